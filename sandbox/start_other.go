@@ -1,0 +1,17 @@
+package sandbox
+
+import (
+	"context"
+	"runtime"
+)
+
+func unsupported() error {
+	return refuse(Unsupported, "launching an engine needs Linux, and this is "+runtime.GOOS,
+		"run on Linux, or start the engine yourself and measure it by its URL")
+}
+
+func start(context.Context, Config) (*Box, error) { return nil, unsupported() }
+
+func probe(context.Context, Config) ([]Proof, error) { return nil, unsupported() }
+
+func sweep() ([]string, error) { return nil, nil }
