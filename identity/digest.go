@@ -3,6 +3,7 @@ package identity
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -19,7 +20,7 @@ func Sum(data []byte) Digest { return sha256.Sum256(data) }
 func ParseDigest(s string) (Digest, error) {
 	d, err := decodeDigest(s)
 	if err == nil && d.IsZero() {
-		err = fmt.Errorf("a sha256 digest of all zeros is a placeholder: put the output of sha256sum in its place")
+		err = errors.New("a sha256 digest of all zeros is a placeholder: put the output of sha256sum in its place")
 	}
 	return d, err
 }

@@ -1,0 +1,43 @@
+package identity
+
+import (
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/prometheus/procfs"
+)
+
+func (s *stat) addSystem(info fs.FileInfo) {
+	if sys, ok := info.Sys().(*syscall.Stat_t); ok {
+		s.device, s.inode, s.ctimeNS = uint64(sys.Dev), sys.Ino, sys.Ctim.Nano() //nolint:unconvert // Dev is 32 bits on MIPS.
+	}
+}
+
+func (h *Host) addSystem() { h.addLinux("/") }
+
+func (h *Host) addLinux(root string) {
+	read := func(name string) string { return readSmall(filepath.Join(root, name)) }
+	// The kernel lists every mode and puts the one in force in brackets.
+	selected := func(modes string) string {
+		_, rest, _ := strings.Cut(modes, "[")
+		mode, _, _ := strings.Cut(rest, "]")
+		return mode
+	}
+	h.Kernel = read("proc/sys/kernel/osrelease")
+	h.THPEnabled = selected(read("sys/kernel/mm/transparent_hugepage/enabled"))
+	h.THPDefrag = selected(read("sys/kernel/mm/transparent_hugepage/defrag"))
+	for line := range strings.Lines(read("proc/cpuinfo")) {
+		key, value, _ := strings.Cut(line, ":")
+		if key = strings.TrimSpace(key); key == "model name" || key == "cpu" {
+			h.CPUModel = strings.TrimSpace(value)
+			break
+		}
+	}
+	if proc, err := procfs.NewFS(filepath.Join(root, "proc")); err == nil {
+		if mem, err := proc.Meminfo(); err == nil && mem.MemTotalBytes != nil {
+			h.RAMBytes = new(int64(*mem.MemTotalBytes))
+		}
+	}
+}

@@ -1,0 +1,60 @@
+// Package atomicfile writes a file whole or not at all.
+package atomicfile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write replaces the file at path with data, with exactly the permissions perm.
+// A reader, or a crash, sees the old content or the new and nothing between. On
+// failure the old file stands and no temporary file is left. A symbolic link at
+// path is replaced, not followed; a folder or a special file is an error.
+func Write(path string, data []byte, perm fs.FileMode) error {
+	if err := write(path, data, perm); err != nil {
+		// The temporary file's name means nothing to the user.
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		}
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return nil
+}
+
+func write(path string, data []byte, perm fs.FileMode) (err error) {
+	if info, err := os.Lstat(path); err == nil && info.Mode().Type()&^fs.ModeSymlink != 0 {
+		return errors.New("it exists and is not a regular file")
+	}
+	dir := filepath.Dir(path)
+	tmp, err := os.CreateTemp(dir, ".partial-*")
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			tmp.Close()
+			os.Remove(tmp.Name())
+		}
+	}()
+	if _, err := tmp.Write(data); err != nil {
+		return err
+	}
+	_ = tmp.Chmod(perm) // FAT and some network file systems have no permissions to set.
+	if err := tmp.Sync(); err != nil {
+		return err
+	}
+	if err := tmp.Close(); err != nil {
+		return err
+	}
+	if err := os.Rename(tmp.Name(), path); err != nil {
+		return err
+	}
+	if folder, err := os.Open(dir); err == nil {
+		_ = folder.Sync() // Makes the rename durable where folders can be synced.
+		folder.Close()
+	}
+	return nil
+}
