@@ -1,0 +1,108 @@
+package residency
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// tally is the driver's account of an engine's memory.
+type tally struct {
+	cards          []CardUse
+	allowed, stray int64  // bytes on the cards that may hold the model, and on the rest
+	holders        int64  // cards on which the engine is listed
+	mismatch       string // what it holds on the rest
+	blind          string // why the account is incomplete, if it is
+}
+
+func attribute(e Evidence) tally {
+	var t tally
+	if len(e.After.Cards) == 0 {
+		t.blind = e.After.whyNoCards()
+		return t
+	}
+	hidden := whyHidden(e)
+	blind := []string{hidden}
+	for _, uuid := range e.Cards {
+		if _, ok := e.After.Card(uuid); !ok {
+			blind = append(blind, fmt.Sprintf("the driver does not list the chosen card %q", uuid))
+		}
+	}
+	var strays []string
+	for _, c := range e.After.Cards {
+		h := held(c, e.PIDs)
+		use := CardUse{UUID: c.UUID, Allowed: c.among(e.Cards), BoardGrowthBytes: growth(e.Before, c)}
+		why := whyUnattributable(c, h)
+		if why == "" && hidden == "" {
+			use.OwnBytes = &h.bytes
+		}
+		t.cards = append(t.cards, use)
+		if h.listed {
+			t.holders++
+		}
+		if use.Allowed {
+			t.allowed = add(t.allowed, h.bytes)
+			blind = append(blind, why)
+		} else if h.listed {
+			t.stray = add(t.stray, h.bytes)
+			amount := size(h.bytes)
+			if h.unreadable {
+				amount = "memory"
+				blind = append(blind, why)
+			}
+			strays = append(strays, amount+" on "+c.label())
+		}
+	}
+	if len(strays) > 0 {
+		t.mismatch = "the engine holds " + strings.Join(strays, " and ") + ", outside the chosen cards"
+	}
+	t.blind = strings.Join(slices.DeleteFunc(blind, func(why string) bool { return why == "" }), "; ")
+	return t
+}
+
+func whyUnattributable(c Card, h holding) string {
+	switch why := c.WhyUnreadable(FieldProcesses); {
+	case c.UnifiedMemory:
+		return c.label() + " has unified memory, so what is on it cannot be told from what is on the host"
+	case why != "":
+		return "the processes of " + c.label() + " cannot be read: " + why
+	case h.unreadable:
+		return "the driver does not say how much the engine's processes hold on " + c.label()
+	}
+	return ""
+}
+
+// whyHidden says why the engine's absence from the driver's lists may mean
+// nothing. From a container the driver gives the host's pids, or none, so it
+// counts as absent only if nothing on the allowed cards could be it.
+func whyHidden(e Evidence) string {
+	if len(e.PIDs) == 0 {
+		return "the engine's processes are not known"
+	}
+	if matches(e.After, e.PIDs) {
+		return ""
+	}
+	const cure = "; in a container, share the host's pid namespace (docker run --pid=host)"
+	for _, c := range e.After.Cards {
+		if !c.among(e.Cards) {
+			continue
+		}
+		for _, p := range c.Processes {
+			if !isDisplay(p) {
+				return fmt.Sprintf("the driver lists none of the engine's pids, but %s on %s may be the engine under another id%s", p, c.label(), cure)
+			}
+		}
+		if bytes, known := unowned(c); known && bytes > e.ContextBytes {
+			return fmt.Sprintf("the driver lists none of the engine's pids, but %s on %s has no listed owner%s", size(bytes), c.label(), cure)
+		}
+	}
+	return ""
+}
+
+func growth(before Snapshot, now Card) *int64 {
+	was, ok := before.Card(now.UUID)
+	if !ok || was.MemoryUsedBytes == nil || now.MemoryUsedBytes == nil {
+		return nil
+	}
+	return new(*now.MemoryUsedBytes - *was.MemoryUsedBytes)
+}

@@ -1,0 +1,235 @@
+package residency
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Selection says which cards a run may use.
+type Selection struct {
+	// Cards holds indices, UUIDs or unambiguous beginnings of UUIDs. If it is
+	// empty, Choose picks.
+	Cards []string `json:"cards,omitempty"`
+	// Visible is CUDA_VISIBLE_DEVICES as granted, for instance by Slurm, or nil
+	// if that is unset. Indices in Cards then count within it.
+	Visible *string `json:"visible,omitempty"`
+	// Own lists the pids that are not foreign: those of a server to be measured
+	// that already runs.
+	Own []int `json:"own,omitempty"`
+	// Skip lists the UUIDs of cards that another run has locked.
+	Skip []string `json:"skip,omitempty"`
+}
+
+var (
+	// ErrNoSuchCard means that a selection names a card that is not there, or
+	// was not granted.
+	ErrNoSuchCard = errors.New("no such card")
+	// ErrLocked means that the card needed is in [Selection.Skip].
+	ErrLocked = errors.New("locked by another run")
+)
+
+// BusyError means that someone else is computing on the card needed.
+type BusyError struct {
+	// Card is the busy card.
+	Card Card
+	// Processes lists the competitors. It is empty if they cannot be seen, and
+	// show only as used memory.
+	Processes []Process
+}
+
+func (e *BusyError) Error() string {
+	if len(e.Processes) == 0 {
+		bytes, _ := unowned(e.Card)
+		return fmt.Sprintf("%s is busy: %s is held by processes that cannot be seen from here, perhaps outside this container; stop them or choose another card", e.Card.label(), size(bytes))
+	}
+	names := make([]string, len(e.Processes))
+	cure := "stop it or choose another card"
+	for i, p := range e.Processes {
+		names[i] = p.String()
+		if strings.Contains(strings.ToLower(p.Name), "ollama") {
+			cure = "unload the model with `ollama stop MODEL` (`ollama ps` names it) or choose another card"
+		}
+	}
+	return fmt.Sprintf("%s is busy: it is used by %s; %s", e.Card.label(), strings.Join(names, ", "), cure)
+}
+
+// Choose resolves a selection to UUIDs, in the order given.
+//
+// If no card is named, it takes those on which the own pids already hold
+// memory, or else one quiet card: the one with the most memory, then one with
+// no desktop on it, then the first. If there is no card to be had, because the
+// machine has none or none was granted, it returns no cards and no error.
+//
+// The error is a [*BusyError], or wraps [ErrNoSuchCard] or [ErrLocked], except
+// for a selection that is malformed.
+func Choose(s Snapshot, sel Selection) ([]string, error) {
+	if len(s.Cards) == 0 {
+		if len(sel.Cards) > 0 {
+			return nil, fmt.Errorf("%w: %q was chosen, but %s", ErrNoSuchCard, sel.Cards[0], s.whyNoCards())
+		}
+		return nil, nil
+	}
+	pool, err := granted(s, sel.Visible)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := named(pool, sel)
+	if err != nil {
+		return nil, err
+	}
+	if len(chosen) == 0 {
+		chosen = slices.DeleteFunc(slices.Clone(pool), func(c Card) bool { return !held(c, sel.Own).listed })
+	}
+	if len(chosen) == 0 {
+		return quietest(s, pool, sel)
+	}
+	uuids := make([]string, len(chosen))
+	for i, c := range chosen {
+		if err := obstacle(s, c, sel); err != nil {
+			return nil, err
+		}
+		uuids[i] = c.UUID
+	}
+	return uuids, nil
+}
+
+// granted applies CUDA's reading of CUDA_VISIBLE_DEVICES: the list ends at the
+// first entry that names no card.
+func granted(s Snapshot, visible *string) ([]Card, error) {
+	if visible == nil {
+		return s.Cards, nil
+	}
+	var pool []Card
+	for entry := range strings.SplitSeq(*visible, ",") {
+		entry = strings.TrimSpace(entry)
+		if strings.HasPrefix(entry, "MIG-") {
+			return nil, fmt.Errorf("%w: CUDA_VISIBLE_DEVICES grants the MIG slice %q, whose memory and energy cannot be told from its card's; ask for a whole card", ErrNoSuchCard, entry)
+		}
+		c, ok := lookUp(s.Cards, entry, false)
+		if !ok || contains(pool, c) {
+			break
+		}
+		pool = append(pool, c)
+	}
+	return pool, nil
+}
+
+func named(pool []Card, sel Selection) ([]Card, error) {
+	var chosen []Card
+	for _, name := range sel.Cards {
+		c, ok := lookUp(pool, strings.TrimSpace(name), sel.Visible != nil)
+		if !ok {
+			return nil, fmt.Errorf("%w: %q; %s", ErrNoSuchCard, name, offer(pool, sel.Visible))
+		}
+		if contains(chosen, c) {
+			return nil, fmt.Errorf("%s is chosen twice; name each card once", c.label())
+		}
+		chosen = append(chosen, c)
+	}
+	return chosen, nil
+}
+
+func contains(cards []Card, c Card) bool {
+	return slices.ContainsFunc(cards, func(other Card) bool { return other.Index == c.Index && other.UUID == c.UUID })
+}
+
+// lookUp finds the one card that a name fits. A number is a position in cards
+// if relative, and otherwise the driver's index.
+func lookUp(cards []Card, name string, relative bool) (Card, bool) {
+	number, err := strconv.Atoi(name)
+	var fits []Card
+	for i, c := range cards {
+		if !relative {
+			i = c.Index
+		}
+		switch {
+		case err == nil:
+			if i == number {
+				return c, true
+			}
+		case name == "":
+		case strings.EqualFold(c.UUID, name):
+			return c, true
+		case len(name) > len("GPU-") && strings.HasPrefix(strings.ToLower(c.UUID), strings.ToLower(name)):
+			fits = append(fits, c)
+		}
+	}
+	if len(fits) != 1 {
+		return Card{}, false
+	}
+	return fits[0], true
+}
+
+func offer(pool []Card, visible *string) string {
+	choices := make([]string, len(pool))
+	for i, c := range pool {
+		number := c.Index
+		if visible != nil {
+			number = i
+		}
+		choices[i] = fmt.Sprintf("%d (%s, %s)", number, c.Name, c.UUID)
+	}
+	if visible != nil {
+		return fmt.Sprintf("CUDA_VISIBLE_DEVICES=%q grants %s", *visible, cmp.Or(strings.Join(choices, ", "), "no card"))
+	}
+	return "the cards are " + strings.Join(choices, ", ")
+}
+
+func quietest(s Snapshot, pool []Card, sel Selection) ([]string, error) {
+	total := func(c Card) int64 {
+		if c.MemoryTotalBytes == nil {
+			return 0
+		}
+		return *c.MemoryTotalBytes
+	}
+	pool = slices.Clone(pool)
+	slices.SortStableFunc(pool, func(a, b Card) int {
+		return cmp.Or(cmp.Compare(total(b), total(a)), cmp.Compare(len(a.Processes), len(b.Processes)))
+	})
+	var refusal error
+	for _, c := range pool {
+		err := obstacle(s, c, sel)
+		if err == nil {
+			return []string{c.UUID}, nil
+		}
+		// A lock is the better news, since the caller can wait for it.
+		if refusal == nil || errors.Is(err, ErrLocked) && !errors.Is(refusal, ErrLocked) {
+			refusal = err
+		}
+	}
+	if len(pool) > 1 {
+		return nil, fmt.Errorf("none of the %d cards is free: %w", len(pool), refusal)
+	}
+	return nil, refusal
+}
+
+// obstacle returns the reason that a card cannot be used, if there is one.
+func obstacle(s Snapshot, c Card, sel Selection) error {
+	if c.UUID == "" {
+		return fmt.Errorf("%w: the driver cannot identify %s: %s", ErrNoSuchCard, c.label(), c.WhyUnreadable("uuid"))
+	}
+	if slices.Contains(sel.Skip, c.UUID) {
+		return fmt.Errorf("%s is %w; wait for it or choose another card", c.label(), ErrLocked)
+	}
+	var competitors []Process
+	for _, f := range Foreign(s, []string{c.UUID}, sel.Own) {
+		if f.Competes() {
+			competitors = append(competitors, f.Process)
+		}
+	}
+	if len(competitors) > 0 {
+		return &BusyError{Card: c, Processes: competitors}
+	}
+	// Memory with no listed owner is a hidden tenant's once it passes a quarter
+	// of the card, unless it may be that of own pids which the driver hides too.
+	if len(sel.Own) == 0 || matches(s, sel.Own) {
+		if bytes, known := unowned(c); known && c.MemoryTotalBytes != nil && bytes > max(gib, *c.MemoryTotalBytes/4) {
+			return &BusyError{Card: c}
+		}
+	}
+	return nil
+}

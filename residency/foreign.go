@@ -1,0 +1,104 @@
+package residency
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// ForeignProcess is a client of a card that is not among the caller's pids.
+type ForeignProcess struct {
+	// Card is the UUID of the card.
+	Card string `json:"card"`
+	Process
+	// Display marks a desktop's display server, or a client that only draws.
+	Display bool `json:"display,omitempty"`
+	// MaybeOwn marks a process that may be the caller's own under the host's
+	// pid: it is outside the container, and none of the caller's pids matched.
+	MaybeOwn bool `json:"maybe_own,omitempty"`
+}
+
+// Competes reports whether the process is known to be someone else's
+// computation. The others deserve a warning at most.
+func (f ForeignProcess) Competes() bool { return !f.Display && !f.MaybeOwn }
+
+// Foreign lists the processes on some cards, given by UUID, whose pids are not
+// in own. With no cards it lists nothing.
+func Foreign(s Snapshot, cards []string, own []int) []ForeignProcess {
+	unmatched := len(own) > 0 && !matches(s, own)
+	var found []ForeignProcess
+	for _, c := range s.Cards {
+		if !slices.Contains(cards, c.UUID) {
+			continue
+		}
+		for _, p := range c.Processes {
+			if !slices.Contains(own, p.PID) {
+				display := isDisplay(p)
+				found = append(found, ForeignProcess{Card: c.UUID, Process: p, Display: display, MaybeOwn: unmatched && p.Outside && !display})
+			}
+		}
+	}
+	return found
+}
+
+// isDisplay also knows desktop programs by name, because some of them open a
+// compute context to encode or composite.
+func isDisplay(p Process) bool {
+	if p.Kind == Graphics {
+		return true
+	}
+	switch strings.ToLower(path.Base(p.Name)) {
+	case "xorg", "xwayland", "gnome-shell", "mutter", "kwin_wayland", "kwin_x11", "plasmashell", "gnome-remote-desktop-daemon":
+		return true
+	}
+	return false
+}
+
+// matches reports whether the driver lists any of the pids on any card.
+func matches(s Snapshot, pids []int) bool {
+	return slices.ContainsFunc(s.Cards, func(c Card) bool { return held(c, pids).listed })
+}
+
+// holding is what a set of processes holds on one card.
+type holding struct {
+	bytes      int64
+	listed     bool // the driver lists at least one of them
+	unreadable bool // for at least one, it gives no size
+}
+
+// held counts a pid once, though the driver may list it for both kinds of
+// context. A listed process always holds something, so a size of zero is the
+// driver declining to say, as some do across pid namespaces.
+func held(c Card, pids []int) holding {
+	largest := map[int]int64{}
+	for _, p := range c.Processes {
+		if !slices.Contains(pids, p.PID) {
+			continue
+		}
+		bytes := largest[p.PID]
+		if p.Bytes != nil {
+			bytes = max(bytes, *p.Bytes)
+		}
+		largest[p.PID] = bytes
+	}
+	h := holding{listed: len(largest) > 0}
+	for _, bytes := range largest {
+		h.bytes = add(h.bytes, bytes)
+		h.unreadable = h.unreadable || bytes == 0
+	}
+	return h
+}
+
+// unowned returns the card's used memory that no listed process accounts for.
+// In a container, that is where other tenants show.
+func unowned(c Card) (bytes int64, known bool) {
+	pids := make([]int, len(c.Processes))
+	for i, p := range c.Processes {
+		pids[i] = p.PID
+	}
+	h := held(c, pids)
+	if c.MemoryUsedBytes == nil || h.unreadable || c.UnifiedMemory {
+		return 0, false
+	}
+	return max(0, *c.MemoryUsedBytes-h.bytes), true
+}

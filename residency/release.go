@@ -1,0 +1,92 @@
+package residency
+
+import (
+	"cmp"
+	"fmt"
+)
+
+// ReleaseState says what became of an engine's GPU memory.
+type ReleaseState string
+
+// The states of release.
+const (
+	// ReleaseFreed means that the memory came back.
+	ReleaseFreed ReleaseState = "released"
+	// ReleaseHeld means that the engine's processes still hold some.
+	ReleaseHeld ReleaseState = "held"
+	// ReleaseUnknown means that the driver cannot show either.
+	ReleaseUnknown ReleaseState = "unknown"
+	// ReleaseNoGPU means that the machine has no card to release.
+	ReleaseNoGPU ReleaseState = "no_gpu"
+)
+
+// releaseSlackBytes is how far a card's memory may drift with nothing leaked.
+const releaseSlackBytes = 256 * mib
+
+// Release is the state of an engine's GPU memory after unloading.
+type Release struct {
+	// State says what became of the memory.
+	State ReleaseState `json:"state"`
+	// Reason says why.
+	Reason string `json:"reason"`
+	// HeldBytes is what the engine's processes still hold.
+	HeldBytes *int64 `json:"held_bytes,omitempty"`
+}
+
+// Released checks a snapshot taken after unloading against one taken before
+// loading. The pids, which may have exited, must hold nothing on any card, and
+// the cards (UUIDs; none means all) must not have kept memory that could be
+// theirs. Growth that belongs to another visible process does not count.
+func Released(before, after Snapshot, cards []string, pids []int) Release {
+	if after.NoGPU() && len(before.Cards) == 0 {
+		return Release{State: ReleaseNoGPU, Reason: after.whyNoCards()}
+	}
+	if len(after.Cards) == 0 {
+		return Release{State: ReleaseUnknown, Reason: after.whyNoCards()}
+	}
+	var all holding
+	for _, c := range after.Cards {
+		h := held(c, pids)
+		all = holding{add(all.bytes, h.bytes), all.listed || h.listed, all.unreadable || h.unreadable}
+	}
+	switch {
+	case all.unreadable:
+		return Release{State: ReleaseHeld, Reason: "the driver still lists the engine's processes"}
+	case all.listed:
+		return Release{State: ReleaseHeld, Reason: "the engine's processes still hold " + size(all.bytes), HeldBytes: &all.bytes}
+	}
+	var doubt string
+	for _, uuid := range cards {
+		if _, ok := after.Card(uuid); !ok {
+			doubt = cmp.Or(doubt, fmt.Sprintf("the driver does not list the chosen card %q", uuid))
+		}
+	}
+	for _, c := range after.Cards {
+		if c.among(cards) {
+			doubt = cmp.Or(doubt, whyNotReleased(before, c))
+		}
+	}
+	if doubt != "" {
+		return Release{State: ReleaseUnknown, Reason: doubt}
+	}
+	return Release{State: ReleaseFreed, Reason: "the engine's processes hold nothing, and the cards have kept nothing that could be theirs", HeldBytes: new(int64(0))}
+}
+
+func whyNotReleased(before Snapshot, c Card) string {
+	grown := growth(before, c)
+	if grown == nil {
+		return "the used memory of " + c.label() + " was not read both before and after"
+	}
+	was, _ := before.Card(c.UUID)
+	var others []int
+	for _, p := range c.Processes {
+		if !p.Outside {
+			others = append(others, p.PID)
+		}
+	}
+	theirs := max(0, held(c, others).bytes-held(was, others).bytes)
+	if kept := *grown - theirs; kept > releaseSlackBytes {
+		return fmt.Sprintf("%s uses %s more than before loading, and no visible process accounts for it", c.label(), size(kept))
+	}
+	return ""
+}
