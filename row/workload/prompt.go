@@ -1,0 +1,95 @@
+// Package workload holds what an engine is asked: the ladder of generated
+// prompts, the probes, prompt files and scored tasks.
+//
+// It only makes and reads prompts. Sending them belongs to the runner, and
+// timing and scoring the answers to package row. No prompt depends on a model,
+// a tokenizer or a clock, so two rows with equal prompt digests were asked the
+// same thing.
+package workload
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/benchrow/benchrow/identity"
+)
+
+// Message is one turn of a chat.
+type Message struct {
+	// Role is who speaks: "system", "user" or "assistant".
+	Role string `json:"role"`
+	// Content is the text, with no chat template applied.
+	Content string `json:"content"`
+}
+
+const (
+	roleSystem    = "system"
+	roleUser      = "user"
+	roleAssistant = "assistant"
+)
+
+// Prompt is one request to make of an engine.
+type Prompt struct {
+	// Name labels the prompt in progress lines and tables.
+	Name string
+	// Depth is the nominal length in tokens, or 0 where none was stated.
+	Depth int
+	// Repeat counts, from 0, the prompts of this depth that come before.
+	Repeat int
+	// Messages is the chat to continue.
+	Messages []Message
+	// Body, if set, is a whole request body to send byte for byte. Messages
+	// and MaxTokens then say what it holds.
+	Body json.RawMessage
+	// MaxTokens limits the answer; 0 leaves that to the row.
+	MaxTokens int
+}
+
+// Control characters that mark the turns in Text.
+const (
+	markSystem    = "\x1c"
+	markUser      = "\x1d"
+	markAssistant = "\x1e"
+	markOther     = "\x1f"
+	markEscape    = "\x10"
+)
+
+// Text returns the message text with no chat template applied. For a lone user
+// message that is exactly its content.
+//
+// In any other chat each message follows one control character for its role:
+// U+001C for system, U+001D for user, U+001E for assistant; another role is
+// spelt out between two U+001F. Where the text itself holds one of these, or
+// U+0010, a U+0010 goes before it. Chats that differ in their roles or
+// boundaries thus differ in their text, at the cost of one token a message,
+// which is less than any chat template adds.
+func (p Prompt) Text() string {
+	if len(p.Messages) == 1 && p.Messages[0].Role == roleUser {
+		return p.Messages[0].Content
+	}
+	var pairs []string
+	for _, mark := range []string{markSystem, markUser, markAssistant, markOther, markEscape} {
+		pairs = append(pairs, mark, markEscape+mark)
+	}
+	escape := strings.NewReplacer(pairs...)
+	var text strings.Builder
+	for _, m := range p.Messages {
+		switch m.Role {
+		case roleSystem:
+			text.WriteString(markSystem)
+		case roleUser:
+			text.WriteString(markUser)
+		case roleAssistant:
+			text.WriteString(markAssistant)
+		default:
+			text.WriteString(markOther + escape.Replace(m.Role) + markOther)
+		}
+		text.WriteString(escape.Replace(m.Content))
+	}
+	return text.String()
+}
+
+// Digest returns the SHA-256 of Text.
+func (p Prompt) Digest() identity.Digest { return identity.Sum([]byte(p.Text())) }
+
+func fromUser(text string) []Message { return []Message{{Role: roleUser, Content: text}} }
