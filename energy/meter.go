@@ -1,0 +1,94 @@
+package energy
+
+import (
+	"context"
+	"time"
+)
+
+// Kind is what a source measures.
+type Kind string
+
+// The kinds of source.
+const (
+	// Card is one GPU board, with its memory.
+	Card Kind = "card"
+	// Box is everything plugged into a UPS. It is not wall power.
+	Box Kind = "box"
+	// CPU is a processor package or its memory.
+	CPU Kind = "cpu"
+)
+
+// Source describes one sensor.
+type Source struct {
+	// ID names the source in readings: a card's UUID, "ups", "rapl:package-0".
+	// It is never an address.
+	ID string `json:"id"`
+	// Kind is what the source measures.
+	Kind Kind `json:"kind"`
+	// Name is the device's model, for people.
+	Name string `json:"name,omitempty"`
+	// Estimate is set when the watts are worked out from another quantity.
+	Estimate bool `json:"estimate,omitempty"`
+	// WrapJoules is the value at which the counter returns to zero, if it does.
+	WrapJoules float64 `json:"wrap_joules,omitempty"`
+	// Refresh is how often the sensor takes a new value, which sets its least
+	// window. A box that does not say is taken to refresh every 30 s.
+	Refresh time.Duration `json:"refresh_ns,omitempty"`
+	// Averaging is the trailing period over which each power reading is a
+	// mean. It is left out for an instantaneous reading.
+	Averaging time.Duration `json:"averaging_ns,omitempty"`
+	// Interval is how often the source is polled. A recorder fills it in.
+	Interval time.Duration `json:"interval_ns,omitempty"`
+}
+
+// refresh returns the seconds between new values, or 0 if they are unknown.
+func (s Source) refresh() float64 {
+	if s.Refresh <= 0 && s.Kind == Box {
+		return 30
+	}
+	return max(s.Refresh.Seconds(), 0)
+}
+
+// Reading is one poll of one source. It has a power, a counter, both, or an
+// error.
+type Reading struct {
+	// Source is the ID of the source.
+	Source string `json:"source"`
+	// Watts is the power drawn.
+	Watts *float64 `json:"w,omitempty"`
+	// CounterJoules is the source's running total of energy, from any origin.
+	CounterJoules *float64 `json:"j,omitempty"`
+	// Error says why a value could not be read.
+	Error string `json:"error,omitempty"`
+}
+
+// Meter is an instrument with one or more sources.
+type Meter interface {
+	// Sources lists the sources. The list does not change.
+	Sources() []Source
+	// Interval is how often the meter should be polled.
+	Interval() time.Duration
+	// Read polls every source once, and reports a failure in its reading.
+	Read(ctx context.Context) []Reading
+}
+
+// Sample is a reading and the time at which it was taken.
+type Sample struct {
+	// At is the time since the epoch, on the monotonic clock.
+	At time.Duration `json:"t_ns"`
+	Reading
+}
+
+// State is what a UPS says of itself at one moment.
+type State struct {
+	// Model is the maker's name for the unit.
+	Model string `json:"model,omitempty"`
+	// Status holds the unit's status flags: OL is on line, OB on battery.
+	Status string `json:"status,omitempty"`
+	// LoadPercent is the load as a percentage of the unit's rating.
+	LoadPercent *float64 `json:"load_percent,omitempty"`
+	// RealPowerWatts is the measured power at the unit's outlets.
+	RealPowerWatts *float64 `json:"real_power_watts,omitempty"`
+	// NominalWatts is the unit's rating.
+	NominalWatts *float64 `json:"nominal_watts,omitempty"`
+}
