@@ -1,0 +1,147 @@
+package tokenize
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A text repeats most of its words, so each is merged once. These bound what is remembered.
+const (
+	maxCachedWords     = 1 << 17
+	maxCachedWordBytes = 256
+)
+
+// encoder is the state of one call to Encode.
+type encoder struct {
+	t   *Tokenizer
+	ids []int32
+	// generated marks a model's output, which gets no space prefix and loses no whitespace.
+	generated bool
+	cache     map[string]span
+	mapped    []byte
+	merger    merger
+}
+
+// span is where the ids of an earlier word lie in encoder.ids.
+type span struct{ start, end int }
+
+func newEncoder(t *Tokenizer, textBytes int) *encoder {
+	return &encoder{t: t, ids: make([]int32, 0, textBytes/3+8), cache: map[string]span{}, merger: merger{t: t}}
+}
+
+// encode cuts out the special tokens and encodes the fragments between them.
+func (e *encoder) encode(text string, control bool) {
+	start, strip := 0, false
+	for _, o := range e.t.findSpecials(text, control) {
+		e.fragment(text[start:o.start], strip)
+		e.ids = append(e.ids, o.id)
+		start, strip = o.start+len(e.t.vocab.Tokens[o.id]), !e.generated && e.t.stripsAfter(o.id)
+	}
+	e.fragment(text[start:], strip)
+}
+
+func (e *encoder) fragment(text string, strip bool) {
+	if strip {
+		text = strings.TrimLeft(text, " \t\n\v\f\r")
+	}
+	if text == "" {
+		return
+	}
+	switch e.t.scheme {
+	case byteLevel:
+		split(repairUTF8(text), e.t.pre.patterns, e.word)
+	case sentencePiece:
+		e.unsplit(markSpaces(text, e.t.vocab.AddSpacePrefix && !e.generated))
+	case gemma4:
+		split(repairUTF8(markSpaces(text, false)), []pattern{newlines}, func(piece string) {
+			if piece[0] == '\n' && e.whole(piece) {
+				return
+			}
+			e.unsplit(piece)
+		})
+	}
+}
+
+// whole emits a piece if it is a token.
+func (e *encoder) whole(piece string) bool {
+	id := e.t.tokens.find(piece)
+	if id >= 0 {
+		e.ids = append(e.ids, id)
+	}
+	return id >= 0
+}
+
+// unsplit encodes text that its scheme does not split into words. Cutting it
+// wherever no merge can span the cut changes no id, and gives short pieces that repeat.
+func (e *encoder) unsplit(text string) {
+	start := 0
+	for i := symbolBytes(text[0]); i < len(text); i += symbolBytes(text[i]) {
+		if !e.t.joins.has(text[i-1], text[i]) {
+			e.word(text[start:i])
+			start = i
+		}
+	}
+	e.word(text[start:])
+}
+
+func (e *encoder) word(word string) {
+	if s, ok := e.cache[word]; ok {
+		if s.end-s.start == 1 {
+			e.ids = append(e.ids, e.ids[s.start])
+		} else {
+			e.ids = append(e.ids, e.ids[s.start:s.end]...)
+		}
+		return
+	}
+	start, stored := len(e.ids), word
+	if e.t.scheme == byteLevel {
+		e.mapped = appendMapped(e.mapped[:0], word)
+		stored = string(e.mapped)
+	}
+	if !e.t.pre.ignoreMerges || !e.whole(stored) {
+		e.ids = e.merger.appendIDs(e.ids, stored)
+	}
+	if len(word) <= maxCachedWordBytes {
+		if len(e.cache) == maxCachedWords {
+			clear(e.cache)
+		}
+		e.cache[word] = span{start, len(e.ids)}
+	}
+}
+
+// findJoins notes the pairs of bytes between which a merge can happen.
+func (t *Tokenizer) findJoins() {
+	switch t.scheme {
+	case sentencePiece:
+		for _, token := range t.vocab.Tokens {
+			for i := 1; i < len(token); i++ {
+				t.joins.add(token[i-1], token[i])
+			}
+		}
+	case gemma4:
+		for _, merge := range t.vocab.Merges {
+			if i := strings.IndexByte(merge, ' '); i > 0 && i+1 < len(merge) {
+				t.joins.add(merge[i-1], merge[i+1])
+			}
+		}
+	}
+}
+
+// findByteIDs chooses the token for each byte of a symbol that is no token.
+func (t *Tokenizer) findByteIDs() {
+	unknown := int32(slices.Index(t.vocab.Types[:len(t.vocab.Tokens)], Unknown))
+	for b := range t.byteIDs {
+		raw, named := t.tokens.findBytes([]byte{byte(b)}), t.tokens.find(fmt.Sprintf("<0x%02X>", b))
+		switch {
+		case t.scheme == byteLevel:
+			t.byteIDs[b] = raw
+		case named >= 0 || t.scheme == gemma4:
+			t.byteIDs[b] = named
+		case raw >= 0:
+			t.byteIDs[b] = raw
+		default: // llama.cpp aborts here
+			t.byteIDs[b] = unknown
+		}
+	}
+}

@@ -1,0 +1,63 @@
+package tokenize
+
+import (
+	"compress/gzip"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/benchrow/benchrow/internal/testenv"
+)
+
+// unpack returns the path of a sample vocabulary as a GGUF file.
+func unpack(t testing.TB, name string) string {
+	t.Helper()
+	packed := must(os.Open(testenv.Sample(t, "vocab/"+name+".gguf.gz")))
+	defer packed.Close()
+	return writeFile(t, name+".gguf", must(io.ReadAll(must(gzip.NewReader(packed)))))
+}
+
+func writeFile(t testing.TB, name string, data []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// must is for set-up that only a broken test can make fail.
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func TestSampleVocabularies(t *testing.T) {
+	for _, name := range []string{
+		"qwen3", "qwen3-as-qwen35", "llama-bpe", "gpt-oss", "deepseek-v3", "tekken",
+		"llama-spm", "phi-3-style", "gemma3", "gemma3-as-gemma4",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			path := unpack(t, name)
+			tok := must(Open(path))
+			read := func(ext string) string { return string(must(os.ReadFile(testenv.Sample(t, "vocab/"+name+ext)))) }
+			texts := strings.Split(read(".gguf.inp"), "\n__ggml_vocab_test__\n")
+			lines := strings.Split(read(".gguf.out"), "\n")
+			if len(texts) != 47 || len(lines) != 47 {
+				t.Fatalf("got %d texts and %d lines of ids, want 46 of each", len(texts)-1, len(lines)-1)
+			}
+			for i, text := range texts[:46] {
+				got := fmt.Sprint(tok.Encode(text, Options{NoParseSpecial: true}))
+				if want := "[" + strings.TrimSpace(lines[i]) + "]"; got != want {
+					t.Errorf("%q:\n got %s\nwant %s", text, got, want)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,137 @@
+// Package tokenize counts tokens without asking the engine, and judges an
+// engine's count against its own.
+//
+// A Tokenizer gives the ids that llama.cpp build 9222 gives, for SentencePiece,
+// byte-level BPE and Gemma 4 vocabularies. It is loaded from a GGUF file or a
+// Strata tokenizer folder (Open), from Ollama's /api/show (FromMetadata) or
+// from plain values (New). A vocabulary it does not know is an error: another
+// one is never put in its place.
+//
+// Checking a count has two halves. Tokenizer.Recount observes the generated
+// text and needs the vocabulary. Judge compares that observation with the
+// engine's claim and needs nothing else, so anyone can repeat it.
+//
+// The package applies no chat template and no Unicode normalization.
+package tokenize
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+)
+
+// ErrUnsupported is wrapped by the error for a model that has no vocabulary,
+// or whose tokenizer model or pre-tokenizer is unknown. That error names it.
+var ErrUnsupported = errors.New("unsupported tokenizer")
+
+// Tokenizer turns text into token ids and back. It is safe for concurrent use,
+// and its cost is close to linear in the length of any text.
+type Tokenizer struct {
+	vocab    Vocabulary // with the types that loading changes, and only the fields its model uses
+	scheme   scheme
+	pre      preTokenizer
+	tokens   index
+	merges   index
+	specials specials
+	// byteIDs spells a byte of a symbol that is no token; -1 drops the byte.
+	byteIDs [256]int32
+	// joins holds the byte pairs that a merge may span, for the schemes that have no words.
+	joins pairSet
+
+	digest   func() string
+	spelling func() *speller
+}
+
+// scheme is a way of turning a fragment of text into tokens.
+type scheme int
+
+const (
+	sentencePiece scheme = iota
+	byteLevel
+	gemma4
+)
+
+// Options changes how Encode treats a text. The zero value adds nothing to the
+// text and parses special tokens.
+type Options struct {
+	// BOS puts the beginning-of-sequence token first if the vocabulary asks for
+	// it, and then also the end-of-sequence token last if it asks for that.
+	BOS bool
+	// NoParseSpecial treats the spelling of a control token as ordinary text.
+	// User-defined tokens, such as <think>, are always recognised.
+	NoParseSpecial bool
+}
+
+// Encode returns the ids of text, which may hold any bytes. It is never nil.
+func (t *Tokenizer) Encode(text string, o Options) []int32 {
+	e := newEncoder(t, len(text))
+	framed := o.BOS && t.vocab.AddBOS
+	if framed {
+		e.ids = append(e.ids, t.vocab.BOS)
+	}
+	e.encode(text, !o.NoParseSpecial)
+	if framed && t.vocab.AddEOS {
+		e.ids = append(e.ids, t.vocab.EOS)
+	}
+	return e.ids
+}
+
+// Count returns the number of ids that Encode gives with the zero Options.
+func (t *Tokenizer) Count(text string) int {
+	return len(t.Encode(text, Options{}))
+}
+
+// Decode returns the text that an engine streams for ids. Control, unknown and
+// unused tokens are left out. The space that SentencePiece puts before a text
+// stays, and ids that end inside a character give invalid UTF-8.
+func (t *Tokenizer) Decode(ids []int32) (string, error) {
+	var text []byte
+	for i, id := range ids {
+		if id < 0 || int(id) >= len(t.vocab.Tokens) {
+			return "", fmt.Errorf("id %d, at position %d, is not among the vocabulary's %d tokens; use the vocabulary of the model that gave the ids",
+				id, i, len(t.vocab.Tokens))
+		}
+		if kind := t.vocab.Types[id]; kind == Normal || kind == UserDefined || kind == Byte {
+			text = t.appendPiece(text, id)
+		}
+	}
+	return string(text), nil
+}
+
+// appendPiece appends the bytes that a token stands for.
+func (t *Tokenizer) appendPiece(dst []byte, id int32) []byte {
+	token, kind := t.vocab.Tokens[id], t.vocab.Types[id]
+	if kind == Byte {
+		if b, ok := parseByteToken(token); ok {
+			return append(dst, b)
+		}
+	}
+	switch {
+	case kind.special():
+		return append(dst, token...)
+	case t.scheme == byteLevel:
+		return appendUnmapped(dst, token)
+	default:
+		return append(dst, strings.ReplaceAll(token, spaceMark, " ")...)
+	}
+}
+
+// Family names the tokenizer model and, for byte-level BPE, the pre-tokenizer:
+// "llama", "gemma4", or a name such as "gpt2/qwen2".
+func (t *Tokenizer) Family() string {
+	if t.scheme == byteLevel {
+		return t.vocab.Model + "/" + t.vocab.Pre
+	}
+	return t.vocab.Model
+}
+
+// Digest returns the SHA-256, in hex, of everything that decides the ids. It
+// does not depend on where the vocabulary was read from, nor on the weights.
+func (t *Tokenizer) Digest() string { return t.digest() }
+
+// deferTables leaves what Encode does not need until its first use.
+func (t *Tokenizer) deferTables() {
+	t.digest = sync.OnceValue(t.computeDigest)
+	t.spelling = sync.OnceValue(t.newSpeller)
+}
