@@ -1,0 +1,59 @@
+package workload
+
+import (
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/benchrow/benchrow/internal/textfile"
+	"github.com/benchrow/benchrow/internal/textfile/jsontree"
+)
+
+// foldKey makes "Option A", "option_a" and "optionA" one name.
+func foldKey(key string) string {
+	const longest = 64
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, key[:min(len(key), longest)])
+}
+
+// member finds a key in any spelling. A null counts as absent.
+func member(object *jsontree.Value, key string) *jsontree.Value {
+	if object.Kind != jsontree.Object {
+		return nil
+	}
+	key = foldKey(key)
+	for _, v := range object.Items {
+		if v.Kind != jsontree.Null && foldKey(v.Key) == key {
+			return v
+		}
+	}
+	return nil
+}
+
+// plain returns a scalar's text without what editors and spreadsheets vary:
+// line endings, outer spaces and the composition of accents.
+func plain(v *jsontree.Value) (string, error) {
+	switch {
+	case v == nil || v.Kind == jsontree.Null:
+		return "", nil
+	case v.Kind == jsontree.Array || v.Kind == jsontree.Object:
+		return "", textfile.Errorf(v.Line, "found %s where one piece of text should be", v.Describe())
+	}
+	blank := func(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' }
+	return norm.NFC.String(strings.TrimFunc(textfile.Newlines(v.Text), blank)), nil
+}
+
+// label reads a name or an id, which will be shown on a terminal.
+func label(v *jsontree.Value) (string, error) {
+	const longest = 200
+	text, err := plain(v)
+	if len(text) > longest || strings.ContainsFunc(text, unicode.IsControl) {
+		return "", mustBe(v, "one line of at most 200 bytes")
+	}
+	return text, err
+}

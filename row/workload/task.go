@@ -1,0 +1,158 @@
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/textfile"
+	"github.com/benchrow/benchrow/internal/textfile/jsontree"
+)
+
+// Task is a file of decisions, each answered with one letter.
+type Task struct {
+	// Name is the name that the file gives, or else its own without the extension.
+	Name string
+	// Path is the file's path as it was given.
+	Path string
+	// SHA256 is the digest of the file's bytes.
+	SHA256 identity.Digest
+	// Items is in the file's order, and never empty.
+	Items []Item
+	// Ignored lists the columns or keys that were not used, for a dry run to show.
+	Ignored []string
+}
+
+// Item is one decision.
+type Item struct {
+	// ID is unique in its task. Where the file gives none, it is the item's
+	// position, from 1.
+	ID string
+	// Question is the text asked, after its passage if it has one.
+	Question string
+	// Options holds 2 to 26 texts; for a yes/no item, "Yes" and "No".
+	Options []string
+	// Answer is the index of the right option, or nil if the item is unlabelled.
+	Answer *int
+	// Line is where the item starts in its file.
+	Line int
+}
+
+const maxOptions = 26
+
+func letter(i int) string { return string(rune('A' + i)) }
+
+// Letters returns the options' letters, from "A".
+func (it Item) Letters() []string {
+	letters := make([]string, len(it.Options))
+	for i := range letters {
+		letters[i] = letter(i)
+	}
+	return letters
+}
+
+// Prompt returns the question with its lettered options and a request for one
+// letter.
+func (it Item) Prompt() Prompt {
+	var text strings.Builder
+	text.WriteString(it.Question + "\n\n")
+	for i, option := range it.Options {
+		fmt.Fprintf(&text, "%s. %s\n", letter(i), option)
+	}
+	fmt.Fprintf(&text, "\nReply with the letter of the best option (%s) and nothing else.", strings.Join(it.Letters(), ", "))
+	return Prompt{Name: it.ID, Messages: fromUser(text.String())}
+}
+
+// ItemsDigest returns a digest of the questions, options and answers, in order.
+// It is equal for the same task in any format, encoding or layout; names, ids
+// and lines are no part of it.
+func (t Task) ItemsDigest() identity.Digest {
+	var all []byte
+	for _, it := range t.Items {
+		answer := -1
+		if it.Answer != nil {
+			answer = *it.Answer
+		}
+		all = fmt.Appendf(all, "%d %d %d:%s", answer, len(it.Options), len(it.Question), it.Question)
+		for _, option := range it.Options {
+			all = fmt.Appendf(all, " %d:%s", len(option), option)
+		}
+		all = append(all, '\n')
+	}
+	return identity.Sum(all)
+}
+
+// ReadTask reads a task from JSON, JSON Lines, CSV or TSV, in the encodings and
+// layouts that editors, spreadsheets and data sets produce. The content decides
+// the format, and the path may be a pipe. Where a file can be read in two ways,
+// the error names the line, the value and the cure.
+func ReadTask(path string) (*Task, error) {
+	data, err := textfile.ReadBytes(path, maxFileBytes)
+	if err != nil {
+		return nil, err
+	}
+	task, err := parseTask(path, data)
+	return task, textfile.In(path, err)
+}
+
+func parseTask(path string, data []byte) (*Task, error) {
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	var name string
+	var records []*jsontree.Value
+	if isJSON(text) {
+		name, records, err = jsonRecords(text)
+	} else {
+		records, err = tableRecords(text)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case len(records) == 0:
+		return nil, textfile.Errorf(0, "no items; a task needs at least one question")
+	case len(records) > maxEntries:
+		return nil, tooMany(records[maxEntries].Line)
+	}
+	items, ignored, err := readItems(records)
+	if err != nil {
+		return nil, err
+	}
+	name = cmp.Or(name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), "task")
+	return &Task{Name: name, Path: path, SHA256: identity.Sum(data), Items: items, Ignored: ignored}, nil
+}
+
+// isJSON looks at the first line that is no comment. A table's title may start
+// with a bracket too, as in "[draft] Quiz".
+func isJSON(text string) bool {
+	for line := range strings.Lines(text) {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' && !strings.ContainsAny(line[1:min(2, len(line))], delimiters) || strings.HasPrefix(line, "//") {
+			continue
+		}
+		inner := strings.TrimLeft(line, "[ \t")
+		return inner == "" || inner[0] == '{' || strings.HasPrefix(inner, "/*") || line[0] == '[' && strings.ContainsAny(inner[:1], `"]/`)
+	}
+	return false
+}
+
+// jsonRecords unwraps a list of items, or an object that holds one.
+func jsonRecords(text string) (name string, records []*jsontree.Value, err error) {
+	if records, err = jsontree.Parse(text); err != nil || len(records) != 1 {
+		return "", records, err
+	}
+	top := records[0]
+	if top.Kind == jsontree.Array {
+		return "", top.Items, nil
+	}
+	for _, key := range []string{"items", "questions", "data", "examples"} {
+		if list := member(top, key); list != nil && list.Kind == jsontree.Array {
+			name, err = label(member(top, "name"))
+			return name, list.Items, err
+		}
+	}
+	return "", records, nil
+}
