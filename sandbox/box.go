@@ -121,7 +121,6 @@ func (b *Box) Kill() {
 // also reports output that could not be written. Later calls return the same
 // result.
 func (b *Box) Close() error {
-	err := b.sys.close()
-	<-b.done
-	return err
+	b.Kill()
+	return b.sys.close()
 }
