@@ -1,0 +1,7 @@
+//go:build !linux
+
+package nuttest
+
+import "os/exec"
+
+func dieWithParent(*exec.Cmd) {}
