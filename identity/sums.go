@@ -93,7 +93,7 @@ func WriteSums(w io.Writer, sums []Checksum) error {
 	for _, s := range sums {
 		name := escapeName.Replace(s.Path)
 		if name != s.Path {
-			out.WriteByte('\\')
+			fmt.Fprint(out, `\`)
 		}
 		fmt.Fprintf(out, "%s  %s\n", s.SHA256, name)
 	}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/benchrow/benchrow/internal/testenv"
 )
 
 func TestHost(t *testing.T) {
@@ -95,4 +97,30 @@ func TestMappedCode(t *testing.T) {
 5000-6000 r-xp 00000000 00:00 0      [vdso]
 6000-7000 rwxp 00000000 00:00 0
 `), []string{"/usr/lib/libcuda.so.1"})
+}
+
+func TestMappedInAnotherMountNamespace(t *testing.T) {
+	bwrap := testenv.Tool(t, "bwrap")
+	if out, err := exec.Command(bwrap, "--ro-bind", "/", "/", "true").CombinedOutput(); err != nil {
+		t.Skipf("bubblewrap is blocked: %s", out)
+	}
+	shell, err := realPath("/bin/sh")
+	must(t, err)
+	// Inside, this name leads to the shell; outside, to another file.
+	shadowed, err := realPath(write(t, t.TempDir(), "sh", "not the shell"))
+	must(t, err)
+	for exe, want := range map[string]string{shell: shell, shadowed: shadowed + foreignMark} {
+		cmd := exec.Command(bwrap, "--unshare-pid", "--ro-bind", "/", "/", "--ro-bind", shell, shadowed,
+			exe, "-c", "echo ready; read line")
+		stdin, _ := cmd.StdinPipe()
+		stdout, _ := cmd.StdoutPipe()
+		must(t, cmd.Start())
+		_, readErr := bufio.NewReader(stdout).ReadString('\n')
+		paths, err := Mapped(Descendants(cmd.Process.Pid))
+		stdin.Close()
+		_ = cmd.Wait()
+		if readErr != nil || err != nil || !slices.Contains(paths, want) {
+			t.Errorf("%q is not in %q: %v, %v", want, paths, readErr, err)
+		}
+	}
 }
