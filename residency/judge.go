@@ -149,7 +149,7 @@ func judgeBlind(e Evidence, why string) (Verdict, string) {
 	switch claim := e.Claim.verdict(); {
 	case claim == Partial:
 		return Partial, "the engine says that part of the model is not on a GPU; " + why
-	case claim == CPU && (e.After.NoGPU() || len(e.After.Cards) > 0):
+	case claim == CPU && (e.After.NoGPU() || len(e.After.Cards) > 0 && len(e.PIDs) > 0):
 		return CPU, "the engine says that the model is on the CPU; " + why
 	case claim == CPU:
 		return Unknown, "the engine says that the model is on the CPU, which cannot be checked: " + why
