@@ -66,6 +66,10 @@ func decode(name, dir string, data []byte, into any) error {
 	if err != nil {
 		return err
 	}
+	// An empty file is more often a failed command than a wish for the defaults.
+	if strings.TrimSpace(text) == "" {
+		return textfile.Errorf(0, "the file is empty; write a spec in it, or leave it out")
+	}
 	root, err := parse(name, text)
 	if err != nil {
 		return err
@@ -91,7 +95,7 @@ func parse(name, text string) (*jsontree.Value, error) {
 	case err != nil:
 		return nil, err
 	case len(values) == 0:
-		return nil, textfile.Errorf(0, "the file is empty; a JSON spec is one object, {...}")
+		return nil, textfile.Errorf(0, "only comments; a JSON spec is one object, {...}")
 	case len(values) > 1:
 		return nil, textfile.Errorf(values[1].Line, "more follows the end of the spec; a JSON spec is one object, {...}")
 	}

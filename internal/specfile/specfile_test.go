@@ -125,6 +125,7 @@ func TestErrorsNameLineAndCure(t *testing.T) {
 		{"think = True", `lower case`},
 		{"label = “x”", `straight quotes`},
 		{"model: x", `write key = value`},
+		{" \n", `the file is empty`},
 		{"{}\n{}", `line 2: more follows`},
 		{"extra = " + strings.Repeat("[", 100) + strings.Repeat("]", 100), `limit of 64 levels`},
 		{strings.Repeat("a.", 100_000) + "a = 1", `limit of 64 levels`},

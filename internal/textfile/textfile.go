@@ -125,8 +125,8 @@ func size(n int64) string {
 	return fmt.Sprintf("%d bytes", n)
 }
 
-// Decode returns data as UTF-8 with no byte-order mark and "\n" for every line
-// ending.
+// Decode returns data as UTF-8 with "\n" for every line ending, and with no
+// byte-order mark or Markdown fence around it.
 func Decode(data []byte) (string, error) {
 	text, err := UTF8(data)
 	return Newlines(text), err
@@ -147,7 +147,7 @@ func LineAt(text string, offset int) int {
 }
 
 // UTF8 is Decode, but leaves line endings alone. Text that is already UTF-8
-// keeps every byte after its byte-order mark.
+// keeps every byte of its content.
 func UTF8(data []byte) (string, error) {
 	switch {
 	case bytes.HasPrefix(data, []byte("PK\x03\x04")), bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")):
@@ -163,7 +163,20 @@ func UTF8(data []byte) (string, error) {
 		return "", Errorf(LineAt(text, at), "a NUL byte, so this is not a text file; check the path, or save it as UTF-8")
 	}
 	// Ctrl-Z is how DOS programs end a file.
-	return strings.TrimSuffix(strings.TrimLeft(text, "\ufeff"), "\x1a"), nil
+	return unfence(strings.TrimSuffix(strings.TrimLeft(text, "\ufeff"), "\x1a")), nil
+}
+
+// unfence drops the Markdown fence around text pasted from a page or a chat.
+// Lines keep their numbers.
+func unfence(text string) string {
+	const fence = "```"
+	open := len(text) - len(strings.TrimLeft(text, " \r\n"))
+	inner, closed := strings.CutSuffix(strings.TrimRight(text[open:], " \r\n"), fence)
+	firstEnd := strings.IndexAny(inner, "\r\n")
+	if !closed || firstEnd < 0 || !strings.HasPrefix(inner, fence) {
+		return text
+	}
+	return text[:open] + inner[firstEnd:]
 }
 
 func transcode(data []byte) (string, error) {

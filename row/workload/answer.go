@@ -70,6 +70,10 @@ func readAnswer(v *jsontree.Value, options []string) (*answer, error) {
 	}
 	a.readings = append(a.readings, textReadings(text, options)...)
 	if n, ok := wholeNumber(text); ok {
+		// Beside Yes and No, 1 may also be true.
+		if n == 0 || n == 1 {
+			a.readings = append(a.readings, textReadings(strconv.FormatBool(n == 1), options)...)
+		}
 		if n >= 0 && n < len(options) {
 			a.readings = append(a.readings, reading{fromZero, n})
 		}
@@ -100,7 +104,7 @@ func letterIndex(text string, options []string) int {
 // textReadings finds the options that match under the strictest test that any
 // of them passes.
 func textReadings(text string, options []string) []reading {
-	for _, same := range []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold, sameValue} {
+	for _, same := range []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold, sameValue, sameButForQuotes} {
 		var readings []reading
 		for i, option := range options {
 			if same(text, option) {
@@ -123,6 +127,20 @@ func sameValue(a, b string) bool {
 	x, errA := strconv.ParseFloat(a, 64)
 	y, errB := strconv.ParseFloat(b, 64)
 	return errA == nil && errB == nil && x == y
+}
+
+// sameButForQuotes matches a text whose quotes a spreadsheet has curled.
+func sameButForQuotes(a, b string) bool {
+	straighten := func(r rune) rune {
+		switch r {
+		case '‘', '’':
+			return '\''
+		case '“', '”':
+			return '"'
+		}
+		return r
+	}
+	return strings.EqualFold(strings.Map(straighten, a), strings.Map(straighten, b))
 }
 
 func truth(text string) (value, ok bool) {

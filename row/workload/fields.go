@@ -1,6 +1,8 @@
 package workload
 
 import (
+	"math"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -36,7 +38,7 @@ func member(object *jsontree.Value, key string) *jsontree.Value {
 }
 
 // plain returns a scalar's text without what editors and spreadsheets vary:
-// line endings, outer spaces and the composition of accents.
+// line endings, outer spaces, no-break spaces and the composition of accents.
 func plain(v *jsontree.Value) (string, error) {
 	switch {
 	case v == nil || v.Kind == jsontree.Null:
@@ -45,7 +47,8 @@ func plain(v *jsontree.Value) (string, error) {
 		return "", textfile.Errorf(v.Line, "found %s where one piece of text should be", v.Describe())
 	}
 	blank := func(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' }
-	return norm.NFC.String(strings.TrimFunc(textfile.Newlines(v.Text), blank)), nil
+	text := strings.ReplaceAll(textfile.Newlines(v.Text), "\u00a0", " ")
+	return norm.NFC.String(strings.TrimFunc(text, blank)), nil
 }
 
 // label reads a name or an id, which will be shown on a terminal.
@@ -56,4 +59,38 @@ func label(v *jsontree.Value) (string, error) {
 		return "", mustBe(v, "one line of at most 200 bytes")
 	}
 	return text, err
+}
+
+func tooMany(line int) error {
+	return textfile.Errorf(line, "more than the limit of %d entries; split the file", maxEntries)
+}
+
+func misspelt(v *jsontree.Value, name string) error {
+	return textfile.Errorf(v.Line, "%s is not a known name; did you mean %q?", textfile.Quote(v.Key), name)
+}
+
+func mustBe(v *jsontree.Value, what string) error {
+	return textfile.Errorf(v.Line, "%s must be %s, not %s", textfile.Quote(v.Key), what, v.Describe())
+}
+
+// wholeNumber also reads 4.0, as data frames write a column with gaps.
+func wholeNumber(text string) (int, bool) {
+	f, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if err != nil || f != math.Trunc(f) || math.Abs(f) > math.MaxInt32 {
+		return 0, false
+	}
+	return int(f), true
+}
+
+func tooManyKeys(line int) error {
+	return textfile.Errorf(line, "more than the limit of %d different keys", maxColumns)
+}
+
+// note adds the key of an unused value to those of its file.
+func note(keys map[string]bool, v *jsontree.Value) error {
+	if len(keys) == maxColumns {
+		return tooManyKeys(v.Line)
+	}
+	keys[v.Key] = true
+	return nil
 }

@@ -77,7 +77,7 @@ func sortValues(object *jsontree.Value) (record, error) {
 		return r, textfile.Errorf(object.Line, `found %s where an item should be; write {"question": ..., "choices": [...], "answer": ...}`, object.Describe())
 	}
 	if len(object.Items) > maxColumns {
-		return r, textfile.Errorf(object.Line, "more than the limit of %d keys in an item", maxColumns)
+		return r, tooManyKeys(object.Line)
 	}
 	for _, v := range object.Items {
 		c := columnOf(v.Key)
@@ -163,10 +163,9 @@ func (r record) checkOthers(it Item, noted map[string]bool) error {
 		if r.values[forAnswer] == nil && (letterIndex(v.Text, it.Options) >= 0 || it.Options == nil && isYesNo) {
 			return textfile.Errorf(v.Line, `the item has no answer, but %s is %s; rename that to "answer", or add an empty "answer" if the task is unlabelled`, textfile.Quote(v.Key), textfile.Quote(v.Text))
 		}
-		if len(noted) == maxColumns {
-			return textfile.Errorf(v.Line, "more than the limit of %d different keys", maxColumns)
+		if err := note(noted, v); err != nil {
+			return err
 		}
-		noted[v.Key] = true
 	}
 	return nil
 }

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
@@ -73,9 +71,9 @@ func parsePrompts(data []byte) ([]Prompt, error) {
 		return nil, tooMany(entries[maxEntries].Line)
 	}
 	var prompts []Prompt
-	repeats := map[int]int{}
+	repeats, notes := map[int]int{}, map[string]bool{}
 	for i, entry := range entries {
-		p, err := readPrompt(entry)
+		p, err := readPrompt(entry, notes)
 		if err != nil {
 			return nil, err
 		}
@@ -90,15 +88,11 @@ func parsePrompts(data []byte) ([]Prompt, error) {
 	return prompts, nil
 }
 
-func tooMany(line int) error {
-	return textfile.Errorf(line, "more than the limit of %d entries; split the file", maxEntries)
-}
-
 func isChat(list *jsontree.Value) bool {
 	return len(list.Items) > 0 && member(list.Items[0], "role") != nil
 }
 
-func readPrompt(entry *jsontree.Value) (Prompt, error) {
+func readPrompt(entry *jsontree.Value, notes map[string]bool) (Prompt, error) {
 	switch {
 	case entry.Kind == jsontree.String:
 		return Prompt{Messages: fromUser(entry.Text)}, nil
@@ -107,12 +101,14 @@ func readPrompt(entry *jsontree.Value) (Prompt, error) {
 		return Prompt{Messages: messages}, err
 	case entry.Kind != jsontree.Object:
 		return Prompt{}, textfile.Errorf(entry.Line, `found %s where a prompt should be; write text in quotes, or {"prompt": ...}`, entry.Describe())
+	case len(entry.Items) > maxColumns:
+		return Prompt{}, tooManyKeys(entry.Line)
 	case member(entry, "role") != nil:
 		return Prompt{}, textfile.Errorf(entry.Line, "a message outside a chat; put the messages of each prompt in brackets, [...]")
 	case slices.ContainsFunc(entry.Items, func(v *jsontree.Value) bool { return isRequestKey(v.Key) }):
 		return readBody(entry)
 	}
-	return readEntry(entry)
+	return readEntry(entry, notes)
 }
 
 // isRequestKey reports whether a key is one that only an engine can act on.
@@ -128,28 +124,45 @@ func isRequestKey(key string) bool {
 	return false
 }
 
-// readEntry reads an object in this package's own format.
-func readEntry(entry *jsontree.Value) (Prompt, error) {
-	known := []string{"prompt", "messages", "body", "system", "name", "depth", "max_tokens"}
+// entryFields picks out the keys of this package's own format. Others are the
+// notes that data sets carry, unless they look like a slip. Those found to be
+// notes are remembered, as a file repeats them in every entry.
+func entryFields(entry *jsontree.Value, notes map[string]bool) (map[string]*jsontree.Value, error) {
 	fields := map[string]*jsontree.Value{}
 	for _, v := range entry.Items {
-		// Other keys are the notes that data sets carry, unless they look like a slip.
-		name, likely := textfile.Nearest(v.Key, known)
-		switch {
-		case !likely || v.Kind == jsontree.Null:
-		case foldKey(name) == foldKey(v.Key) && fields[name] != nil:
-			return Prompt{}, jsontree.Duplicate(v.Key, v.Line, fields[name].Line)
-		case foldKey(name) == foldKey(v.Key):
-			fields[name] = v
-		case member(entry, name) == nil && len(name) > len("name"):
-			return Prompt{}, misspelt(v, name)
+		if v.Kind == jsontree.Null || notes[v.Key] {
+			continue
 		}
+		switch key := foldKey(v.Key); key {
+		case "prompt", "messages", "body", "system", "name", "id", "depth", "maxtokens":
+			if old := fields[key]; old != nil {
+				return nil, jsontree.Duplicate(v.Key, v.Line, old.Line)
+			}
+			fields[key] = v
+		default:
+			name, likely := textfile.Nearest(v.Key, []string{"prompt", "messages", "system", "depth", "max_tokens"})
+			if likely && member(entry, name) == nil {
+				return nil, misspelt(v, name)
+			}
+			if err := note(notes, v); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return fields, nil
+}
+
+// readEntry reads an object in this package's own format.
+func readEntry(entry *jsontree.Value, notes map[string]bool) (Prompt, error) {
+	fields, err := entryFields(entry, notes)
+	if err != nil {
+		return Prompt{}, err
 	}
 	p, err := readContent(entry, fields)
 	if err != nil {
 		return p, err
 	}
-	if v := cmp.Or(fields["name"], member(entry, "id")); v != nil {
+	if v := cmp.Or(fields["name"], fields["id"]); v != nil {
 		if p.Name, err = label(v); err != nil {
 			return p, err
 		}
@@ -159,20 +172,16 @@ func readEntry(entry *jsontree.Value) (Prompt, error) {
 			return p, err
 		}
 	}
-	if v := fields["max_tokens"]; v != nil {
+	if v := fields["maxtokens"]; v != nil {
 		p.MaxTokens, err = count(v)
 	}
 	return p, err
 }
 
-func misspelt(v *jsontree.Value, name string) error {
-	return textfile.Errorf(v.Line, "%s is not a known name; did you mean %q?", textfile.Quote(v.Key), name)
-}
-
 func readContent(entry *jsontree.Value, fields map[string]*jsontree.Value) (p Prompt, err error) {
 	text, messages, body, system := fields["prompt"], fields["messages"], fields["body"], fields["system"]
 	switch {
-	case body != nil && cmp.Or(text, messages, system, fields["max_tokens"]) != nil:
+	case body != nil && cmp.Or(text, messages, system, fields["maxtokens"]) != nil:
 		return p, textfile.Errorf(entry.Line, `a "body" is sent as it stands, so only "name" and "depth" can go beside it; move the rest inside`)
 	case body != nil:
 		return readBody(body)
@@ -277,23 +286,10 @@ func contentText(content *jsontree.Value) (string, error) {
 	return text.String(), nil
 }
 
-func mustBe(v *jsontree.Value, what string) error {
-	return textfile.Errorf(v.Line, "%s must be %s, not %s", textfile.Quote(v.Key), what, v.Describe())
-}
-
 func count(v *jsontree.Value) (int, error) {
 	n, ok := wholeNumber(v.Text)
 	if !ok || n < 1 {
 		return 0, mustBe(v, "a whole number of tokens, 1 or more")
 	}
 	return n, nil
-}
-
-// wholeNumber also reads 4.0, as data frames write a column with gaps.
-func wholeNumber(text string) (int, bool) {
-	f, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	if err != nil || f != math.Trunc(f) || math.Abs(f) > math.MaxInt32 {
-		return 0, false
-	}
-	return int(f), true
 }

@@ -104,7 +104,7 @@ func parseTask(path string, data []byte) (*Task, error) {
 	}
 	var name string
 	var records []*jsontree.Value
-	if isJSON(text) {
+	if strings.TrimSpace(text) == "" || isJSON(text) {
 		name, records, err = jsonRecords(text)
 	} else {
 		records, err = tableRecords(text)
