@@ -12,6 +12,7 @@ import (
 
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/internal/nvmlstub"
+	"github.com/benchrow/benchrow/internal/testenv"
 	"github.com/benchrow/benchrow/nvml"
 	"github.com/benchrow/benchrow/residency"
 )
@@ -51,7 +52,12 @@ func TestMain(m *testing.M) {
 
 func inChild(t *testing.T, env ...string) report {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), os.Args[0])
+	return launch(t, []string{os.Args[0]}, env)
+}
+
+func launch(t *testing.T, argv, env []string) report {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
 	cmd.Env = append(append(os.Environ(), childVariable+"=", "GORACE=atexit_sleep_ms=0"), env...)
 	cmd.Stderr = t.Output()
 	out, err := cmd.Output()
@@ -72,6 +78,17 @@ func TestMachineWithoutDriver(t *testing.T) {
 	}
 	if !r.Snapshot.NoGPU() || r.Snapshot.Simulated || !strings.Contains(r.Snapshot.Unavailable, "no NVIDIA driver") {
 		t.Errorf("got %+v", r)
+	}
+}
+
+func TestHostPIDsSeenFromAContainer(t *testing.T) {
+	const inside, outside = 1, 4_000_000
+	state := nvmlstub.TwoCards()
+	state.Cards[0].Processes = []nvmlstub.Process{{PID: inside, Bytes: gib}, {PID: outside, Bytes: gib}}
+	env := nvmlstub.New(t, state).Env(nvmlstub.Build(t, nvmlstub.Options{}))
+	r := launch(t, []string{testenv.Tool(t, "bwrap"), "--unshare-pid", "--ro-bind", "/", "/", "--proc", "/proc", os.Args[0]}, env)
+	if list := r.Snapshot.Cards[0].Processes; len(list) != 2 || list[0].Outside || !list[1].Outside {
+		t.Errorf("got %#v", list)
 	}
 }
 

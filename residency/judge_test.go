@@ -3,6 +3,7 @@ package residency_test
 import (
 	"encoding/json"
 	"errors"
+	"flag"
 	"strings"
 	"testing"
 
@@ -116,6 +117,9 @@ func TestJudgePIDsWithFailingDriver(t *testing.T) {
 	}
 }
 
+// The seed is fixed unless -rapid.seed is given.
+func init() { _ = flag.Set("rapid.seed", "1") }
+
 func TestWholeIsNeverUnearned(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		amount := rapid.SampledFrom([]int64{0, 300 * mib, 4 * gib, 9 * gib, 12 * gib})
@@ -152,6 +156,7 @@ func TestReleased(t *testing.T) {
 		{"still listed", machine(), machine(put(0, residency.Process{PID: engine})), residency.ReleaseHeld},
 		{"leaked", machine(), machine(unlisted(0, 5*gib)), residency.ReleaseUnknown},
 		{"container", machine(), machine(fromHost(0, 5*gib)), residency.ReleaseUnknown},
+		{"container, never unloaded", machine(fromHost(0, 5*gib)), machine(fromHost(0, 5*gib)), residency.ReleaseUnknown},
 		{"no baseline", residency.Snapshot{}, machine(), residency.ReleaseUnknown},
 		{"cards vanished", machine(), noGPU, residency.ReleaseUnknown},
 		{"could not ask", notAsked, notAsked, residency.ReleaseUnknown},
@@ -160,5 +165,8 @@ func TestReleased(t *testing.T) {
 		if got := residency.Released(tc.before, tc.after, []string{card0}, []int{engine}); got.State != tc.want || got.Reason == "" {
 			t.Errorf("%s: got %+v", tc.name, got)
 		}
+	}
+	if got := residency.Released(machine(), machine(hold(0, engine, gib)), nil, nil); got.State != residency.ReleaseUnknown {
+		t.Errorf("pids not known: got %+v", got)
 	}
 }

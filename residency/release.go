@@ -63,7 +63,7 @@ func Released(before, after Snapshot, cards []string, pids []int) Release {
 	}
 	for _, c := range after.Cards {
 		if c.among(cards) {
-			doubt = cmp.Or(doubt, whyNotReleased(before, c))
+			doubt = cmp.Or(doubt, whyNotReleased(before, c, pids))
 		}
 	}
 	if doubt != "" {
@@ -72,7 +72,10 @@ func Released(before, after Snapshot, cards []string, pids []int) Release {
 	return Release{State: ReleaseFreed, Reason: "the engine's processes hold nothing, and the cards have kept nothing that could be theirs", HeldBytes: new(int64(0))}
 }
 
-func whyNotReleased(before Snapshot, c Card) string {
+func whyNotReleased(before Snapshot, c Card, pids []int) string {
+	if why := c.WhyUnreadable(FieldProcesses); why != "" {
+		return "the processes of " + c.label() + " cannot be read: " + why
+	}
 	grown := growth(before, c)
 	if grown == nil {
 		return "the used memory of " + c.label() + " was not read both before and after"
@@ -80,9 +83,10 @@ func whyNotReleased(before Snapshot, c Card) string {
 	was, _ := before.Card(c.UUID)
 	var others []int
 	for _, p := range c.Processes {
-		if !p.Outside {
-			others = append(others, p.PID)
+		if (p.Outside || len(pids) == 0) && !isDisplay(p) {
+			return fmt.Sprintf("%s on %s may be the engine", p, c.label())
 		}
+		others = append(others, p.PID)
 	}
 	theirs := max(0, held(c, others).bytes-held(was, others).bytes)
 	if kept := *grown - theirs; kept > releaseSlackBytes {
