@@ -1,0 +1,165 @@
+// Gpucheck tests benchrow's reading of a real GPU against what is known by other
+// means: posture against nvidia-smi, attributed memory against an allocation,
+// and the energy counter against integrated power. The allocation and the load
+// run in the sandbox, through the CUDA driver API, so it needs no toolkit.
+//
+// It exits 0 only if every check passed, and writes all that it read to a trace.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/benchrow/benchrow/energy"
+	"github.com/benchrow/benchrow/nvml"
+	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/sandbox"
+)
+
+type settings struct {
+	trace, card string
+	mebibytes   int64
+	window      time.Duration
+	rampUp      time.Duration
+	unfenced    bool
+}
+
+// trace is everything that was read, in a form that can be judged again.
+type trace struct {
+	Started        time.Time       `json:"started"`
+	Simulated      bool            `json:"simulated"`
+	Card           string          `json:"card"`
+	Checks         []check         `json:"checks"`
+	NvidiaSMI      string          `json:"nvidia_smi,omitempty"`
+	Fences         []sandbox.Proof `json:"fences,omitempty"`
+	PIDs           []int           `json:"pids,omitempty"`
+	AllocatedBytes int64           `json:"allocated_bytes"`
+
+	Before    residency.Snapshot `json:"before"`
+	Context   residency.Snapshot `json:"context"`
+	Allocated residency.Snapshot `json:"allocated"`
+	After     residency.Snapshot `json:"after"`
+
+	Sources []energy.Source `json:"sources,omitempty"`
+	Samples []energy.Sample `json:"samples,omitempty"`
+	Load    energy.Window   `json:"load"`
+}
+
+type check struct {
+	Name   string `json:"name"`
+	Passed bool   `json:"passed"`
+	Detail string `json:"detail"`
+}
+
+func main() {
+	if len(os.Args) == 4 && os.Args[1] == loadCommand {
+		if err := load(os.Args[2], os.Args[3]); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		return
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	status := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	os.Exit(status)
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	var s settings
+	flags := flag.NewFlagSet("gpucheck", flag.ContinueOnError)
+	flags.SetOutput(stderr)
+	flags.StringVar(&s.trace, "trace", "gpu-check.json", "the `file` to write the trace to")
+	flags.StringVar(&s.card, "card", "", "the card's `index` or UUID (default: a quiet one)")
+	flags.Int64Var(&s.mebibytes, "mib", 2048, "the size of the allocation, from 1024 MiB")
+	flags.DurationVar(&s.window, "window", 15*time.Second, "how long to measure the load, from 5s")
+	flags.DurationVar(&s.rampUp, "ramp-up", 3*time.Second, "how long the load runs before that")
+	flags.BoolVar(&s.unfenced, "no-sandbox", false, "run the load unfenced, which fails the sandbox check alone")
+	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
+		return 0
+	} else if err != nil {
+		return 2
+	}
+	if flags.NArg() > 0 || s.mebibytes < 1024 || s.mebibytes > 1<<20 || s.window < 5*time.Second {
+		flags.Usage()
+		return 2
+	}
+	passed, err := checkMachine(ctx, s, stdout)
+	if err != nil {
+		fmt.Fprintln(stderr, "gpucheck:", err)
+	}
+	if err != nil || !passed {
+		return 1
+	}
+	return 0
+}
+
+func checkMachine(ctx context.Context, s settings, out io.Writer) (passed bool, err error) {
+	lib, err := nvml.Open()
+	if err != nil {
+		return false, fmt.Errorf("no GPU to check: %w", err)
+	}
+	defer lib.Close()
+	t := &trace{Started: time.Now().UTC(), Simulated: lib.Simulated(), Before: residency.Read(ctx, lib), AllocatedBytes: s.mebibytes << 20}
+	if t.Card, err = choose(t.Before, s.card); err != nil {
+		return false, err
+	}
+	card, _ := t.Before.Card(t.Card)
+	fmt.Fprintf(out, "%s, driver %s\n", card.Name, t.Before.DriverVersion)
+	if t.Simulated {
+		fmt.Fprintln(out, "SIMULATED: a stand-in library is answering, so this says nothing of any GPU")
+	}
+
+	passed = true
+	report := func(c check) {
+		t.Checks = append(t.Checks, c)
+		word := "ok  "
+		if !c.Passed {
+			word, passed = "FAIL", false
+		}
+		fmt.Fprintf(out, "%s %-12s %s\n", word, c.Name, c.Detail)
+	}
+	report(checkPosture(ctx, lib, t))
+	if err := underLoad(ctx, lib, s, t, report); err != nil {
+		report(check{"load", false, err.Error()})
+	}
+
+	data, err := json.MarshalIndent(t, "", " ")
+	if err == nil {
+		err = os.WriteFile(s.trace, append(data, '\n'), 0o644)
+	}
+	if err != nil {
+		return false, fmt.Errorf("writing the trace: %w", err)
+	}
+	fmt.Fprintln(out, "trace:", s.trace)
+	return passed, nil
+}
+
+func choose(s residency.Snapshot, card string) (string, error) {
+	if len(s.Cards) == 0 {
+		return "", fmt.Errorf("no GPU to check: %s", s.Unavailable)
+	}
+	var sel residency.Selection
+	if card != "" {
+		sel.Cards = []string{card}
+	}
+	if visible, ok := os.LookupEnv("CUDA_VISIBLE_DEVICES"); ok {
+		sel.Visible = &visible
+	}
+	cards, err := residency.Choose(s, sel)
+	if err != nil {
+		return "", err
+	}
+	if len(cards) == 0 {
+		return "", errors.New("no GPU to check: CUDA_VISIBLE_DEVICES grants none")
+	}
+	return cards[0], nil
+}
