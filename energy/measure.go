@@ -120,7 +120,7 @@ func (k *track) checkDoubt(m measurement, rules Rules) []Fault {
 func (k *track) checkAgreement(counted, integrated estimate, from, to float64, rules Rules) []Fault {
 	low, high := k.watts.extremes(from-rules.LagSeconds, to)
 	allowed := rules.DisagreeShare*max(counted.joules, integrated.joules) +
-		(high-low)*rules.LagSeconds/2 + high*k.refresh() + counted.doubt() + integrated.missed
+		(high-low)*rules.LagSeconds/2 + high*k.refresh() + counted.doubt() + integrated.doubt()
 	if math.Abs(counted.joules-integrated.joules) <= allowed {
 		return nil
 	}

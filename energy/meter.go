@@ -32,7 +32,7 @@ type Source struct {
 	// WrapJoules is the value at which the counter returns to zero, if it does.
 	WrapJoules float64 `json:"wrap_joules,omitempty"`
 	// Refresh is how often the sensor takes a new value, which sets its least
-	// window. A box that does not say is taken to refresh every 30 s.
+	// window. Left out, it is 100 ms for a card and 30 s for a box.
 	Refresh time.Duration `json:"refresh_ns,omitempty"`
 	// Averaging is the trailing period over which each power reading is a
 	// mean. It is left out for an instantaneous reading.
@@ -43,10 +43,15 @@ type Source struct {
 
 // refresh returns the seconds between new values, or 0 if they are unknown.
 func (s Source) refresh() float64 {
-	if s.Refresh <= 0 && s.Kind == Box {
+	switch {
+	case s.Refresh > 0:
+		return s.Refresh.Seconds()
+	case s.Kind == Card:
+		return 0.1
+	case s.Kind == Box:
 		return 30
 	}
-	return max(s.Refresh.Seconds(), 0)
+	return 0
 }
 
 // Reading is one poll of one source. It has a power, a counter, both, or an

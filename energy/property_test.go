@@ -32,7 +32,7 @@ func synthetic(random *rand.Rand, id string) (energytest.Sensor, []energy.Sample
 		load = append(load, energytest.Knot{At: sec(at), Watts: watts})
 	}
 	card := energytest.Card(id, load)
-	card.Source.Refresh = 0
+	card.Source.Refresh = time.Nanosecond
 	card.NoCounter, card.NoWatts = random.IntN(3) == 0, random.IntN(3) == 0
 	card.NoWatts = card.NoWatts && !card.NoCounter
 	resetAt := 180 * random.Float64()

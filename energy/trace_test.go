@@ -177,6 +177,17 @@ func TestHonestCardIsNotRefused(t *testing.T) {
 	t.Logf("worst error %.2f%%", 100*worst)
 }
 
+// Polls at odd moments catch a stepping counter with no step or with two.
+func TestCounterStepsAreNotPeaks(t *testing.T) {
+	card := energytest.Card("a", energytest.Steady(200))
+	card.NoWatts, card.Source.Interval = true, sec(0.07)
+	w := energy.NewTrace([]energy.Source{{ID: "a", Kind: energy.Card}}, card.Samples(span(0, 12))).Window(span(1, 11), rules)
+	wantJoules(t, w, energy.Counter, 2000, 0.01)
+	if *w.MinWatts < 180 || *w.PeakWatts > 220 {
+		t.Error(show(w))
+	}
+}
+
 func TestLaggingPowerAloneNeedsLonger(t *testing.T) {
 	measure := func(seconds float64) energy.Window {
 		work := span(3, 3+seconds)

@@ -26,7 +26,7 @@ func (e ServerError) Error() string {
 	switch e {
 	case "UNKNOWN-UPS":
 		return text + "; `upsc -l` lists the names that it knows"
-	case "DATA-STALE", "DRIVER-NOT-CONNECTED":
+	case "DATA-STALE", "DRIVER-NOT-CONNECTED", "VAR-NOT-SUPPORTED":
 		return text + "; check the UPS's cable and its NUT driver"
 	}
 	return text
