@@ -24,11 +24,9 @@ import (
 	"github.com/benchrow/benchrow/internal/textfile/jsontree"
 )
 
-// The limits of a spec, besides nesting of jsontree.MaxDepth levels.
+// The limits of a spec, besides jsontree.MaxDepth and jsontree.MaxKeys.
 const (
 	MaxBytes = 1 << 20
-	// MaxKeys bounds the keys of one TOML table.
-	MaxKeys = 1000
 	// MaxItems bounds the items of one list.
 	MaxItems = 10_000
 )

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/benchrow/benchrow/internal/textfile"
+	"github.com/benchrow/benchrow/internal/textfile/jsontree"
 )
 
 type Common struct {
@@ -91,7 +92,7 @@ func TestEverySpellingGivesTheSameSpecOverItsDefaults(t *testing.T) {
 
 func TestErrorsNameLineAndCure(t *testing.T) {
 	var manyKeys strings.Builder
-	for i := range MaxKeys + 1 {
+	for i := range jsontree.MaxKeys + 1 {
 		fmt.Fprintf(&manyKeys, "k%d = 1\n", i)
 	}
 	for _, c := range []struct{ text, want string }{
@@ -129,6 +130,7 @@ func TestErrorsNameLineAndCure(t *testing.T) {
 		{"{}\n{}", `line 2: more follows`},
 		{"extra = " + strings.Repeat("[", 100) + strings.Repeat("]", 100), `limit of 64 levels`},
 		{strings.Repeat("a.", 100_000) + "a = 1", `limit of 64 levels`},
+		{`{"` + strings.ReplaceAll(manyKeys.String(), " = 1\n", `": 1, "`) + `z": 1}`, `limit of 1000 keys`},
 		{manyKeys.String(), `limit of 1000 keys`},
 		{"depths = [" + strings.Repeat("1,", MaxItems+1) + "]", `limit of 10000 items`},
 		{strings.Repeat("#", MaxBytes+1), `limit of 1 MiB`},

@@ -76,8 +76,8 @@ func (s slot) add(v *jsontree.Value) (*jsontree.Value, error) {
 	if old := s.table.Get(s.key); old != nil {
 		return nil, jsontree.Duplicate(s.key, s.line, old.Line)
 	}
-	if len(s.table.Items) == MaxKeys {
-		return nil, textfile.Errorf(s.line, "more than the limit of %d keys in one table", MaxKeys)
+	if len(s.table.Items) == jsontree.MaxKeys {
+		return nil, jsontree.TooManyKeys(s.line)
 	}
 	v.Key, v.Line = s.key, s.line
 	s.table.Items = append(s.table.Items, v)

@@ -205,14 +205,17 @@ func transcode(data []byte) (string, error) {
 		}
 		at += n
 	}
-	text, err := charmap.Windows1252.NewDecoder().Bytes(data)
-	if err != nil {
-		return "", err
+	if valid == 0 && !hasForeignWord(data) {
+		var text strings.Builder
+		text.Grow(len(data) + 2*invalid)
+		for _, b := range data {
+			text.WriteRune(charmap.Windows1252.DecodeByte(b))
+		}
+		if !strings.ContainsRune(text.String(), utf8.RuneError) {
+			return text.String(), nil
+		}
 	}
-	if valid > 0 || bytes.ContainsRune(text, utf8.RuneError) || hasForeignWord(data) {
-		return "", Errorf(LineAt(string(data[:bad]), bad), "byte 0x%02X is not UTF-8, and the file does not read as Windows-1252 either; save it again as UTF-8", data[bad])
-	}
-	return string(text), nil
+	return "", Errorf(LineAt(string(data[:bad]), bad), "byte 0x%02X is not UTF-8, and the file does not read as Windows-1252 either; save it again as UTF-8", data[bad])
 }
 
 // hasForeignWord tells other code pages from Windows-1252: Western text has

@@ -1,4 +1,4 @@
-// Package tinymodel generates a GGUF model of about a megabyte that real
+// Package tinymodel generates a GGUF model of under two megabytes that real
 // engines load and run. Its weights are random: it tests plumbing, and its
 // answers and speeds say nothing about real models.
 //
@@ -108,20 +108,21 @@ func addWeights(f *file, v Vocab) {
 	f.addTensor("token_embd", embedding(r, v), width, len(v.Tokens))
 	for b := range blocks {
 		name := func(part string) string { return fmt.Sprintf("blk.%d.%s", b, part) }
-		matrix := func(part string, in, out, zeroRows int) {
-			values := uniform(r, in*out, 0.125)
+		matrix := func(part string, in, out, zeroRows int, scale float32) {
+			values := uniform(r, in*out, scale)
 			clear(values[:zeroRows*in])
 			f.addTensor(name(part), values, in, out)
 		}
 		f.addTensor(name("attn_norm"), ones, width)
-		matrix("attn_q", width, width, 0)
-		matrix("attn_k", width, width, 0)
-		matrix("attn_v", width, width, 0)
-		matrix("attn_output", width, width, reservedChannels)
+		// Attention is sharp and strong, so that the reply depends on the prompt.
+		matrix("attn_q", width, width, 0, 0.5)
+		matrix("attn_k", width, width, 0, 0.25)
+		matrix("attn_v", width, width, 0, 0.25)
+		matrix("attn_output", width, width, reservedChannels, 0.25)
 		f.addTensor(name("ffn_norm"), ones, width)
-		matrix("ffn_gate", width, feedForward, 0)
-		matrix("ffn_up", width, feedForward, 0)
-		matrix("ffn_down", feedForward, width, reservedChannels)
+		matrix("ffn_gate", width, feedForward, 0, 0.125)
+		matrix("ffn_up", width, feedForward, 0, 0.125)
+		matrix("ffn_down", feedForward, width, reservedChannels, 0.125)
 	}
 	f.addTensor("output_norm", ones, width)
 	f.addTensor("output", output(r, v), width, len(v.Tokens))

@@ -22,8 +22,8 @@ import (
 
 func TestBytesArePinned(t *testing.T) {
 	for o, want := range map[Options]string{
-		{}:          "5f77e0729577ace6918352ab1a1e609369f52df294a412ae7a9b7418681ae8fa",
-		{SPM: true}: "d3904d977d97a56533102050bd73cc6ac92e528b04140d42eb7ed0c0690fc1b6",
+		{}:          "f7337ef96285869d308ffb661660b1780906de5b7212099e7fa13dd624e066d4",
+		{SPM: true}: "8ca82a05c2c428025943b3f77ebed321015258f2206c11a9764c2fc9b21445c6",
 	} {
 		sum := sha256.New()
 		if err := Write(sum, o); err != nil {

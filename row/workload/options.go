@@ -77,7 +77,7 @@ func plainList(values []*jsontree.Value) ([]string, error) {
 		}
 		texts = append(texts, text)
 	}
-	return trimEmpty(texts), nil
+	return slices.Clone(trimEmpty(texts)), nil
 }
 
 // listedOptions reads options that share one key or cell.

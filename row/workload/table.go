@@ -26,6 +26,10 @@ func tableRecords(text string) ([]*jsontree.Value, error) {
 	}
 	var records []*jsontree.Value
 	for values := 0; rows.rest != ""; {
+		if rows.rest[0] == '\n' {
+			rows.rest, rows.line = rows.rest[1:], rows.line+1
+			continue
+		}
 		line := rows.line
 		cells, err := rows.next()
 		if err != nil {

@@ -16,6 +16,8 @@ import (
 const (
 	MaxDepth  = 64
 	MaxValues = 1_000_000
+	// MaxKeys bounds the keys of one object.
+	MaxKeys = 1000
 )
 
 // Kind is the type of a value.
@@ -242,6 +244,9 @@ func (p *parser) members(object *Value, depth int) error {
 		if first, ok := lines[key]; ok {
 			return Duplicate(key, line, first)
 		}
+		if len(lines) == MaxKeys {
+			return TooManyKeys(line)
+		}
 		lines[key] = line
 		if !p.take(':') {
 			return p.expected("a colon")
@@ -262,6 +267,11 @@ func (p *parser) members(object *Value, depth int) error {
 // Duplicate is the error for a key that stands on line and also on first.
 func Duplicate(key string, line, first int) error {
 	return textfile.Errorf(line, "duplicate key %s, first set on line %d; remove one of them", textfile.Quote(key), first)
+}
+
+// TooManyKeys is the error for the key on line that passes MaxKeys.
+func TooManyKeys(line int) error {
+	return textfile.Errorf(line, "more than the limit of %d keys in one table or object", MaxKeys)
 }
 
 func (p *parser) quoted() (string, error) {
