@@ -70,17 +70,22 @@ func runAgent() error {
 		return fmt.Errorf("no control socket (this mode is for internal use): %w", err)
 	}
 	a := &agent{ended: make(chan syscall.WaitStatus, 1)}
+	a.accept(control)
+	a.killAll()
+	return nil
+}
+
+// accept takes calls for as long as the control socket lasts.
+func (a *agent) accept(control *net.UnixConn) {
 	for {
 		env, err := receiveFiles(control)
 		if err != nil {
-			break
+			return
 		}
 		for _, f := range env.files {
 			go a.serve(f)
 		}
 	}
-	a.killAll()
-	return nil
 }
 
 // closeAllOnExec keeps from the payload every descriptor that the agent was

@@ -128,8 +128,11 @@ func addAddress(addr netip.Addr) error {
 	}
 	bytes := addr.AsSlice()
 	return netlink(unix.RTM_NEWADDR,
-		// Without NODAD an IPv6 address cannot be used at once.
-		unix.IfAddrmsg{Family: family, Prefixlen: uint8(addr.BitLen()), Flags: unix.IFA_F_NODAD, Index: loopbackIndex},
+		unix.IfAddrmsg{Family: family, Prefixlen: uint8(addr.BitLen()), Index: loopbackIndex},
+		// Without NODAD an IPv6 address cannot be used at once. A prefix route would
+		// swallow datagrams until the local route is there, unseen by any filter.
+		unix.RtAttr{Len: unix.SizeofRtAttr + 4, Type: unix.IFA_FLAGS},
+		uint32(unix.IFA_F_NODAD|unix.IFA_F_NOPREFIXROUTE),
 		unix.RtAttr{Len: uint16(unix.SizeofRtAttr + len(bytes)), Type: unix.IFA_LOCAL},
 		bytes,
 	)
