@@ -158,6 +158,8 @@ func (r *reader) posture() {
 	c.SMClockMHz = clock("sm_clock_mhz", dev.GetClockInfo, gonvml.CLOCK_SM, "nvmlDeviceGetClockInfo")
 	c.MemoryClockMHz = clock("memory_clock_mhz", dev.GetClockInfo, gonvml.CLOCK_MEM, "nvmlDeviceGetClockInfo")
 	c.MaxSMClockMHz = clock("max_sm_clock_mhz", dev.GetMaxClockInfo, gonvml.CLOCK_SM, "nvmlDeviceGetMaxClockInfo")
+	c.MaxMemoryClockMHz = clock("max_memory_clock_mhz", dev.GetMaxClockInfo, gonvml.CLOCK_MEM, "nvmlDeviceGetMaxClockInfo")
+	c.MemoryBusBits = integer(field(r, "memory_bus_bits", dev.GetMemoryBusWidth, "nvmlDeviceGetMemoryBusWidth"))
 
 	c.PCIeGeneration = field(r, "pcie_generation", dev.GetCurrPcieLinkGeneration, "nvmlDeviceGetCurrPcieLinkGeneration")
 	c.MaxPCIeGeneration = field(r, "max_pcie_generation", dev.GetMaxPcieLinkGeneration, "nvmlDeviceGetMaxPcieLinkGeneration")

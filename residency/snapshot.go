@@ -129,6 +129,10 @@ type Card struct {
 	SMClockMHz *int `json:"sm_clock_mhz,omitempty"`
 	// MaxSMClockMHz is the highest clock of the multiprocessors.
 	MaxSMClockMHz *int `json:"max_sm_clock_mhz,omitempty"`
+	// MaxMemoryClockMHz is the highest clock of the memory.
+	MaxMemoryClockMHz *int `json:"max_memory_clock_mhz,omitempty"`
+	// MemoryBusBits is the width of the memory bus.
+	MemoryBusBits *int `json:"memory_bus_bits,omitempty"`
 	// MemoryClockMHz is the clock of the memory.
 	MemoryClockMHz *int `json:"memory_clock_mhz,omitempty"`
 	// ClockEvents lists what is holding the clocks down.
@@ -268,4 +272,19 @@ func ClockEvents(mask uint64) []ClockEvent {
 		events = append(events, EventOther)
 	}
 	return events
+}
+
+// MemoryBandwidth returns the most bytes that the card's memory can deliver in
+// a second, and whether the driver gave what that needs.
+func (c Card) MemoryBandwidth() (bytesPerSecond float64, known bool) {
+	if c.MaxMemoryClockMHz == nil || c.MemoryBusBits == nil {
+		return 0, false
+	}
+	mhz := *c.MaxMemoryClockMHz
+	if c.MemoryClockMHz != nil {
+		mhz = max(mhz, *c.MemoryClockMHz) // overclocked
+	}
+	// The driver's clock is half the rate of transfers.
+	bytesPerSecond = float64(mhz) * 1e6 * 2 * float64(*c.MemoryBusBits) / 8
+	return bytesPerSecond, bytesPerSecond > 0
 }

@@ -7,7 +7,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
+
+const prefix = ".partial-"
+
+// IsTemporary reports whether a file of this name is one that Write leaves
+// behind if its process is killed.
+func IsTemporary(name string) bool { return strings.HasPrefix(name, prefix) }
 
 // Write replaces the file at path with data, with exactly the permissions perm.
 // A reader, or a crash, sees the old content or the new and nothing between. On
@@ -29,7 +36,7 @@ func write(path string, data []byte, perm fs.FileMode) (err error) {
 		return errors.New("it exists and is not a regular file")
 	}
 	dir := filepath.Dir(path)
-	tmp, err := os.CreateTemp(dir, ".partial-*")
+	tmp, err := os.CreateTemp(dir, prefix+"*")
 	if err != nil {
 		return err
 	}

@@ -95,7 +95,13 @@ int nvmlDeviceGetClockInfo(device d, int which, unsigned *out) {
 
 int nvmlDeviceGetMaxClockInfo(device d, int which, unsigned *out) {
     CARD;
-    *out = which == CLOCK_SM ? 2100 : 1;
+    *out = which == CLOCK_SM ? 2100 : 9751;
+    return OK;
+}
+
+int nvmlDeviceGetMemoryBusWidth(device d, unsigned *out) {
+    CARD;
+    *out = 384;
     return OK;
 }
 

@@ -1,0 +1,208 @@
+// Package command holds what benchrow's commands share: signals, exit codes,
+// the flags of a row, and the way that results are printed.
+package command
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/internal/textfile"
+)
+
+// The exit codes beside 0.
+const (
+	Failed   = 1 // the command worked, and the answer is no
+	BadInput = 2 // bad usage, or input that cannot be read
+)
+
+// Exit ends a command with a code. Any other error ends it with BadInput.
+type Exit struct {
+	Code int
+	Err  error // printed, unless nil
+}
+
+func (e *Exit) Error() string {
+	if e.Err == nil {
+		return fmt.Sprint("exit code ", e.Code)
+	}
+	return e.Err.Error()
+}
+
+func (e *Exit) Unwrap() error { return e.Err }
+
+// Fail ends a command with Failed; err may be nil if the output has said why.
+func Fail(err error) error { return &Exit{Code: Failed, Err: err} }
+
+// Main runs a command as the process, and exits. The first SIGINT, SIGTERM or
+// SIGHUP ends the command's context; a second SIGINT or SIGTERM exits at once.
+func Main(cmd *cli.Command) {
+	// With a handler, a closed stdout is an error to report and not a death in mid-row.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	ctx, cancel := context.WithCancelCause(context.Background())
+	go func() {
+		cancel(fmt.Errorf("%w (signal: %v)", errInterrupted, <-signals))
+		for s := range signals {
+			if s != syscall.SIGHUP {
+				os.Exit(Failed) // a sandbox dies with its supervisor
+			}
+		}
+	}()
+	os.Exit(Run(ctx, cmd, os.Args, os.Stdout, os.Stderr))
+}
+
+var errInterrupted = errors.New("interrupted")
+
+// Run runs a command with the given arguments and streams, and returns its exit code.
+func Run(ctx context.Context, cmd *cli.Command, args []string, stdout, stderr io.Writer) int {
+	out := &checkedWriter{w: stdout}
+	cmd.Writer, cmd.ErrWriter = out, stderr
+	cmd.Version, cmd.EnableShellCompletion = version(), true
+	cmd.ConfigureShellCompletionCommand = func(c *cli.Command) {
+		c.Hidden, c.Usage = false, "print a completion script for bash, zsh, fish or pwsh"
+	}
+	cmd.ExitErrHandler = func(context.Context, *cli.Command, error) {}
+	cmd.Metadata = map[string]any{argsKey: args}
+	settle(cmd)
+
+	err := cmd.Run(ctx, args)
+	code := 0
+	if exit, ok := errors.AsType[*Exit](err); ok {
+		code, err = exit.Code, exit.Err
+	} else if err != nil && ctx.Err() != nil {
+		code, err = Failed, context.Cause(ctx)
+	} else if err != nil && out.err == nil {
+		code = BadInput
+	}
+	if out.err != nil && (err == nil || errors.Is(err, out.err)) {
+		code, err = max(code, Failed), fmt.Errorf("the output could not be written: %w", out.err)
+	}
+	if err != nil {
+		for line := range strings.Lines(err.Error()) {
+			fmt.Fprintf(stderr, "%s: %s\n", cmd.Name, plain.Text(strings.TrimSuffix(line, "\n")))
+		}
+	}
+	return code
+}
+
+const argsKey = "args"
+
+// Args returns the command line as the user typed it.
+func Args(cmd *cli.Command) []string {
+	args, _ := cmd.Root().Metadata[argsKey].([]string)
+	return args
+}
+
+// settle gives a command and those below it the same manners.
+func settle(cmd *cli.Command) {
+	cmd.DisableSliceFlagSeparator = true // a value may hold commas; see List
+	cmd.OnUsageError = func(_ context.Context, c *cli.Command, err error, _ bool) error {
+		hint := ""
+		if _, name, unknown := strings.Cut(err.Error(), "not defined: -"); unknown {
+			var names []string
+			for _, f := range c.Flags {
+				names = append(names, f.Names()[0])
+			}
+			if nearest, likely := textfile.Nearest(name, names); likely {
+				hint = "; did you mean --" + nearest + "?"
+			}
+			err = fmt.Errorf("there is no flag --%s", name)
+		}
+		return fmt.Errorf("%w%s (see `%s --help`)", err, hint, c.FullName())
+	}
+	for _, sub := range cmd.Commands {
+		settle(sub)
+	}
+}
+
+// List returns the values of a repeatable flag, each split at its commas.
+func List(cmd *cli.Command, name string) []string {
+	var all []string
+	for _, value := range cmd.StringSlice(name) {
+		for item := range strings.SplitSeq(value, ",") {
+			if item = strings.TrimSpace(item); item != "" {
+				all = append(all, item)
+			}
+		}
+	}
+	return all
+}
+
+// Operands returns a command's arguments if there are from least to most of
+// them; a negative most is no limit.
+func Operands(cmd *cli.Command, least, most int) ([]string, error) {
+	args := cmd.Args().Slice()
+	switch {
+	case most >= 0 && len(args) > most:
+		return nil, fmt.Errorf("unexpected argument %q (see `%s --help`)", args[most], cmd.FullName())
+	case len(args) < least:
+		return nil, fmt.Errorf("usage: %s %s (see `%s --help`)", cmd.FullName(), cmd.ArgsUsage, cmd.FullName())
+	}
+	return args, nil
+}
+
+// Stdout is where results go.
+func Stdout(cmd *cli.Command) io.Writer { return cmd.Root().Writer }
+
+// Stderr is where progress goes.
+func Stderr(cmd *cli.Command) io.Writer { return cmd.Root().ErrWriter }
+
+// PrintJSON writes one JSON document that is safe on a terminal.
+func PrintJSON(w io.Writer, v any) error {
+	var buf strings.Builder
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	enc.SetIndent("", "  ")
+	if err := enc.Encode(v); err != nil {
+		return err
+	}
+	// The encoder escapes only the controls below the space; terminals also act on these.
+	var out strings.Builder
+	for _, r := range buf.String() {
+		if r >= 0x7f && r <= 0x9f {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+// checkedWriter keeps its first error, so that printing code need not check each write.
+type checkedWriter struct {
+	w   io.Writer
+	err error
+}
+
+func (c *checkedWriter) Write(p []byte) (n int, err error) {
+	if c.err == nil {
+		n, c.err = c.w.Write(p)
+	}
+	return n, c.err
+}
+
+func version() string {
+	self := identity.Self()
+	text := cmp.Or(self.Version, "(devel)")
+	if self.Commit != "" {
+		text += ", commit " + self.Commit
+	}
+	return text + ", " + self.GoVersion
+}

@@ -1,0 +1,168 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/runner"
+)
+
+// A rowFlag is a flag with the way in which it overrides a spec.
+type rowFlag struct {
+	cli.Flag
+	apply func(*cli.Command) error
+}
+
+// flagTable lists the flags of a row, bound to the fields of s.
+func flagTable(s *runner.Spec) []rowFlag {
+	var table []rowFlag
+	var category string
+	text := func(name, usage string, set func(string)) *cli.StringFlag {
+		f := &cli.StringFlag{Name: name, Usage: usage, Category: category, Local: true}
+		table = append(table, rowFlag{f, func(c *cli.Command) error { set(c.String(name)); return nil }})
+		return f
+	}
+	str := func(name, usage string, to *string) *cli.StringFlag {
+		return text(name, usage, func(v string) { *to = v })
+	}
+	boolean := func(name, usage string, to *bool) {
+		table = append(table, rowFlag{&cli.BoolFlag{Name: name, Usage: usage, Category: category, HideDefault: true, Local: true},
+			func(c *cli.Command) error { *to = c.Bool(name); return nil }})
+	}
+	count := func(name, usage string, to *int) {
+		table = append(table, rowFlag{&cli.StringFlag{Name: name, Usage: usage, Category: category, Local: true},
+			func(c *cli.Command) (err error) { *to, err = positive(name, c.String(name)); return err }})
+	}
+	repeated := func(name, usage string, apply func(*cli.Command) error) {
+		table = append(table, rowFlag{&cli.StringSliceFlag{Name: name, Usage: usage, Category: category, Local: true}, apply})
+	}
+	counts := func(name, usage string, to *[]int) {
+		repeated(name, usage, func(c *cli.Command) error {
+			*to = nil
+			for _, item := range List(c, name) {
+				n, err := positive(name, item)
+				if err != nil {
+					return err
+				}
+				*to = append(*to, n)
+			}
+			if len(*to) == 0 {
+				return fmt.Errorf("--%s needs at least one number", name)
+			}
+			return nil
+		})
+	}
+
+	category = "1. The row"
+	text("spec", "read a TOML or JSON spec from `FILE`; flags override it", func(string) {}).TakesFile = true
+	str("out", "write the bundle to `DIR` (default: rows/ID); an existing row is never overwritten", &s.Out).TakesFile = true
+	str("label", "your `NAME` for this configuration", &s.Label)
+	boolean("demo", "run the built-in example", &s.Demo)
+	boolean("dry-run", "run the preflight and print the plan only", new(bool))
+	boolean("json", "print the row as JSON", new(bool))
+
+	category = "2. The engine"
+	str("model", "the `MODEL`: a GGUF file, or an Ollama tag", &s.Model).TakesFile = true
+	str("engine", "the engine's program at `PATH` (default: found on PATH)", &s.Engine).TakesFile = true
+	repeated("engine-arg", "add `ARG` to the engine's command line", func(c *cli.Command) error {
+		s.EngineArgs = c.StringSlice("engine-arg")
+		return nil
+	})
+	repeated("env", "set `NAME=VALUE` for the engine, which inherits nothing", func(c *cli.Command) error { return setEnv(s, c.StringSlice("env")) })
+	count("ctx", "a context of `N` tokens (default: one that fits the deepest prompt)", &s.ContextTokens)
+	count("threads", "`N` CPU threads (default: the engine's)", &s.Threads)
+	count("slots", "serve `N` requests at once (default: the highest concurrency)", &s.Slots)
+	str("url", "measure the server that already runs at `URL`, without fences", &s.URL)
+	count("pid", "the local process `PID` behind --url (default: found by its port)", &s.PID)
+	str("api-key", "send `KEY` to the server; it never reaches the bundle", &s.APIKey).Sources = cli.EnvVars("BENCHROW_API_KEY")
+
+	category = "3. The work"
+	counts("depths", "the ladder's prompt lengths `N,N` in tokens (default: 512,4096)", &s.Depths)
+	count("repeats", "`N` runs at each depth (default: 6)", &s.Repeats)
+	count("max-tokens", "`N` output tokens in each run (default: 256)", &s.MaxTokens)
+	text("salt", "mix `TEXT` into every prompt (default: the reference's; a fresh one with --url)", func(v string) { s.Salt = &v })
+	str("prompts", "replay the prompts in `FILE` instead of the ladder", &s.Prompts).TakesFile = true
+	boolean("no-ladder", "leave out the ladder", &s.NoLadder)
+	boolean("probes", "add the decode, prefill and TTFT probes", &s.Probes)
+	counts("concurrency", "also send `N,N` streams at once", &s.Concurrency)
+	repeated("tasks", "score the tasks in `FILE,FILE`", func(c *cli.Command) error { s.Tasks = List(c, "tasks"); return nil })
+	count("limit", "ask only the first `N` items of each task", &s.Limit)
+	boolean("think", "let the model reason before it answers", &s.Think)
+	count("think-budget", "at most `N` tokens of reasoning for a task's item (default: 1024)", &s.ThinkBudget)
+
+	category = "4. The proof"
+	repeated("require", "`LIST` of what must hold, beside netns: ip_filter, pristine, whole, energy", func(c *cli.Command) error {
+		s.Require = typed[row.Requirement](List(c, "require"))
+		return nil
+	})
+	str("reference", "refuse unless the prompt digests equal those of `ROW`", &s.Reference).TakesFile = true
+	str("sums", "refuse unless the files in `FILE`, as sha256sum writes it, have those digests", &s.Sums).TakesFile = true
+	str("source", "the engine's source tree `DIR`, which must be unchanged", &s.Source).TakesFile = true
+	str("commit", "the `COMMIT` that the source tree must be at", &s.Commit)
+	boolean("digest-cache", "take the digests of unchanged model files from a cache", &s.DigestCache)
+	boolean("no-sandbox", "run the engine unfenced, and say so", &s.NoSandbox)
+
+	category = "5. The machine"
+	repeated("cards", "the `CARDS` that may hold the model, by index or UUID (default: one quiet card)", func(c *cli.Command) error {
+		s.Cards = typed[runner.Card](List(c, "cards"))
+		return nil
+	})
+	boolean("wait", "wait for cards that another row holds", &s.Wait)
+	str("nut", "also read the UPS at `UPS@HOST:PORT`", &s.NUT)
+	boolean("no-energy", "leave out the meters and their windows", &s.NoEnergy)
+	return table
+}
+
+func rowFlags() []cli.Flag {
+	var flags []cli.Flag
+	for _, f := range flagTable(&runner.Spec{}) {
+		flags = append(flags, f.Flag)
+	}
+	return flags
+}
+
+// applyFlags lays the flags that were given over a spec.
+func applyFlags(cmd *cli.Command, s *runner.Spec) error {
+	var problems []error
+	for _, f := range flagTable(s) {
+		if cmd.IsSet(f.Names()[0]) {
+			problems = append(problems, f.apply(cmd))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func positive(flag, value string) (int, error) {
+	n, err := strconv.Atoi(strings.TrimSpace(value))
+	if err != nil || n < 1 {
+		return 0, fmt.Errorf("--%s needs a whole number of at least 1, not %q", flag, value)
+	}
+	return n, nil
+}
+
+func setEnv(s *runner.Spec, pairs []string) error {
+	if s.Env == nil {
+		s.Env = map[string]string{}
+	}
+	for _, pair := range pairs {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return fmt.Errorf("--env needs NAME=VALUE, not %q", pair)
+		}
+		s.Env[name] = value
+	}
+	return nil
+}
+
+func typed[T ~string](list []string) []T {
+	out := make([]T, len(list))
+	for i, item := range list {
+		out[i] = T(item)
+	}
+	return out
+}

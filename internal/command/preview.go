@@ -1,0 +1,93 @@
+package command
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/row/workload"
+)
+
+func showPreview(cmd *cli.Command, p *runner.Preview) (err error) {
+	if cmd.Bool("json") {
+		err = PrintJSON(Stdout(cmd), p)
+	} else {
+		printPreview(Stdout(cmd), p)
+	}
+	if err != nil || p.Refused {
+		return Fail(err)
+	}
+	return nil
+}
+
+func printPreview(w io.Writer, p *runner.Preview) {
+	r, plan := p.Row, &p.Plan
+	table := [][]string{{"row", r.ID + ", in " + p.Dir}, {"model", strings.TrimSpace(r.Model.Name + " " + r.Model.Quantization)}}
+	add := func(name, format string, args ...any) {
+		table = append(table, []string{name, fmt.Sprintf(format, args...)})
+	}
+	if r.Simulated {
+		add("simulated", "yes")
+	}
+	if plan.URL != "" {
+		add("engine", "already running at %s", plan.URL)
+	} else {
+		add("engine", "%s", plain.Command(plan.Command))
+		add("environment", "%s", plain.Command(plan.Env))
+	}
+	add("context", "%d tokens", plan.Options.ContextTokens)
+	add("cards", "%s", joinOr(r.Residency.Cards, "none"))
+	add("required", "%s", joinOr(r.Require, "nothing"))
+	for _, set := range r.Fences {
+		for _, proof := range set.Proofs {
+			add("fence", "%s: %s", proof.Fence, proof.State)
+		}
+	}
+	if r.Admission != nil {
+		add("admission", "%s", r.Admission.Reason)
+	}
+	var bytes int64
+	for _, pin := range r.Identity.Pins {
+		bytes += pin.SizeBytes
+	}
+	add("pins", "%d files, %s", len(r.Identity.Pins), plain.Bytes(bytes))
+	add("prompts", "%d: %s", r.Prompts.Count, promptSet(r))
+	const shown = 10
+	for _, prompt := range p.Prompts[:min(shown, len(p.Prompts))] {
+		add("", "%s: %d messages, %q", prompt.Name, len(prompt.Messages), plain.Clip(prompt.Text(), 60))
+	}
+	for i, task := range p.Tasks {
+		add("task", "%s: %d items, digest %s", task.Name, len(task.Items), plan.Tasks[i].ItemsSHA256.Short())
+		if len(task.Ignored) > 0 {
+			add("", "ignored columns: %s", strings.Join(task.Ignored, ", "))
+		}
+		for _, item := range task.Items[:min(shown, len(task.Items))] {
+			add("", "%s", describeItem(item))
+		}
+		if len(task.Items) > shown {
+			add("", "and %d more; --json lists every answer", len(task.Items)-shown)
+		}
+	}
+	PrintTable(w, table)
+	if len(r.Findings) > 0 {
+		fmt.Fprintln(w)
+		PrintFindings(w, r.Findings)
+	}
+	if p.Refused {
+		fmt.Fprintln(w, "\nThe row would be refused. Nothing was launched or written.")
+	} else {
+		fmt.Fprintln(w, "\nThe preflight passed. Nothing was launched or written.")
+	}
+}
+
+func describeItem(item workload.Item) string {
+	answer := "unlabelled"
+	if item.Answer != nil {
+		answer = fmt.Sprintf("answer %s, %q", item.Letters()[*item.Answer], plain.Clip(item.Options[*item.Answer], 30))
+	}
+	return fmt.Sprintf("%q: %d options, %s", plain.Clip(item.Question, 50), len(item.Options), answer)
+}

@@ -1,0 +1,203 @@
+package command
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/row"
+)
+
+// Printf prints a line in which nothing can act on a terminal.
+func Printf(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, plain.Text(fmt.Sprintf(format, args...)))
+}
+
+// PrintTable prints rows of cells in columns, safely.
+func PrintTable(w io.Writer, rows [][]string) {
+	tw := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, cells := range rows {
+		safe := make([]string, len(cells))
+		for i, cell := range cells {
+			safe[i] = plain.Text(cell)
+		}
+		fmt.Fprintln(tw, strings.Join(safe, "\t"))
+	}
+	tw.Flush()
+}
+
+// Headline gives a row's verdict in a few words.
+func Headline(r *row.Row) string {
+	text := string(r.Verdict)
+	if r.State != row.Ended {
+		text += fmt.Sprintf(" (%s during %s)", r.State, r.LastPhase)
+	}
+	if r.Simulated {
+		text += ", SIMULATED"
+	}
+	return text
+}
+
+// PrintRow prints a row's closing table and its findings.
+func PrintRow(w io.Writer, r *row.Row) {
+	Printf(w, "%s: %s", r.ID, Headline(r))
+	Printf(w, "%s, %s", strings.TrimSpace(r.Kind+" "+r.Engine.Version), strings.TrimSpace(r.Model.Name+" "+r.Model.Quantization))
+	if r.State != row.Refused {
+		Printf(w, "residency: %s; fences held: %s; prompts: %s", r.Residency.Verdict, joinOr(r.FencesHeld, "none"), promptSet(r))
+	}
+	if len(r.Groups) > 0 {
+		printGroups(w, r.Groups)
+	}
+	if len(r.Tasks) > 0 && r.State != row.Refused {
+		printTasks(w, r.Tasks)
+	}
+	if r.State == row.Ended {
+		printEnergy(w, &r.Energy)
+	}
+	if len(r.Findings) > 0 {
+		fmt.Fprintln(w)
+		PrintFindings(w, r.Findings)
+	}
+}
+
+func joinOr[T ~string](list []T, none string) string {
+	names := make([]string, len(list))
+	for i, item := range list {
+		names[i] = string(item)
+	}
+	return cmp.Or(strings.Join(names, ", "), none)
+}
+
+func promptSet(r *row.Row) string {
+	p := r.Prompts
+	if p.Count == 0 {
+		return "generated probes or tasks only"
+	}
+	text := p.Generator + " " + p.SHA256.Short()
+	if p.EqualToReference != nil {
+		text += fmt.Sprintf(" (%d/%d equal to %s)", *p.EqualToReference, p.Count, p.Reference)
+	}
+	return text
+}
+
+// spread gives a summary's median and range, or why it has none.
+func spread(s row.Summary) string {
+	median, ok := s.Get()
+	switch {
+	case s.Status == row.Unavailable:
+		return "-"
+	case !ok:
+		return string(s.Status)
+	case s.N == 1:
+		return row.FormatValue(median)
+	}
+	return fmt.Sprintf("%s (%s-%s)", row.FormatValue(median), row.FormatValue(*s.Min), row.FormatValue(*s.Max))
+}
+
+func printGroups(w io.Writer, groups []row.Group) {
+	concurrent := slices.ContainsFunc(groups, func(g row.Group) bool { return g.Throughput != nil })
+	table := [][]string{{"workload", "prompt", "verified", "decode tok/s", "prefill tok/s", "TTFT s"}}
+	if concurrent {
+		table[0] = append(table[0], "total tok/s")
+	}
+	more := 0
+	for _, g := range groups {
+		prompt := "-"
+		if g.PromptTokens != nil {
+			prompt = fmt.Sprintf("%.0f", *g.PromptTokens)
+		}
+		cells := []string{g.Name(), prompt, fmt.Sprintf("%d of %d", g.Verified, g.Runs), spread(g.Decode), spread(g.Prefill), spread(g.TTFT)}
+		if g.Throughput != nil {
+			cells = append(cells, spread(*g.Throughput))
+		} else if concurrent {
+			cells = append(cells, "-")
+		}
+		table, more = append(table, cells), max(more, g.Decode.MoreNeeded)
+	}
+	fmt.Fprintln(w)
+	PrintTable(w, table)
+	note := "Median (range) of the verified runs, on benchrow's clock."
+	if more > 0 {
+		note += fmt.Sprintf(" An interval needs %d more.", more)
+	}
+	fmt.Fprintln(w, note)
+}
+
+func printTasks(w io.Writer, tasks []row.Task) {
+	table := [][]string{{"task", "items", "accuracy (95%)", "Brier", "calibration error", "unparsed", "refused", "median s", "J/decision"}}
+	brief := func(f row.Figure) string { return spread(row.Summary{Figure: f, N: 1}) }
+	for _, t := range tasks {
+		accuracy := brief(t.Accuracy)
+		if in := t.AccuracyInterval; in != nil {
+			accuracy += fmt.Sprintf(" (%.2f-%.2f)", in.Low, in.High)
+		}
+		table = append(table, []string{t.Name, fmt.Sprint(t.N), accuracy, brief(t.Brier), brief(t.CalibrationError),
+			fmt.Sprint(t.Unparsed), fmt.Sprint(t.Refused), brief(t.Time.Figure), brief(t.JoulesPerDecision)})
+	}
+	fmt.Fprintln(w)
+	PrintTable(w, table)
+}
+
+func printEnergy(w io.Writer, e *row.Energy) {
+	table := [][]string{{"energy", "J/output token", "net", "J/prompt token", "net", "idle W, resident"}}
+	add := func(name string, c *row.Costs) {
+		if c == nil || (c.PerOutputToken.Status == row.Unavailable && c.PerPromptToken.Status == row.Unavailable) {
+			return
+		}
+		table = append(table, []string{name, spread(c.PerOutputToken), spread(c.NetPerOutputToken), spread(c.PerPromptToken),
+			spread(c.NetPerPromptToken), spread(row.Summary{Figure: c.IdleResident, N: 1})})
+	}
+	add("serving cards", &e.Costs)
+	add("box (UPS)", e.Box)
+	add("processors", e.CPU)
+	if len(table) == 1 {
+		Printf(w, "Energy: %s.", row.Figure{Status: e.Status, Reason: e.Reason})
+		return
+	}
+	fmt.Fprintln(w)
+	PrintTable(w, table)
+	fmt.Fprintln(w, "Gross joules; net subtracts the idle draw with the model resident.")
+}
+
+// PrintFindings prints findings, the gravest first, and those that are alike as one with its cure.
+func PrintFindings(w io.Writer, findings []row.Finding) {
+	order := []row.Severity{row.Error, row.Warning, row.Info}
+	groups := row.Alike(findings)
+	slices.SortStableFunc(groups, func(a, b []row.Finding) int {
+		return slices.Index(order, a[0].Severity) - slices.Index(order, b[0].Severity)
+	})
+	for _, alike := range groups {
+		first := alike[0]
+		if len(alike) == 1 {
+			Printf(w, "%s %s%s: %s", first.Severity, first.Code, at(first), first.Message)
+		} else {
+			Printf(w, "%s %s, %d times:", first.Severity, first.Code, len(alike))
+			shown := 3
+			// Each of these is a different thing to mend.
+			if slices.Contains([]row.Code{row.CodePinMismatch, row.CodeTreeDirty, row.CodeEnvMismatch, row.CodeChecksumMismatch, row.CodeThresholdLoosened}, first.Code) {
+				shown = 50
+			}
+			for _, f := range alike[:min(shown, len(alike))] {
+				Printf(w, " %s %s", strings.TrimPrefix(at(f)+":", ":"), f.Message)
+			}
+			if len(alike) > shown {
+				Printf(w, "  and %d more; --json lists them all", len(alike)-shown)
+			}
+		}
+		if first.Cure != "" {
+			Printf(w, "  cure: %s", first.Cure)
+		}
+	}
+}
+
+// at gives a finding's path where it tells more than its code does.
+func at(f row.Finding) string {
+	if strings.Count(f.Path, "/") < 2 && f.Code != row.CodeDuplicateKey && f.Code != row.CodeDerivationMismatch && f.Code != row.CodeSchemaInvalid || f.Path == "" {
+		return ""
+	}
+	return " at " + f.Path
+}

@@ -1,0 +1,66 @@
+// Package safefile opens files that strangers may have named: only regular
+// ones, and without waiting for the writer of a FIFO.
+package safefile
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+const flags = os.O_RDONLY | syscall.O_NONBLOCK
+
+// Open opens a regular file and returns its size.
+func Open(path string) (*os.File, int64, error) {
+	// The first look keeps devices from being opened. The second is the one that cannot race.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, 0, notRegular(path, info)
+	}
+	return checked(os.OpenFile(path, flags, 0))
+}
+
+// OpenIn opens a regular file that lies within root.
+func OpenIn(root *os.Root, name string) (*os.File, error) {
+	f, _, err := checked(root.OpenFile(name, flags, 0))
+	return f, err
+}
+
+// Read returns a regular file of at most limit bytes.
+func Read(path string, limit int64) ([]byte, error) {
+	f, size, err := Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if size > limit {
+		return nil, fmt.Errorf("%s is beyond the limit of %d MiB", path, limit>>20)
+	}
+	data := make([]byte, size)
+	_, err = io.ReadFull(f, data)
+	return data, err
+}
+
+func checked(f *os.File, err error) (*os.File, int64, error) {
+	if err != nil {
+		return nil, 0, err
+	}
+	info, err := f.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = notRegular(f.Name(), info)
+	}
+	if err != nil {
+		f.Close()
+		return nil, 0, err
+	}
+	return f, info.Size(), nil
+}
+
+func notRegular(path string, info fs.FileInfo) error {
+	kind := "a pipe, socket or device"
+	if info.IsDir() {
+		kind = "a folder"
+	}
+	return fmt.Errorf("%s is %s; give the path of a regular file", path, kind)
+}

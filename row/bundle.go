@@ -1,0 +1,290 @@
+package row
+
+import (
+	"archive/zip"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/safefile"
+	"github.com/benchrow/benchrow/internal/strictjson"
+)
+
+const (
+	maxBundleFiles = 256
+	maxBundleBytes = 2 << 30
+)
+
+// Bundle is a row's folder or zip, open for reading. It yields only plain
+// files that lie directly in it: never a link, a device or a path outside.
+type Bundle struct {
+	files  map[string]bundleFile
+	others []string // entries that are no plain files of the bundle
+	litter []string // what file managers leave behind
+	closer io.Closer
+}
+
+type bundleFile struct {
+	size int64
+	open func() (io.ReadCloser, error)
+}
+
+// OpenBundle opens a bundle's folder, or a zip of it. It checks nothing but
+// the limits of 256 files and 2 GiB; see [Verify].
+func OpenBundle(name string) (*Bundle, error) {
+	info, err := os.Stat(name)
+	if err != nil {
+		return nil, err
+	}
+	b := &Bundle{files: map[string]bundleFile{}}
+	if info.IsDir() {
+		err = b.readFolder(name)
+	} else {
+		err = b.readZip(name)
+	}
+	var total int64
+	for _, f := range b.files {
+		total += min(f.size, maxBundleBytes+1)
+	}
+	if err == nil && total > maxBundleBytes {
+		err = fmt.Errorf("its files are beyond the limit of %d GiB", maxBundleBytes>>30)
+	}
+	if err != nil {
+		b.Close()
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	slices.Sort(b.others)
+	slices.Sort(b.litter)
+	return b, nil
+}
+
+var errTooManyFiles = fmt.Errorf("it has more than %d entries, the limit for a bundle", maxBundleFiles)
+
+func (b *Bundle) readFolder(dir string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	b.closer = root
+	folder, err := root.Open(".")
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	names, err := folder.Readdirnames(maxBundleFiles + 1)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if len(names) > maxBundleFiles {
+		return errTooManyFiles
+	}
+	for _, name := range names {
+		info, err := root.Lstat(name)
+		switch {
+		case err != nil:
+			return err
+		case isLitter(name):
+			b.litter = append(b.litter, name)
+		case !info.Mode().IsRegular():
+			b.others = append(b.others, name)
+		default:
+			b.files[name] = bundleFile{info.Size(), func() (io.ReadCloser, error) { return safefile.OpenIn(root, name) }}
+		}
+	}
+	return nil
+}
+
+func (b *Bundle) readZip(name string) error {
+	file, size, err := safefile.Open(name)
+	if err != nil {
+		return err
+	}
+	b.closer = file
+	// The reader holds the whole directory in memory, so bound what it may read of it.
+	source := &budgetReader{r: file, left: 1 << 20}
+	archive, err := zip.NewReader(source, size)
+	if errors.Is(err, errTooManyFiles) || (archive != nil && len(archive.File) > 2*maxBundleFiles) {
+		return errTooManyFiles
+	}
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
+		return fmt.Errorf("it is not a bundle's folder or zip: %w", err)
+	}
+	source.left = -1
+
+	// The files lie at the top, or in one folder.
+	prefix := ""
+	for _, f := range archive.File {
+		if dir, base := path.Split(f.Name); (base == SumsFile || base == RowFile) && strings.Count(dir, "/") == 1 && filepath.IsLocal(dir) && !isLitter(path.Clean(dir)) {
+			prefix = dir
+		}
+	}
+	for _, f := range archive.File {
+		base, inside := strings.CutPrefix(f.Name, prefix)
+		_, twice := b.files[base]
+		switch {
+		case inside && base == "":
+		case isLitter(path.Base(f.Name)) || strings.HasPrefix(f.Name, "__MACOSX/"):
+			b.litter = append(b.litter, f.Name)
+		case !inside || twice || !f.Mode().IsRegular() || strings.ContainsAny(base, `/\`) || !filepath.IsLocal(base):
+			b.others = append(b.others, f.Name)
+		default:
+			b.files[base] = bundleFile{int64(min(f.UncompressedSize64, maxBundleBytes+1)), f.Open}
+		}
+	}
+	return nil
+}
+
+// budgetReader fails once more than left bytes were read; a negative left is no limit.
+type budgetReader struct {
+	r    io.ReaderAt
+	left int
+}
+
+func (b *budgetReader) ReadAt(p []byte, off int64) (int, error) {
+	if b.left >= 0 {
+		if len(p) > b.left {
+			return 0, errTooManyFiles
+		}
+		b.left -= len(p)
+	}
+	return b.r.ReadAt(p, off)
+}
+
+// isLitter reports whether a file manager leaves files of this name behind.
+func isLitter(name string) bool {
+	return strings.HasPrefix(name, "._") || strings.HasSuffix(name, ":Zone.Identifier") ||
+		slices.Contains([]string{".ds_store", "thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", ".directory"}, strings.ToLower(name))
+}
+
+// Files lists the bundle's plain files, sorted.
+func (b *Bundle) Files() []string {
+	names := make([]string, 0, len(b.files))
+	for name := range b.files {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// ReadFile returns one of the bundle's files, of up to 512 MiB.
+func (b *Bundle) ReadFile(name string) ([]byte, error) { return b.read(name, maxJournalBytes) }
+
+func (b *Bundle) read(name string, limit int64) ([]byte, error) {
+	r, err := b.open(name, limit)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	data := make([]byte, b.files[name].size)
+	_, err = io.ReadFull(r, data)
+	return data, err
+}
+
+// open reads no more of a file than the size that it was listed with.
+func (b *Bundle) open(name string, limit int64) (io.ReadCloser, error) {
+	f, ok := b.files[name]
+	if !ok {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+	}
+	if f.size > limit {
+		return nil, fmt.Errorf("%s is beyond the limit of %d MiB", name, limit>>20)
+	}
+	r, err := f.open()
+	if err != nil {
+		return nil, err
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{io.LimitReader(r, f.size+1), r}, nil
+}
+
+// Close releases the bundle.
+func (b *Bundle) Close() error {
+	if b.closer == nil {
+		return nil
+	}
+	return b.closer.Close()
+}
+
+func isBundle(name string) (bool, error) {
+	info, err := os.Stat(name)
+	if err != nil || info.IsDir() {
+		return err == nil, err
+	}
+	file, _, err := safefile.Open(name)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	var magic [2]byte
+	n, _ := io.ReadFull(file, magic[:])
+	return string(magic[:n]) == "PK", nil
+}
+
+// readRowFile returns the row.json of a bundle, or the file itself.
+func readRowFile(name string) ([]byte, error) {
+	bundled, err := isBundle(name)
+	if err != nil {
+		return nil, err
+	}
+	if !bundled {
+		return safefile.Read(name, maxRowBytes)
+	}
+	b, err := OpenBundle(name)
+	if err != nil {
+		return nil, err
+	}
+	defer b.Close()
+	data, err := b.read(RowFile, maxRowBytes)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return data, nil
+}
+
+func checkRowSyntax(data []byte) ([]strictjson.Duplicate, error) {
+	return strictjson.Check(data, strictjson.Limits{MaxBytes: maxRowBytes, MaxDepth: maxDepth, MaxValues: maxRowValues})
+}
+
+// ReadReference reads the id, the salt and the prompt digests of a row that
+// another must match. name is a bundle, or any JSON file with runs that have a
+// prompt_sha256.
+func ReadReference(name string) (ref Reference, salt string, err error) {
+	data, err := readRowFile(name)
+	if err != nil {
+		return ref, "", err
+	}
+	var doc struct {
+		ID      string `json:"id"`
+		Prompts struct {
+			Salt string `json:"salt"`
+		} `json:"prompts"`
+		Runs []struct {
+			Prompt identity.Digest `json:"prompt_sha256"`
+		} `json:"runs"`
+	}
+	if _, err = checkRowSyntax(data); err == nil {
+		err = json.Unmarshal(data, &doc)
+	}
+	if err == nil && len(doc.Runs) == 0 {
+		err = errors.New("it has no runs")
+	}
+	if err != nil {
+		return ref, "", fmt.Errorf("%s is not a row whose prompts can be matched: %w", name, err)
+	}
+	ref.ID = cmp.Or(doc.ID, filepath.Base(name))
+	for _, run := range doc.Runs {
+		ref.Prompts = append(ref.Prompts, run.Prompt)
+	}
+	return ref, doc.Prompts.Salt, nil
+}

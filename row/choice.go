@@ -1,0 +1,104 @@
+package row
+
+import (
+	"math"
+	"regexp"
+	"strings"
+)
+
+// Logprob is a token with its natural log probability.
+type Logprob struct {
+	// Token is its text.
+	Token string `json:"token"`
+	// Logprob is the natural logarithm of its probability.
+	Logprob float64 `json:"logprob"`
+}
+
+// SampledToken is one output token with the alternatives that the engine listed for its place.
+type SampledToken struct {
+	Logprob
+	// Top lists the likeliest tokens at that place.
+	Top []Logprob
+}
+
+// Choice is what the answer to a task's item said.
+type Choice struct {
+	// Letter is the option that the answer opens with; absent if there is none.
+	Letter string `json:"letter,omitempty"`
+	// Letters are the entries of the engine's top list, at the letter's place, that spell an option's letter.
+	Letters []Logprob `json:"letters,omitempty"`
+}
+
+// answerLetter matches a capital that stands alone at the start of an answer,
+// after markup and at most one of the usual lead-ins.
+var answerLetter = regexp.MustCompile(
+	`^[\s*_#>"'(\[` + "`" + `]*(?i:(?:the\s+)?(?:correct\s+|final\s+)?(?:answer|option|choice)(?:\s+is)?[\s*_:"'(\[` + "`" + `]+)?([A-Z])(?:$|[^\pL\pN'’-])`)
+
+// ReadChoice finds the letter in the answer to an item with so many options,
+// and the probabilities at its place. tokens are those of the answer, after
+// any reasoning; they may be missing.
+func ReadChoice(answer string, tokens []SampledToken, options int) Choice {
+	m := answerLetter.FindStringSubmatch(answer)
+	if m == nil || optionIndex(m[1], options) < 0 {
+		return Choice{}
+	}
+	c := Choice{Letter: m[1]}
+	for _, t := range tokens {
+		if bareLetter(t.Token) != c.Letter {
+			continue
+		}
+		listed := false
+		for _, alt := range t.Top {
+			if optionIndex(bareLetter(alt.Token), options) >= 0 {
+				c.Letters = append(c.Letters, alt)
+				listed = listed || alt.Token == t.Token
+			}
+		}
+		if !listed && len(t.Top) > 0 {
+			c.Letters = append(c.Letters, t.Logprob)
+		}
+		break
+	}
+	return c
+}
+
+// bareLetter strips what a tokenizer may have joined to a letter, so that "A"
+// and " A" count together.
+func bareLetter(token string) string { return strings.Trim(token, " \t\r\n*_([)].:") }
+
+func optionIndex(letter string, options int) int {
+	if len(letter) != 1 || letter[0] < 'A' || letter[0] > 'Z' || int(letter[0]-'A') >= options {
+		return -1
+	}
+	return int(letter[0] - 'A')
+}
+
+// probabilities spreads the listed probability over the options, giving floor
+// to each letter that is not listed. It returns nil if none is.
+func (c Choice) probabilities(options int, floor float64) (p []float64, floored int) {
+	if options < 1 || options > 26 {
+		return nil, 0
+	}
+	p, listed := make([]float64, options), make([]bool, options)
+	for _, l := range c.Letters {
+		if i := optionIndex(bareLetter(l.Token), options); i >= 0 {
+			p[i] += math.Exp(min(l.Logprob, 0))
+			listed[i] = true
+		}
+	}
+	var sum float64
+	for i := range p {
+		if !listed[i] {
+			p[i] = min(max(floor, 0), 1)
+			floored++
+		}
+		sum += p[i]
+	}
+	if floored == options || sum <= 0 {
+		return nil, 0
+	}
+	for i := range p {
+		p[i] /= sum
+	}
+	return p, floored
+}

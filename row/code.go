@@ -1,0 +1,168 @@
+package row
+
+// Code names a kind of finding. It is an open set: later releases add codes.
+type Code string
+
+// Findings about identity.
+const (
+	CodePinMismatch    Code = "pin-mismatch"
+	CodeTreeDirty      Code = "tree-dirty"
+	CodeBuildMismatch  Code = "build-mismatch"
+	CodePromptMismatch Code = "prompt-mismatch"
+	CodeEnvMismatch    Code = "env-mismatch"
+	CodeUnpinned       Code = "unpinned"
+	CodeTreeAbsent     Code = "tree-absent"
+	CodeSettingUnread  Code = "setting-unread"
+	CodeRandomWeights  Code = "random-weights"
+	CodeSimulated      Code = "simulated"
+)
+
+// Findings about the machine and the life of the row.
+const (
+	CodeFenceOpen         Code = "fence-open"
+	CodeAdmissionRefused  Code = "admission-refused"
+	CodeResidencyMismatch Code = "residency-mismatch"
+	CodeResidencyUnknown  Code = "residency-unknown"
+	CodeMemoryNotReleased Code = "memory-not-released"
+	CodeForeignProcess    Code = "foreign-process"
+	CodeCardLocked        Code = "card-locked"
+	CodeGuardTripped      Code = "guard-tripped"
+	CodeThermalThrottle   Code = "thermal-throttle"
+	CodeHardwareSlowdown  Code = "hardware-slowdown"
+	CodePowerLimitChanged Code = "power-limit-changed"
+	CodePowerCapped       Code = "power-capped"
+	CodeSwapping          Code = "swapping"
+	CodeHostBusy          Code = "host-busy"
+	CodeClockJumped       Code = "clock-jumped"
+	CodeEngineFailed      Code = "engine-failed"
+	CodeInterrupted       Code = "interrupted"
+	CodeWriteFailed       Code = "write-failed"
+	CodeThresholdLoosened Code = "threshold-loosened"
+	CodeEvidenceMissing   Code = "evidence-missing"
+)
+
+// Findings about runs and tasks.
+const (
+	CodeCountUnverified    Code = "count-unverified"
+	CodeCountMismatch      Code = "count-mismatch"
+	CodeVocabularyUnpinned Code = "vocabulary-unpinned"
+	CodePromptTruncated    Code = "prompt-truncated"
+	CodePromptCached       Code = "prompt-cached"
+	CodeTooFewTokens       Code = "too-few-tokens"
+	CodeAboveCeiling       Code = "above-ceiling"
+	CodeClockDisagrees     Code = "clock-disagrees"
+	CodeStreamIncomplete   Code = "stream-incomplete"
+	CodeEngineRestarted    Code = "engine-restarted"
+	CodeLoadInTTFT         Code = "load-in-ttft"
+	CodeSlowFirstRun       Code = "slow-first-run"
+	CodeOutlier            Code = "outlier"
+	CodeRequestsQueued     Code = "requests-queued"
+	CodeUnparsedScored     Code = "unparsed-scored"
+	CodeAnswersUnparsed    Code = "answers-unparsed"
+	CodeItemsRefused       Code = "items-refused"
+	CodeAccuracyLow        Code = "accuracy-low"
+	CodeNoLogprobs         Code = "no-logprobs"
+	CodeNotMeasured        Code = "not-measured"
+)
+
+// Findings about energy.
+const (
+	CodeNoMeter         Code = "no-meter"
+	CodeWindowShort     Code = "window-short"
+	CodeWindowUncovered Code = "window-uncovered"
+	CodeSensorStale     Code = "sensor-stale"
+	CodePeakBelowMean   Code = "peak-below-mean"
+	CodeBoxBelowBoards  Code = "box-below-boards"
+	CodeIdleUnsettled   Code = "idle-unsettled"
+	CodeMetersDisagree  Code = "meters-disagree"
+)
+
+// Findings about the record.
+const (
+	CodeDuplicateKey       Code = "duplicate-key"
+	CodeChecksumMismatch   Code = "checksum-mismatch"
+	CodeSchemaInvalid      Code = "schema-invalid"
+	CodeDerivationMismatch Code = "derivation-mismatch"
+	CodeSignatureInvalid   Code = "signature-invalid"
+	CodeStrayFile          Code = "stray-file"
+	CodeEvidenceAbsent     Code = "evidence-absent"
+	CodeOlderRules         Code = "older-rules"
+	CodeImported           Code = "imported"
+)
+
+// Cure says what to do about a finding of this kind; it is empty for an unknown code.
+func (c Code) Cure() string { return cures[c] }
+
+var cures = map[Code]string{
+	CodePinMismatch:    "Restore the file, or update its expected digest; leave pinned files alone while a row runs.",
+	CodeTreeDirty:      "Check out the arm's commit, and commit, stash or remove the listed files.",
+	CodeBuildMismatch:  "Build the engine from the source tree that the row names.",
+	CodePromptMismatch: "Use the reference row's depths, repeats and prompt file.",
+	CodeEnvMismatch:    "Check the engine's log for why it did not take the setting, and ask for what it supports.",
+	CodeUnpinned:       "Let benchrow launch the engine, or name its local process with --pid.",
+	CodeTreeAbsent:     "Build from a git checkout if the row should name a commit.",
+	CodeSettingUnread:  "Read the engine's log in the bundle for the value in force.",
+	CodeRandomWeights:  "Run a row on a real model with --model.",
+	CodeSimulated:      "Run a row on a real engine and real cards.",
+
+	CodeFenceOpen:         "Run `benchrow doctor` to see what this machine needs for the fence.",
+	CodeAdmissionRefused:  "Use a smaller model, context or KV type, or free the memory or disk that is short.",
+	CodeResidencyMismatch: "Use a GPU build of the engine and a model and context that fit, or allow more cards with --cards.",
+	CodeResidencyUnknown:  "Run `benchrow doctor` to see what this machine needs to attribute GPU memory.",
+	CodeMemoryNotReleased: "Look for a leftover engine process with nvidia-smi before the next row.",
+	CodeForeignProcess:    "Stop the other process, or choose another card with --cards.",
+	CodeCardLocked:        "Wait for the other row with --wait, or choose another card with --cards.",
+	CodeGuardTripped:      "Remove the cause, or raise the limit in the spec's [guard] table.",
+	CodeHardwareSlowdown:  "Check the card's power supply and cooling.",
+	CodeThermalThrottle:   "Improve the cooling, or let the card rest before the row.",
+	CodePowerLimitChanged: "Set the power limit before the row, and leave it.",
+	CodePowerCapped:       "None is needed; compare only with rows at the same limit.",
+	CodeSwapping:          "Free some memory, or use a smaller model.",
+	CodeHostBusy:          "Stop other work on the machine while a row runs.",
+	CodeClockJumped:       "None is needed: figures use the monotonic clock. Do not suspend the machine during a row.",
+	CodeEngineFailed:      "Read the engine's log in the bundle.",
+	CodeInterrupted:       "Run the row again.",
+	CodeWriteFailed:       "Free some disk space, or choose another --out.",
+	CodeThresholdLoosened: "Remove the setting from the spec's [thresholds] table.",
+	CodeEvidenceMissing:   "Run the row again.",
+
+	CodeCountUnverified:    "Run `benchrow recount DIR --model FILE.gguf` with the model's file; if the engine sent no counts, measure it directly, without a proxy.",
+	CodeCountMismatch:      "Measure the engine directly, without a proxy, and check that the vocabulary is the model's.",
+	CodeVocabularyUnpinned: "Let benchrow launch the engine, so that the model's own file is pinned.",
+	CodePromptTruncated:    "Raise --ctx, and remove whatever shortens prompts on their way to the engine.",
+	CodePromptCached:       "Let benchrow launch the engine, or use a fresh --salt and prompts with different openings.",
+	CodeTooFewTokens:       "Raise --max-tokens, or use a prompt that draws a longer answer.",
+	CodeAboveCeiling:       "Check the ceiling; if it is right, the engine's count or clock is wrong.",
+	CodeClockDisagrees:     "Remove whatever buffers or delays the stream between the engine and benchrow.",
+	CodeStreamIncomplete:   "Read the engine's log in the bundle, and measure it directly, without a proxy.",
+	CodeEngineRestarted:    "Read the engine's log for why it restarted, and keep other clients away from it.",
+	CodeLoadInTTFT:         "None is needed; compare TTFT only within one version of the engine.",
+	CodeSlowFirstRun:       "None is needed: the median resists it. More --repeats narrow the interval.",
+	CodeOutlier:            "Look for other work on the machine at that time; more --repeats narrow the interval.",
+	CodeRequestsQueued:     "Give the server as many parallel slots as streams, if it has that setting.",
+	CodeUnparsedScored:     "Count an answer without a letter as wrong, and keep it out of calibration.",
+	CodeAnswersUnparsed:    "Read the answers in the journal; a model that reasons first needs --think.",
+	CodeItemsRefused:       "Raise --ctx or --think-budget.",
+	CodeAccuracyLow:        "Check the model and its template, or lower least_accuracy in the spec.",
+	CodeNoLogprobs:         "Use an engine that reports log probabilities.",
+	CodeNotMeasured:        "Ask for the workload that gives this figure.",
+
+	CodeNoMeter:         "Run `benchrow doctor` to see which meters this machine has.",
+	CodeWindowShort:     "Give the window more work: a longer task, or --require energy to wait for a slow meter.",
+	CodeWindowUncovered: "Check that the meter answers throughout the row.",
+	CodeSensorStale:     "Use a longer window, or a meter that updates more often.",
+	CodePeakBelowMean:   "Take the peak of the summed draw, over the same cards as the mean.",
+	CodeBoxBelowBoards:  "Check that the machine is plugged into this UPS, and use a longer window.",
+	CodeIdleUnsettled:   "Let the cards rest, with nothing else on them, before the row.",
+	CodeMetersDisagree:  "Use a longer window; if it persists, trust neither of this card's meters.",
+
+	CodeDuplicateKey:       "Give each key its own name; most JSON readers silently keep only one.",
+	CodeChecksumMismatch:   "Get the bundle again from its publisher.",
+	CodeSchemaInvalid:      "Get the bundle again from its publisher, or update benchrow.",
+	CodeDerivationMismatch: "Trust no figure in this row; get the bundle again from its publisher.",
+	CodeSignatureInvalid:   "Check the signers file, and get the bundle again from its publisher.",
+	CodeStrayFile:          "None is needed; a file manager left it there.",
+	CodeEvidenceAbsent:     "Ask the publisher for the whole bundle.",
+	CodeOlderRules:         "None is needed; today's findings are listed too.",
+	CodeImported:           "Run the configuration with benchrow for figures that can be verified.",
+}

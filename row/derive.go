@@ -1,0 +1,319 @@
+package row
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/benchrow/benchrow/energy"
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/sandbox"
+)
+
+// Derive turns a journal into a row. It is pure: it never tokenizes and never
+// touches the machine, and the same journal always gives the same row. A
+// journal without an end gives an aborted row. The only error is a journal
+// that does not open with its one start event.
+func Derive(journal Journal) (*Row, error) {
+	o, err := gather(journal)
+	if err != nil {
+		return nil, err
+	}
+	d := &deriver{observed: o, limits: o.start.Thresholds, row: &Row{
+		Schema: Schema, Rules: rulesVersion,
+		ID: o.start.ID, Kind: o.start.Kind, Label: o.start.Label,
+		Simulated: o.simulated, Started: journal[0].Time,
+		Require: append([]Requirement{}, o.start.Require...), Thresholds: o.start.Thresholds,
+		Harness: o.start.Harness, Host: o.start.Host, Model: o.plan.Model, Redacted: o.redacted,
+		FencesHeld: []sandbox.Fence{}, Runs: []Run{}, Groups: []Group{}, Findings: []Finding{},
+	}}
+
+	// What can void the whole row comes first, so that no figure is made before it is known.
+	d.life(journal)
+	d.describe()
+	if o.imported != nil {
+		d.importedRow()
+	} else {
+		d.pins()
+		d.source()
+		d.reference()
+		d.settings()
+		d.fences()
+		d.admission()
+		d.residency()
+		d.posture()
+		d.hostUse()
+	}
+	if !d.imports() && d.row.State != Ended && !d.rowBar.stands() {
+		d.void(CodeInterrupted, "/state", "the row did not end")
+	}
+
+	d.runs()
+	d.groups()
+	d.energy()
+	d.tasks()
+	d.verdict()
+	return d.row, nil
+}
+
+// observed is a journal sorted by kind of observation.
+type observed struct {
+	start     *Start
+	plan      Plan
+	phase     Phase
+	pinSets   []Pins
+	sources   []Source
+	cards     Cards
+	demand    *residency.Demand
+	postures  []Posture
+	launch    *Launch
+	proofs    []Fences
+	ready     *energy.Span
+	claims    []Claim
+	requests  []*Request
+	windows   []Window
+	samples   []energy.Sample
+	foreign   []Foreign
+	hostUses  []HostUse
+	seen      []Finding
+	exit      *sandbox.Exit
+	end       *Event
+	recount   *Recount
+	imported  *Imported
+	redacted  *Redaction
+	simulated bool
+}
+
+func gather(journal Journal) (*observed, error) {
+	if len(journal) == 0 || journal[0].Start == nil {
+		return nil, errors.New("the journal does not open with a start event")
+	}
+	o := &observed{start: journal[0].Start, phase: PhasePreflight, simulated: journal[0].Start.Simulated}
+	if o.start.Schema != JournalSchema {
+		return nil, fmt.Errorf("the journal's format is %q, and this release reads %s; update benchrow", o.start.Schema, JournalSchema)
+	}
+	for i := range journal[1:] {
+		e := &journal[i+1]
+		if e.Start != nil {
+			return nil, fmt.Errorf("event %d of the journal is a second start", i+2)
+		}
+		o.take(e)
+	}
+	for _, c := range o.claims {
+		o.simulated = o.simulated || c.Simulated
+	}
+	for _, p := range o.postures {
+		o.simulated = o.simulated || p.Snapshot.Simulated
+	}
+	return o, nil
+}
+
+// take files every observation of an event, so that none can hide behind another.
+func (o *observed) take(e *Event) {
+	if e.Plan != nil {
+		o.plan = *e.Plan
+	}
+	if e.Cards != nil {
+		o.cards = *e.Cards
+	}
+	if e.Phase != "" && o.end == nil {
+		o.phase = e.Phase
+	}
+	if e.Request != nil {
+		o.requests = append(o.requests, e.Request)
+	}
+	if e.End != nil && o.end == nil {
+		o.end = e
+	}
+	o.samples = append(o.samples, e.Samples...)
+	collect(&o.pinSets, e.Pins)
+	collect(&o.sources, e.Source)
+	collect(&o.postures, e.Posture)
+	collect(&o.proofs, e.Fences)
+	collect(&o.claims, e.Claim)
+	collect(&o.windows, e.Window)
+	collect(&o.foreign, e.Foreign)
+	collect(&o.hostUses, e.HostUse)
+	collect(&o.seen, e.Finding)
+	latest(&o.demand, e.Demand)
+	latest(&o.launch, e.Launch)
+	latest(&o.ready, e.Ready)
+	latest(&o.exit, e.Exit)
+	latest(&o.recount, e.Recount)
+	latest(&o.imported, e.Imported)
+	latest(&o.redacted, e.Redacted)
+}
+
+func collect[T any](list *[]T, v *T) {
+	if v != nil {
+		*list = append(*list, *v)
+	}
+}
+
+func latest[T any](into **T, v *T) {
+	if v != nil {
+		*into = v
+	}
+}
+
+func (o *observed) requires(r Requirement) bool { return slices.Contains(o.start.Require, r) }
+func (o *observed) imports() bool               { return o.imported != nil }
+func (o *observed) attached() bool              { return o.plan.URL != "" }
+
+type deriver struct {
+	*observed
+	limits Thresholds
+	row    *Row
+
+	rowBar     bar       // what keeps every figure from being verified
+	incomplete bool      // a needed figure is not verified
+	weighed    []weighed // one for each request
+	meters     *metering
+}
+
+func (d *deriver) note(code Code, severity Severity, path, format string, args ...any) {
+	d.row.Findings = append(d.row.Findings, NewFinding(code, severity, path, fmt.Sprintf(format, args...)))
+}
+
+// void records an error that leaves no figure standing.
+func (d *deriver) void(code Code, path, format string, args ...any) {
+	d.add(NewFinding(code, Error, path, fmt.Sprintf(format, args...)))
+}
+
+// add records a finding about the row as a whole; an error voids the row.
+func (d *deriver) add(f Finding) {
+	if f.Cure == "" {
+		f.Cure = f.Code.Cure()
+	}
+	d.row.Findings = append(d.row.Findings, f)
+	if f.Severity == Error && !d.rowBar.stands() {
+		d.rowBar = voided(f.Code)
+	}
+}
+
+// figure makes a figure that also answers to the row as a whole.
+func (d *deriver) figure(value float64, unit Unit, bars ...bar) Figure {
+	if d.imports() {
+		return figure(0, unit, d.rowBar)
+	}
+	return figure(value, unit, append([]bar{d.rowBar}, bars...)...)
+}
+
+// life settles the state, and passes on what the supervisor saw directly.
+func (d *deriver) life(journal Journal) {
+	r := d.row
+	r.State, r.LastPhase = Aborted, d.phase
+	if d.end != nil {
+		r.State, r.LastPhase, r.Ended = d.end.End.State, d.end.End.LastPhase, d.end.Time
+	}
+	for _, f := range d.seen {
+		d.add(f)
+	}
+	if d.simulated {
+		d.note(CodeSimulated, Warning, "/simulated", "the engine or a card is a stand-in: these figures describe no real machine or model")
+	}
+	for _, loose := range d.limits.looser() {
+		d.note(CodeThresholdLoosened, Warning, "/thresholds", "%s", loose)
+	}
+	for i := 1; i < len(journal) && !d.imports(); i++ {
+		before, after := &journal[i-1], &journal[i]
+		if before == d.end {
+			break
+		}
+		step := after.Time.Sub(before.Time).Seconds() - (after.At - before.At).Seconds()
+		if step > d.limits.ClockJumpSeconds || -step > d.limits.ClockJumpSeconds {
+			d.note(CodeClockJumped, Warning, "/started", "the wall clock jumped by %.0f s, %.0f s into the row", step, after.At.Seconds())
+		}
+	}
+}
+
+// describe copies what needs no judgement.
+func (d *deriver) describe() {
+	r := d.row
+	r.Engine = Engine{URL: d.plan.URL, Command: d.plan.Command, Env: d.plan.Env, Options: d.plan.Options, Exit: d.exit}
+	if d.launch != nil {
+		r.Engine.SandboxCommand = d.launch.SandboxCommand
+	}
+	for _, c := range d.claims {
+		if c.Version != "" {
+			r.Engine.Version = c.Version
+		}
+		if c.Settings != nil {
+			r.Engine.Settings = c.Settings
+		}
+		if c.Detail != nil {
+			r.Engine.Detail = c.Detail
+		}
+	}
+	r.Identity.Pins = []identity.Pin{}
+	for _, set := range d.pinSets {
+		switch {
+		case set.Mapped:
+			r.Identity.Mapped = append(r.Identity.Mapped, set.Files...)
+		case set.When != AtClose:
+			r.Identity.Pins = append(r.Identity.Pins, set.Files...)
+		}
+	}
+	if n := len(d.sources); n > 0 {
+		r.Identity.Source = &d.sources[n-1]
+	}
+	r.Prompts = PromptSet{Generator: d.plan.Generator, Salt: d.plan.Salt, Count: len(d.plan.Prompts)}
+	if len(d.plan.Prompts) > 0 {
+		var all []byte
+		for _, p := range d.plan.Prompts {
+			all = append(all, p[:]...)
+		}
+		r.Prompts.SHA256 = identity.Sum(all)
+	}
+	r.Fences, r.Posture = d.proofs, d.postures
+	r.Residency = Residency{Verdict: residency.Unknown, Cards: d.cards.Chosen}
+	if n := len(d.claims); n > 0 {
+		r.Residency.Claim = &d.claims[n-1].Residency
+	}
+	if d.ready != nil && !d.attached() {
+		r.Load.ColdSeconds = new(d.ready.Seconds())
+	}
+}
+
+// importedRow stands in for the checks of a row that another program ran.
+func (d *deriver) importedRow() {
+	d.rowBar = withheld(CodeImported)
+	d.incomplete = true
+	d.row.Imported = &d.imported.Origin
+	d.row.Residency.Reason = "the publisher's claim is in the journal; nothing was observed here"
+	d.note(CodeImported, Warning, "/imported", "the row was converted from %s; its publisher's claims are in the journal, and none is verified", d.imported.Format)
+	d.row.Findings = append(d.row.Findings, d.imported.Findings...)
+}
+
+func (d *deriver) verdict() {
+	r := d.row
+	if r.State == Ended && !d.imports() {
+		d.checkPlanWasRun()
+	}
+	switch {
+	case d.rowBar.status == Void || r.State != Ended:
+		r.Verdict = VerdictVoid
+	case d.incomplete:
+		r.Verdict = VerdictIncomplete
+	default:
+		r.Verdict = VerdictValid
+	}
+}
+
+// checkPlanWasRun keeps a row from being valid with some of its runs missing.
+func (d *deriver) checkPlanWasRun() {
+	r := d.row
+	asked := make([]identity.Digest, len(r.Runs))
+	for i, run := range r.Runs {
+		asked[i] = run.PromptSHA256
+	}
+	switch {
+	case !slices.Equal(asked, d.plan.Prompts):
+		d.incomplete = true
+		d.note(CodeEvidenceMissing, Error, "/runs", "the %d runs are not those of the %d planned prompts", len(asked), len(d.plan.Prompts))
+	case len(r.Runs)+len(r.ProbeRuns)+len(r.Tasks) == 0:
+		d.incomplete = true
+		d.note(CodeEvidenceMissing, Error, "/runs", "nothing was measured")
+	}
+}

@@ -1,0 +1,211 @@
+package row
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/tokenize"
+)
+
+// A doubt is a bar with its explanation. One without a message is explained
+// once for the whole row.
+type doubt struct {
+	bar
+	message string
+}
+
+func doubtf(b bar, format string, args ...any) doubt { return doubt{b, fmt.Sprintf(format, args...)} }
+
+// weighed is a request with what its evidence allows. Runs, tasks and energy
+// windows all rest on it.
+type weighed struct {
+	*Request
+	count  *Count
+	output *tokenize.Judgement
+
+	content []doubt // against the prompt or the output being what was claimed
+	timing  []doubt // against its times being the engine's alone
+	prefill []doubt // against its prompt tokens having been computed
+
+	cacheUnknown bool // nothing said whether a cache served it
+	promptWork   int  // the prompt tokens to credit
+	outputWork   int  // the output tokens to credit
+	firstChunk   int  // those of them in the first chunk
+}
+
+func barsOf(lists ...[]doubt) []bar {
+	var bars []bar
+	for _, list := range lists {
+		for _, doubt := range list {
+			bars = append(bars, doubt.bar)
+		}
+	}
+	return bars
+}
+
+// explain turns doubts into findings.
+func (d *deriver) explain(path, subject string, lists ...[]doubt) {
+	for _, list := range lists {
+		for _, doubt := range list {
+			if doubt.message != "" && !d.imports() {
+				d.note(doubt.reason, Error, path, "%s: %s", subject, doubt.message)
+			}
+		}
+	}
+}
+
+// weighAll judges every request, the warm-up first: it shows what the chat template adds.
+func (d *deriver) weighAll() {
+	switch {
+	case d.recount != nil && d.recount.Vocabulary != nil:
+		d.row.Vocabulary = d.recount.Vocabulary
+		if d.recount.Vocabulary.Unpinned {
+			d.note(CodeVocabularyUnpinned, Warning, "/vocabulary", "nothing but the agreeing counts ties the recount's vocabulary to the model")
+		}
+	case d.row.State != Ended || d.imports():
+	case d.recount != nil:
+		d.note(CodeCountUnverified, Error, "/vocabulary", "the tokens could not be recounted, so every figure is withheld: %s", d.recount.Error)
+	default:
+		d.note(CodeCountUnverified, Error, "/vocabulary", "the tokens have not been recounted, so every figure is withheld")
+	}
+
+	sent := map[identity.Digest]bool{}
+	d.weighed = make([]weighed, len(d.requests))
+	for i, q := range d.requests {
+		w := &d.weighed[i]
+		w.Request = q
+		if d.row.Vocabulary != nil && i < len(d.recount.Counts) {
+			if c := &d.recount.Counts[i]; c.PromptSHA256 == q.PromptSHA256 && c.OutputSHA256 == q.OutputSHA256 {
+				w.count = c
+			}
+		}
+		d.weighCounts(w)
+		d.weighCache(w, sent[q.PromptSHA256])
+		sent[q.PromptSHA256] = true
+		if q.Report.Restarted {
+			w.timing = append(w.timing, doubtf(voided(CodeEngineRestarted), "the engine loaded the model again for this request"))
+		}
+		if f := d.rival(q.Span); f != nil {
+			w.timing = append(w.timing, doubtf(voided(CodeForeignProcess), "%s was computing on %s", f.Process, f.Card))
+		}
+		if q.Workload == WorkloadWarmUp {
+			d.row.Load.WarmUpSeconds = new(q.Span.Seconds())
+			if len(w.content) == 0 {
+				d.row.Load.TemplateTokens = new(max(*q.Report.PromptTokens-w.count.PromptTokens, 0))
+			}
+		}
+	}
+}
+
+func (d *deriver) weighCounts(w *weighed) {
+	report := w.Report
+	var first doubt
+	switch {
+	case w.Error != "":
+		first = doubtf(voided(CodeStreamIncomplete), "%s", w.Error)
+	case report.Finish == "":
+		first = doubtf(voided(CodeStreamIncomplete), "the stream ended before the engine said that it was done")
+	case !w.orderly():
+		first = doubtf(voided(CodeClockDisagrees), "its chunks do not lie in order within the request")
+	case report.PromptTokens == nil || report.OutputTokens == nil:
+		first = doubtf(withheld(CodeCountUnverified), "the engine did not report its token counts")
+	case w.count == nil && d.row.Vocabulary != nil:
+		first = doubtf(withheld(CodeCountUnverified), "the recount does not cover its prompt and output")
+	case w.count == nil:
+		first = doubt{bar: withheld(CodeCountUnverified)}
+	default:
+		d.weighPrompt(w)
+		d.weighOutput(w)
+		return
+	}
+	w.content = append(w.content, first)
+}
+
+func (q *Request) orderly() bool {
+	left := (q.Span.To - q.Span.From).Microseconds() + 1
+	for _, gap := range q.ChunkGapsUS {
+		if left -= gap; gap < 0 || left < 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// perMessageTokens is the most that a chat template adds for each message after the first.
+const perMessageTokens = 16
+
+func (d *deriver) weighPrompt(w *weighed) {
+	claimed, counted := *w.Report.PromptTokens, w.count.PromptTokens
+	tolerance := max(d.limits.PromptCount.Tokens, int(math.Ceil(d.limits.PromptCount.Share*float64(counted))))
+	template := d.row.Load.TemplateTokens
+	least, most := counted-tolerance, counted+tolerance+max(w.Messages-1, 0)*perMessageTokens
+	// Only a lone generated message is sure to get the warm-up's template: a
+	// system message may replace a default one, and a body may bring tools.
+	alike := template != nil && w.Messages <= 1 && !w.Replayed
+	switch {
+	case w.Workload == WorkloadWarmUp:
+		most += d.limits.TemplateTokens
+	case alike:
+		least, most = least+*template, most+*template
+	case template != nil:
+		most += *template
+	}
+	w.promptWork = claimed
+	switch {
+	case w.Report.Truncated:
+		w.content = append(w.content, doubtf(voided(CodePromptTruncated), "the engine says that it cut the prompt"))
+	case claimed < least:
+		w.content = append(w.content, doubtf(voided(CodePromptTruncated), "the engine read %d prompt tokens, but the text alone has %d", claimed, counted))
+	case claimed > most && (alike || w.Workload == WorkloadWarmUp):
+		w.content = append(w.content, doubtf(voided(CodeCountMismatch), "the engine claims %d prompt tokens, but text and template have at most %d", claimed, most))
+	case claimed > most:
+		w.prefill = append(w.prefill, doubtf(withheld(CodeCountUnverified), "the engine claims %d prompt tokens, and the recount accounts for at most %d", claimed, most))
+	}
+}
+
+func (d *deriver) weighOutput(w *weighed) {
+	report, chunks := w.Report, len(w.ChunkGapsUS)
+	claim := tokenize.Claim{
+		Tokens: *report.OutputTokens, Limit: w.MaxTokens,
+		HitLimit: report.Finish == FinishLength && w.MaxTokens > 0, ContextFull: report.Finish == FinishContext,
+		Chunks: chunks, LogprobEntries: w.LogprobEntries, Hidden: report.HiddenTokens,
+	}
+	if w.count.IDsMatch {
+		claim.IDs = len(w.TokenIDs)
+	}
+	j := tokenize.Judge(claim, w.count.Output, d.limits.OutputCount)
+	w.output = &j
+	if j.Outcome == tokenize.Mismatch {
+		w.content = append(w.content, doubtf(voided(CodeCountMismatch), "%s", j.Reason))
+		return
+	}
+	// The tolerance decides whether the engine is believed, but never adds to
+	// a figure: no more is credited than was seen or recounted.
+	w.outputWork = min(claim.Tokens, max(w.count.Output.Tokens, chunks, claim.IDs))
+	w.firstChunk = max(1, min(w.count.FirstChunkTokens, w.outputWork-(chunks-1)))
+}
+
+func (d *deriver) weighCache(w *weighed, sentBefore bool) {
+	cached, slack := w.Report.CachedTokens, d.limits.CacheSlackTokens
+	template := 0
+	if t := d.row.Load.TemplateTokens; t != nil {
+		template = *t
+	}
+	generated := w.Workload != WorkloadPrompts && w.Workload != WorkloadTask
+	switch {
+	case cached != nil && *cached > template+slack:
+		w.prefill = append(w.prefill, doubtf(voided(CodePromptCached), "a cache served %d prompt tokens", *cached))
+	case cached != nil && *cached > slack:
+		w.promptWork -= *cached // a long template, which no prompt can keep out of the cache
+	case cached != nil:
+	case sentBefore:
+		w.prefill = append(w.prefill, doubtf(withheld(CodePromptCached), "the same prompt was sent before, and the engine does not say what its cache served"))
+	case !generated:
+		w.prefill = append(w.prefill, doubtf(withheld(CodePromptCached), "the prompt may open like an earlier one, and the engine does not say what its cache served"))
+	case d.attached() && !d.plan.FreshSalt:
+		w.prefill = append(w.prefill, doubtf(withheld(CodePromptCached), "the server may have seen this prompt before, and does not say what its cache served"))
+	default:
+		w.cacheUnknown = true
+	}
+}

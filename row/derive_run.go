@@ -1,0 +1,276 @@
+package row
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// hasRun reports whether a request is shown as a run.
+func (q *Request) hasRun() bool {
+	return !q.Fill && q.Workload != WorkloadWarmUp && q.Workload != WorkloadTask
+}
+
+func (w Workload) isMain() bool    { return w == WorkloadLadder || w == WorkloadPrompts }
+func (w Workload) hasDecode() bool { return w != WorkloadPrefill && w != WorkloadTTFT }
+
+// groupKey is the part of an ask that its group shares.
+func (a Ask) groupKey() Ask { return Ask{Workload: a.Workload, Depth: a.Depth, Streams: a.Streams} }
+
+func askName(a Ask) string {
+	switch {
+	case a.Streams > 0:
+		return fmt.Sprintf("%s x%d", a.Workload, a.Streams)
+	case a.Depth > 0 && a.Workload.isMain():
+		return fmt.Sprintf("%s %d", a.Workload, a.Depth)
+	}
+	return string(a.Workload)
+}
+
+// subject names one request in a message.
+func (a Ask) subject() string {
+	if a.Name != "" {
+		return fmt.Sprintf("%s %q", askName(a), a.Name)
+	}
+	return fmt.Sprintf("%s, run %d", askName(a), a.Repeat+1)
+}
+
+func (d *deriver) runs() {
+	d.ceiling()
+	d.weighAll()
+	d.suspectCaches()
+	for i := range d.weighed {
+		w := &d.weighed[i]
+		if !w.hasRun() {
+			continue
+		}
+		list, name := &d.row.ProbeRuns, "probe_runs"
+		if w.Workload.isMain() {
+			list, name = &d.row.Runs, "runs"
+		}
+		run := d.run(w, fmt.Sprintf("/%s/%d", name, len(*list)))
+		*list = append(*list, run)
+		d.incomplete = d.incomplete || !run.whole()
+	}
+}
+
+// whole reports whether the figures that a row needs of a run are verified.
+func (r *Run) whole() bool {
+	return r.TTFT.Status == Verified && (r.Decode.Status == Verified || !r.Workload.hasDecode())
+}
+
+func (d *deriver) ceiling() {
+	spec := d.plan.Ceiling
+	c := Ceiling{RoundsPerSecond: spec.RoundsPerSecond, WindowTokens: spec.WindowTokens, Source: "the spec"}
+	var perRound int64
+	for _, claim := range d.claims {
+		// Of several starts of the engine, the loosest limit is the one that holds for all.
+		if spec.WindowTokens == 0 {
+			c.WindowTokens = max(c.WindowTokens, claim.WindowTokens)
+		}
+		if claim.BytesPerRound > 0 && (perRound == 0 || claim.BytesPerRound < perRound) {
+			perRound = claim.BytesPerRound
+		}
+	}
+	if bandwidth, from := d.bandwidth(); c.RoundsPerSecond <= 0 && perRound > 0 && bandwidth > 0 {
+		c.RoundsPerSecond = bandwidth * 1e9 / float64(perRound)
+		c.Source = fmt.Sprintf("%s GB/s of memory bandwidth (%s) over %s GB read in each round (the engine's log)",
+			FormatValue(bandwidth), from, FormatValue(float64(perRound)/1e9))
+	}
+	if c.RoundsPerSecond > 0 && c.RoundsPerSecond <= 1e12 {
+		d.row.Ceiling = &c
+	}
+}
+
+// bandwidth gives the serving cards' memory bandwidth in GB/s, or 0, and its source.
+func (d *deriver) bandwidth() (float64, string) {
+	if given := d.plan.Ceiling.BandwidthGBPerSecond; given > 0 {
+		return given, "the spec"
+	}
+	start := d.postureAt(AtStart)
+	if start == nil {
+		return 0, ""
+	}
+	var sum float64
+	for _, uuid := range d.servingCards() {
+		card, _ := start.Snapshot.Card(uuid)
+		one, known := card.MemoryBandwidth()
+		if !known {
+			return 0, ""
+		}
+		sum += one / 1e9
+	}
+	return sum, "the driver"
+}
+
+// suspectCaches withholds a prefill far above its peers', where nothing else
+// could show a cache hit. Rates differ too much between depths to compare across them.
+func (d *deriver) suspectCaches() {
+	rate := func(w *weighed) (float64, bool) {
+		if len(w.content) > 0 || len(w.ChunkGapsUS) == 0 || w.Streams > 1 {
+			return 0, false
+		}
+		seconds := w.sinceRequest(0).Seconds()
+		if s := w.Report.PromptSeconds; s != nil && *s > 0 {
+			seconds = *s
+		}
+		return float64(w.promptWork) / seconds, seconds > 0
+	}
+	rates := map[Ask][]float64{}
+	for i := range d.weighed {
+		if r, ok := rate(&d.weighed[i]); ok {
+			key := d.weighed[i].groupKey()
+			rates[key] = append(rates[key], r)
+		}
+	}
+	for _, list := range rates {
+		slices.Sort(list)
+	}
+	for i := range d.weighed {
+		w := &d.weighed[i]
+		if r, ok := rate(w); ok && w.cacheUnknown {
+			peers := rates[w.groupKey()]
+			if usual := peers[(len(peers)-1)/2]; r > d.limits.CacheRateFactor*usual {
+				w.prefill = append(w.prefill, doubtf(withheld(CodePromptCached), "its prompt was read %s times as fast as its peers', which suggests a cache", FormatValue(r/usual)))
+			}
+		}
+	}
+}
+
+func (d *deriver) run(w *weighed, path string) Run {
+	report := w.Report
+	run := Run{
+		Ask: w.Ask, StartSeconds: w.Span.From.Seconds(), Finish: report.Finish, Chunks: len(w.ChunkGapsUS),
+		PromptTokens: report.PromptTokens, CachedTokens: report.CachedTokens, OutputTokens: report.OutputTokens,
+	}
+	if w.count != nil {
+		run.Recount = &RunRecount{PromptTokens: w.count.PromptTokens, OutputTokens: w.count.Output.Tokens, Output: w.output}
+	}
+	if report.OutputTokens != nil {
+		run.Limits = cmp.Or(d.row.Ceiling, &Ceiling{}).Limits(*report.OutputTokens, report.DraftsAccepted)
+	}
+	if run.Chunks == 0 && len(w.content) == 0 {
+		w.content = append(w.content, doubtf(withheld(CodeTooFewTokens), "the reply has no text"))
+	}
+	d.explain(path, w.subject(), w.content, w.timing)
+	d.explain(path+"/prefill", w.subject(), w.prefill)
+
+	shared := strongest(barsOf(w.content, w.timing)...)
+	late := d.decode(&run, w, shared, path)
+	d.firstToken(&run, w, strongest(shared, late), path)
+	return run
+}
+
+// decode makes both decode figures. It returns a bar if the stream was held
+// back, since its first chunk then came late too.
+func (d *deriver) decode(run *Run, w *weighed, shared bar, path string) (late bar) {
+	if !w.Workload.hasDecode() {
+		shared = unavailable(CodeNotMeasured)
+	}
+	var own, engines []doubt
+	var rate, engineRate, span float64
+	tokens := w.outputWork - w.firstChunk
+	if !shared.stands() {
+		span = w.outputSpan().Seconds()
+		rate = float64(tokens) / span
+		engineRate, own, engines = d.clocks(w, span)
+		if len(own) > 0 {
+			late = own[0].bar
+		}
+		if len(own) == 0 && (w.outputWork < d.limits.LeastDecodeTokens || tokens < 1 || span <= 0) {
+			own = append(own, doubtf(withheld(CodeTooFewTokens), "%d tokens in %d chunks give no decode rate", w.outputWork, run.Chunks))
+		}
+		if why, above := run.Exceeded(rate); above && len(own) == 0 {
+			own = append(own, doubtf(voided(CodeAboveCeiling), "%s", why))
+		}
+		if why, above := run.Exceeded(engineRate); above && len(own) == 0 {
+			engines = append(engines, doubtf(voided(CodeAboveCeiling), "on the engine's clock, %s", why))
+		}
+	}
+	d.explain(path+"/decode", w.subject(), own)
+	for _, doubt := range engines {
+		if doubt.message != "" {
+			d.note(doubt.reason, Warning, path+"/decode_engine", "%s: %s", w.subject(), doubt.message)
+		}
+	}
+	run.Decode = d.figure(rate, TokensPerSecond, append(barsOf(own), shared)...)
+	run.DecodeEngine = d.figure(engineRate, TokensPerSecond, append(barsOf(own, engines), shared)...)
+	if run.Decode.Status == Verified {
+		run.DecodeTokens, run.DecodeSeconds = tokens, span
+		gaps := make([]float64, run.Chunks-1)
+		for i, us := range w.ChunkGapsUS[1:] {
+			gaps[i] = float64(us) / 1e6
+		}
+		slices.Sort(gaps)
+		run.ChunkGaps = &ChunkGaps{MedianSeconds: median(gaps), P95Seconds: p95(gaps), MaxSeconds: gaps[len(gaps)-1]}
+	}
+	return late
+}
+
+// clocks holds the stream's span against the engine's decode time. It gives
+// the engine's rate, and the doubts about the client's figure and the engine's.
+func (d *deriver) clocks(w *weighed, span float64) (engineRate float64, own, engines []doubt) {
+	if w.Report.DecodeSeconds == nil || *w.Report.DecodeSeconds <= 0 {
+		return 0, nil, []doubt{{bar: unavailable(CodeNotMeasured)}}
+	}
+	seconds, steps := *w.Report.DecodeSeconds, float64(*w.Report.OutputTokens)
+	if !w.Report.DecodeIncludesFirst {
+		steps--
+	}
+	if steps < 1 || w.outputWork < d.limits.LeastDecodeTokens {
+		return 0, nil, nil
+	}
+	engineRate = steps / seconds
+
+	// The engine's time also covers tokens that the span does not: those of
+	// the first chunk, and an end token. Discount them, but only a round's
+	// worth, or a stream that arrives in one lump would explain itself.
+	const mostUnseen = 16
+	unseen := min(max(steps-float64(w.outputWork-w.firstChunk), 0), mostUnseen)
+	expected := seconds * (steps - unseen) / steps
+	switch {
+	case span < expected-d.limits.ClockShort.of(expected):
+		own = append(own, doubtf(voided(CodeClockDisagrees), "the stream took %s s, but the engine decoded for %s s: it was buffered", FormatValue(span), FormatValue(seconds)))
+	case span < expected*d.limits.LeastSpanShare:
+		own = append(own, doubtf(withheld(CodeClockDisagrees), "the stream took %s s, but the engine decoded for %s s: too short to time", FormatValue(span), FormatValue(seconds)))
+	case span > seconds+d.limits.ClockLong.of(seconds):
+		engines = append(engines, doubtf(withheld(CodeClockDisagrees), "the stream took %s s, but the engine claims to have decoded in %s s", FormatValue(span), FormatValue(seconds)))
+	}
+	return engineRate, own, engines
+}
+
+// firstToken makes the figures that end with the first chunk.
+func (d *deriver) firstToken(run *Run, w *weighed, shared bar, path string) {
+	var ttft, answer, engineRate float64
+	var unanswered, engines bar
+	if !shared.stands() {
+		ttft = w.sinceRequest(0).Seconds()
+		if i := w.FirstAnswerChunk; i != nil && *i >= 0 && *i < run.Chunks {
+			answer = w.sinceRequest(*i).Seconds()
+		} else {
+			unanswered = withheld(CodeTooFewTokens)
+			d.note(CodeTooFewTokens, Info, path+"/first_answer", "%s: the output ended while the model was still reasoning", w.subject())
+		}
+		switch s := w.Report.PromptSeconds; {
+		case s == nil || *s <= 0:
+			engines = unavailable(CodeNotMeasured)
+		case ttft < *s-d.limits.ClockShort.of(*s):
+			engines = withheld(CodeClockDisagrees)
+			d.note(CodeClockDisagrees, Warning, path+"/prefill_engine", "%s: the first token came after %s s, but the engine claims %s s for the prompt", w.subject(), FormatValue(ttft), FormatValue(*s))
+		default:
+			computed := *w.Report.PromptTokens
+			if cached := w.Report.CachedTokens; cached != nil {
+				computed -= max(*cached, 0)
+			}
+			engineRate = float64(computed) / *s
+		}
+	}
+	prefill := strongest(barsOf(w.prefill)...)
+	run.TTFT = d.figure(ttft, Seconds, shared)
+	run.FirstAnswer = d.figure(answer, Seconds, shared, unanswered)
+	run.Prefill = d.figure(float64(w.promptWork)/ttft, TokensPerSecond, shared, prefill)
+	run.PrefillEngine = d.figure(engineRate, TokensPerSecond, shared, prefill, engines)
+	if run.TTFT.Status == Verified {
+		run.EngineLoadSeconds, run.EnginePromptSeconds = w.Report.LoadSeconds, w.Report.PromptSeconds
+	}
+}

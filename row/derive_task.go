@@ -1,0 +1,181 @@
+package row
+
+import (
+	"fmt"
+	"math"
+	"slices"
+)
+
+func (d *deriver) tasks() {
+	asked := map[int][]*weighed{}
+	for i := range d.weighed {
+		if w := &d.weighed[i]; w.Workload == WorkloadTask {
+			asked[w.Task] = append(asked[w.Task], w)
+		}
+	}
+	for i, plan := range d.plan.Tasks {
+		d.row.Tasks = append(d.row.Tasks, d.task(i, plan, asked[i]))
+	}
+}
+
+func (d *deriver) task(index int, plan TaskPlan, asked []*weighed) Task {
+	path := fmt.Sprintf("/tasks/%d", index)
+	t := Task{Name: plan.Name, SHA256: plan.SHA256, ItemsSHA256: plan.ItemsSHA256, N: len(plan.Items)}
+	for _, item := range plan.Items {
+		if item.Answer != "" {
+			t.Labelled++
+		}
+	}
+	var against bar
+	var times []Figure
+	for i, w := range asked {
+		if i >= len(plan.Items) || w.Repeat != i {
+			break
+		}
+		decision := d.decide(&t, plan, w)
+		t.Decisions = append(t.Decisions, decision)
+		if w.refusedByEngine() {
+			continue
+		}
+		subject := fmt.Sprintf("task %s, item %d", plan.Name, i+1)
+		d.explain(fmt.Sprintf("%s/decisions/%d", path, i), subject, w.content, w.timing)
+		against = strongest(append(barsOf(w.content), against)...)
+		times = append(times, d.figure(w.Span.Seconds(), Seconds, barsOf(w.content, w.timing)...))
+	}
+	if len(t.Decisions) != t.N || len(asked) != t.N {
+		against = strongest(against, withheld(CodeEvidenceMissing))
+		if d.row.State == Ended && !d.imports() {
+			d.note(CodeEvidenceMissing, Error, path, "task %s: its %d items were not each asked once, in order", plan.Name, t.N)
+		}
+	}
+	t.Time = Summarize(Seconds, times)
+	t.JoulesPerDecision, t.NetJoulesPerDecision = d.perWork(d.meters.cards, d.findWindow(TaskWork, index), JoulesPerDecision)
+	t.score(func(value float64, bars ...bar) Figure { return d.figure(value, Ratio, append(bars, against)...) })
+	d.incomplete = d.incomplete || against.stands()
+	d.remarkOnTask(&t, plan, path)
+	return t
+}
+
+// refusedByEngine reports whether the engine turned the request down, as against failing at it.
+func (q *Request) refusedByEngine() bool { return q.HTTPStatus == 400 || q.HTTPStatus == 413 }
+
+// decide counts one item in a task.
+func (d *deriver) decide(t *Task, plan TaskPlan, w *weighed) Decision {
+	decision := Decision{Item: plan.Items[w.Repeat]}
+	refuse := func(reason string) {
+		decision.Outcome = OutcomeRefused
+		t.Refused++
+		i := slices.IndexFunc(t.RefusedByReason, func(r Refusals) bool { return r.Reason == reason })
+		if i < 0 {
+			i, t.RefusedByReason = len(t.RefusedByReason), append(t.RefusedByReason, Refusals{Reason: reason})
+		}
+		t.RefusedByReason[i].Count++
+	}
+	switch {
+	case w.refusedByEngine():
+		refuse(fmt.Sprintf("http-%d", w.HTTPStatus))
+		return decision
+	case w.Error != "" || w.Report.Finish == "":
+		decision.Outcome = OutcomeError
+		t.Errors++
+		return decision
+	case w.Choice != nil && optionIndex(w.Choice.Letter, decision.Options) >= 0:
+		decision.Outcome, decision.Letter = OutcomeAnswered, w.Choice.Letter
+		var floored int
+		decision.Probabilities, floored = w.Choice.probabilities(decision.Options, d.limits.LetterFloor)
+		t.FlooredLetters += floored
+		t.FlooredRows += min(floored, 1)
+	case w.ThinkingBytes > 0 && w.FirstAnswerChunk == nil && w.Report.Finish != FinishStop:
+		refuse("think-budget")
+	default:
+		decision.Outcome = OutcomeUnparsed
+		t.Unparsed++
+	}
+	t.Reached++
+	if n := w.Report.PromptTokens; n != nil {
+		t.PromptTokens += *n
+	}
+	if n := w.Report.OutputTokens; n != nil {
+		t.OutputTokens += *n
+	}
+	return decision
+}
+
+// score makes accuracy and calibration from a task's decisions.
+func (t *Task) score(ratio func(value float64, bars ...bar) Figure) {
+	bins := make([]Bin, 10)
+	correct, answered, brier := 0, 0, 0.0
+	for _, decision := range t.Decisions {
+		if decision.Answer == "" || decision.Outcome != OutcomeAnswered {
+			continue
+		}
+		answered++
+		right := 0
+		if decision.Letter == decision.Answer {
+			right = 1
+		}
+		correct += right
+		chosen := optionIndex(decision.Letter, len(decision.Probabilities))
+		if chosen < 0 {
+			continue
+		}
+		for i, p := range decision.Probabilities {
+			if i == optionIndex(decision.Answer, decision.Options) {
+				p--
+			}
+			brier += p * p
+		}
+		p := decision.Probabilities[chosen]
+		bin := &bins[min(max(int(p*10), 0), 9)]
+		bin.N, bin.Correct, bin.SumP = bin.N+1, bin.Correct+right, bin.SumP+p
+		t.Calibrated++
+	}
+	var gaps float64
+	for i := range bins {
+		bin := &bins[i]
+		bin.Low, bin.High = float64(i)/10, float64(i+1)/10
+		if n := float64(bin.N); n > 0 {
+			bin.MeanP, bin.Accuracy = new(bin.SumP/n), new(float64(bin.Correct)/n)
+			bin.Gap = new(*bin.MeanP - *bin.Accuracy)
+			gaps += n * math.Abs(*bin.Gap)
+		}
+	}
+
+	var unlabelled, uncalibrated bar
+	switch {
+	case t.Labelled == 0:
+		unlabelled = unavailable(CodeNotMeasured)
+	case answered == 0:
+		uncalibrated = withheld(CodeAnswersUnparsed)
+	case t.Calibrated == 0:
+		uncalibrated = unavailable(CodeNoLogprobs)
+	}
+	t.Accuracy = ratio(float64(correct)/float64(t.Labelled), unlabelled)
+	t.Brier = ratio(brier/float64(t.Calibrated), unlabelled, uncalibrated)
+	t.CalibrationError = ratio(gaps/float64(t.Calibrated), unlabelled, uncalibrated)
+	if t.Accuracy.Status == Verified {
+		t.Correct, t.AccuracyInterval = &correct, new(wilson(correct, t.Labelled))
+	}
+	if t.Brier.Status == Verified {
+		t.Reliability = bins
+	}
+}
+
+func (d *deriver) remarkOnTask(t *Task, plan TaskPlan, path string) {
+	if d.imports() {
+		return
+	}
+	if t.Unparsed > 0 {
+		d.note(CodeAnswersUnparsed, Warning, path, "task %s: %d of %d answers open with no option's letter; they count as wrong and stay out of calibration", t.Name, t.Unparsed, t.N)
+	}
+	if t.Refused > 0 {
+		d.note(CodeItemsRefused, Warning, path, "task %s: %d of %d items got no answer within the context or the thinking budget; they count as wrong", t.Name, t.Refused, t.N)
+	}
+	if t.Brier.Reason == CodeNoLogprobs {
+		d.note(CodeNoLogprobs, Info, path+"/brier", "task %s: the engine gave no log probabilities, so there is no calibration", t.Name)
+	}
+	if accuracy, ok := t.Accuracy.Get(); ok && accuracy < plan.LeastAccuracy {
+		d.incomplete = true
+		d.note(CodeAccuracyLow, Error, path+"/accuracy", "task %s: the accuracy is %s, below the spec's least of %g", t.Name, FormatValue(accuracy), plan.LeastAccuracy)
+	}
+}

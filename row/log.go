@@ -1,0 +1,161 @@
+package row
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/plain"
+)
+
+// logLines renders an event for row.log. They hold observations only: a rate
+// appears nowhere until Derive has judged it.
+func logLines(e *Event) string {
+	var out strings.Builder
+	say := func(format string, args ...any) {
+		fmt.Fprintf(&out, "%s %9.3f  %s\n", e.Time.Format(time.RFC3339), e.At.Seconds(), plain.Text(fmt.Sprintf(format, args...)))
+	}
+	switch {
+	case e.Start != nil:
+		s := e.Start
+		say("row %s (%s), benchrow %s: %s", s.ID, s.Kind, s.Harness.Version, plain.Command(s.Harness.Command))
+		if s.Simulated {
+			say("SIMULATED: the engine is a stand-in")
+		}
+		say("host: %s, %d CPUs, %s %s; THP enabled=%s defrag=%s", s.Host.CPUModel, s.Host.LogicalCPUs, s.Host.OS, s.Host.Kernel, s.Host.THPEnabled, s.Host.THPDefrag)
+	case e.Plan != nil:
+		p := e.Plan
+		say("model %s, context %d, %d prompts (%s), %d tasks", p.Model.Name, p.Options.ContextTokens, len(p.Prompts), p.Generator, len(p.Tasks))
+		if p.URL != "" {
+			say("engine: already running at %s", p.URL)
+		} else {
+			say("engine line: %s", plain.Command(p.Command))
+			say("engine environment: %s", plain.Command(p.Env))
+		}
+	case e.Phase != "":
+		say("phase: %s", e.Phase)
+	case e.Pins != nil:
+		logPins(say, e.Pins)
+	case e.Source != nil:
+		t := e.Source.Tree
+		if t.Git {
+			say("source tree at %s: %s, HEAD %s, clean %t, pristine %t", e.Source.When, t.Path, t.Head, t.Clean(), t.Pristine())
+		} else {
+			say("source tree at %s: %s is not a git checkout", e.Source.When, t.Path)
+		}
+		if b := e.Source.Build; b != nil {
+			say("build: %s, %s %s", b.RealPath, b.Match(), b.CMakeCache)
+		}
+	case e.Cards != nil:
+		say("chosen cards: %q; %d energy sources", e.Cards.Chosen, len(e.Cards.Sources))
+	case e.Posture != nil:
+		logPosture(say, e.Posture)
+	case e.Launch != nil && e.Launch.Unfenced != "":
+		say("launched unfenced (%s), pid %d", e.Launch.Unfenced, e.Launch.PID)
+	case e.Launch != nil:
+		say("launched, pid %d: %s", e.Launch.PID, plain.Command(e.Launch.SandboxCommand))
+	case e.Fences != nil:
+		for _, p := range e.Fences.Proofs {
+			say("fence %s at %s: %s %s", p.Fence, e.Fences.When, p.State, p.Reason)
+		}
+	case e.Ready != nil:
+		say("ready after %.3f s", e.Ready.Seconds())
+	case e.Claim != nil:
+		say("the engine (%s) says at %s: %s; %s", e.Claim.Version, e.Claim.When, e.Claim.Residency.Verdict, e.Claim.Residency.Detail)
+	case e.Request != nil && !e.Request.Fill:
+		q := e.Request
+		say("%s: %d chunks in %.3f s, finish %q %s", q.subject(), len(q.ChunkGapsUS), q.Span.Seconds(), q.Report.Finish, q.Error)
+	case e.Window != nil:
+		say("energy window: %s, %.3f s", e.Window.Purpose, e.Window.Span.Seconds())
+	case e.Foreign != nil:
+		say("foreign process on %s: %s", e.Foreign.Card, e.Foreign.Process)
+	case e.Finding != nil:
+		say("%s %s: %s", e.Finding.Severity, e.Finding.Code, e.Finding.Message)
+	case e.Exit != nil:
+		say("the engine ended: %s", e.Exit)
+	case e.End != nil:
+		say("%s; last phase %s", e.End.State, e.End.LastPhase)
+	case e.Recount != nil && e.Recount.Vocabulary != nil:
+		say("recounted %d requests with %s vocabulary %s", len(e.Recount.Counts), e.Recount.Vocabulary.Family, e.Recount.Vocabulary.SHA256.Short())
+	case e.Recount != nil:
+		say("no recount: %s", e.Recount.Error)
+	case e.Imported != nil:
+		say("imported from %s (%s)", e.Imported.File, e.Imported.Format)
+	case e.Redacted != nil:
+		say("redacted for publishing: %d aliases", len(e.Redacted.Replaced))
+	}
+	return out.String()
+}
+
+func logPins(say func(string, ...any), set *Pins) {
+	cached := 0
+	var names []string
+	for _, p := range set.Files {
+		names = append(names, p.Path)
+		if p.Cached {
+			cached++
+		}
+		if !p.OK() {
+			say("pin: %s", p.Problem())
+		}
+	}
+	if set.Mapped {
+		say("the engine maps: %s", strings.Join(names, ", "))
+		return
+	}
+	say("pins at %s: %d files read now, %d unchanged since they were read earlier", set.When, len(set.Files)-cached, cached)
+}
+
+func logPosture(say func(string, ...any), p *Posture) {
+	when := strings.TrimSpace(fmt.Sprint(p.When, " ", p.Workload))
+	if len(p.Snapshot.Cards) == 0 && p.When == AtStart {
+		say("cards: none; %s", p.Snapshot.Unavailable)
+	}
+	for _, c := range p.Snapshot.Cards {
+		used := "unknown"
+		if c.MemoryUsedBytes != nil {
+			used = plain.Bytes(*c.MemoryUsedBytes)
+		}
+		say("card %d at %s: %s, %s used, limit %s W, %s C", c.Index, when, c.Name, used, known(c.EnforcedPowerLimitWatts), known(c.TemperatureCelsius))
+	}
+}
+
+func known[T any](v *T) string {
+	if v == nil {
+		return "unknown"
+	}
+	return fmt.Sprint(*v)
+}
+
+// logText renders all of row.log.
+func logText(journal Journal, r *Row) []byte {
+	var out []byte
+	for i := range journal {
+		out = append(out, logLines(&journal[i])...)
+	}
+	say := func(format string, args ...any) {
+		out = append(append(out, plain.Text(fmt.Sprintf(format, args...))...), '\n')
+	}
+	if r.Admission != nil {
+		say("admission: %s", r.Admission.Reason)
+	}
+	if n := r.Prompts.EqualToReference; n != nil {
+		say("prompt digests equal to those of %s: %d/%d", r.Prompts.Reference, *n, r.Prompts.Count)
+	}
+	for _, g := range r.Groups {
+		say("%s: %d of %d verified; median decode %s, prefill %s, TTFT %s (supervisor's clock)", g.Name(), g.Verified, g.Runs, g.Decode, g.Prefill, g.TTFT)
+	}
+	for _, f := range r.Findings {
+		say("%s %s %s: %s", f.Severity, f.Code, f.Path, f.Message)
+	}
+	say("verdict %s; state %s; simulated %t; residency %s; fences held %v; prompt set %s", r.Verdict, r.State, r.Simulated, r.Residency.Verdict, r.FencesHeld, shortOrNone(r.Prompts.SHA256))
+	return out
+}
+
+func shortOrNone(d identity.Digest) string {
+	if d.IsZero() {
+		return "none"
+	}
+	return d.Short()
+}

@@ -1,0 +1,136 @@
+package row
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/tokenize"
+)
+
+// ErrNoTexts means that a journal's prompts and outputs were left out.
+var ErrNoTexts = errors.New("the prompts and outputs were left out of this copy")
+
+// CountTokens makes the recount of a journal's requests: an observation, to be
+// appended to it.
+func CountTokens(ctx context.Context, journal Journal, t *tokenize.Tokenizer) (*Recount, error) {
+	digest, err := identity.ParseDigest(t.Digest())
+	if err != nil {
+		return nil, err
+	}
+	recount := &Recount{Vocabulary: &Vocabulary{Family: t.Family(), SHA256: digest}}
+	texts := journal.Texts()
+	for _, e := range journal {
+		q := e.Request
+		if q == nil {
+			continue
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		prompt, hasPrompt := texts[q.PromptSHA256]
+		output, hasOutput := texts[q.OutputSHA256]
+		if !hasPrompt || !hasOutput {
+			return nil, ErrNoTexts
+		}
+		recount.Counts = append(recount.Counts, countRequest(t, q, prompt, output))
+	}
+	return recount, nil
+}
+
+// cutAt splits text at a byte, or as near to it as the text allows.
+func cutAt(text string, at int) (before, after string) {
+	at = min(max(at, 0), len(text))
+	return text[:at], text[at:]
+}
+
+func countRequest(t *tokenize.Tokenizer, q *Request, prompt, output string) Count {
+	thinking, answer := cutAt(output, q.ThinkingBytes)
+	first, _ := cutAt(output, q.FirstChunkBytes)
+	// A tag stood between the reasoning and the answer, so no token spans them.
+	a, b := t.Recount(thinking), t.Recount(answer)
+	c := Count{
+		PromptSHA256: q.PromptSHA256, OutputSHA256: q.OutputSHA256,
+		PromptTokens:     t.Count(prompt),
+		Output:           tokenize.Recount{Tokens: a.Tokens + b.Tokens, Fewest: a.Fewest + b.Fewest, Bytes: a.Bytes + b.Bytes},
+		FirstChunkTokens: t.Recount(first).Tokens,
+	}
+	if len(q.TokenIDs) > 0 {
+		spelt, err := t.Decode(q.TokenIDs)
+		c.IDsMatch = err == nil && strings.TrimSpace(spelt) == strings.TrimSpace(output)
+	}
+	return c
+}
+
+// RecountWith makes a recount with the vocabulary at path, a GGUF file or a
+// tokenizer folder, after checking that it is the row's own: it must equal the
+// vocabulary of an earlier recount, or be a file that the row pins. Only where
+// the row never saw a vocabulary is another file taken, marked as unpinned,
+// and then only if most of the engine's counts agree with it.
+func RecountWith(ctx context.Context, journal Journal, path string) (*Recount, error) {
+	t, err := tokenize.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	o, err := gather(journal)
+	if err != nil {
+		return nil, err
+	}
+	recount, err := CountTokens(ctx, journal, t)
+	if err != nil {
+		return nil, err
+	}
+	var earlier *Vocabulary
+	if o.recount != nil {
+		earlier = o.recount.Vocabulary
+	}
+	if earlier != nil && earlier.SHA256 == recount.Vocabulary.SHA256 {
+		recount.Vocabulary.Unpinned = earlier.Unpinned
+		return recount, nil
+	}
+	pinned, err := o.pinsFile(ctx, path)
+	switch {
+	case err != nil || pinned:
+		return recount, err
+	case earlier != nil || (o.recount != nil && o.recount.Unsupported):
+		return nil, fmt.Errorf("%s is not the model of this row (%s): neither its vocabulary nor its digest is the row's; name that model's own file", path, o.plan.Model.Name)
+	}
+	recount.Vocabulary.Unpinned = true
+	trial, err := Derive(append(slices.Clone(journal), Event{Recount: recount}))
+	if err != nil {
+		return nil, err
+	}
+	asked, against := len(trial.Runs)+len(trial.ProbeRuns), map[string]bool{}
+	for _, f := range trial.Findings {
+		if f.Code == CodeCountMismatch || f.Code == CodePromptTruncated {
+			against[f.Path] = true
+		}
+	}
+	for _, task := range trial.Tasks {
+		asked += len(task.Decisions)
+	}
+	if 2*len(against) > asked {
+		return nil, fmt.Errorf("%s does not seem to be the model of this row (%s): %d of %d counts disagree with it; name that model's own file", path, o.plan.Model.Name, len(against), asked)
+	}
+	return recount, nil
+}
+
+// pinsFile reports whether the file at path is one that the row pinned as its model or tokenizer.
+func (o *observed) pinsFile(ctx context.Context, path string) (bool, error) {
+	var digests []identity.Digest
+	for _, set := range o.pinSets {
+		for _, p := range set.Files {
+			if (p.Role == RoleModel || p.Role == RoleTokenizer) && p.OK() {
+				digests = append(digests, p.SHA256)
+			}
+		}
+	}
+	if len(digests) == 0 {
+		return false, nil
+	}
+	pins, err := identity.PinFiles(ctx, []identity.File{{Path: path}}, identity.Options{})
+	return err == nil && pins[0].OK() && slices.Contains(digests, pins[0].SHA256), err
+}

@@ -1,0 +1,96 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/filelock"
+	"github.com/benchrow/benchrow/internal/safefile"
+	"github.com/benchrow/benchrow/residency"
+)
+
+// cardLocks keeps two rows off one card. The locks end with their process, so
+// a lock file that is left behind blocks nothing.
+type cardLocks struct {
+	files []*os.File
+	held  map[string]bool
+}
+
+// lockPaths gives a card's lock in each folder that all users share. Both are
+// taken, since a service may have a private /tmp and a user no right to /run/lock.
+func lockPaths(uuid string) []string {
+	name := "benchrow-card-" + identity.Sum([]byte(uuid)).Short() + ".lock"
+	return []string{filepath.Join("/run/lock", name), filepath.Join("/tmp", name)}
+}
+
+// take locks all of the cards or none. Its error wraps residency.ErrLocked.
+func (l *cardLocks) take(cards []string) error {
+	for _, uuid := range cards {
+		if l.held[uuid] {
+			continue
+		}
+		for _, path := range lockPaths(uuid) {
+			f, err := openLock(path, true)
+			if err != nil {
+				continue
+			}
+			l.files = append(l.files, f)
+			if heldByAnother(f) {
+				l.release()
+				return fmt.Errorf("card %s is %w", uuid, residency.ErrLocked)
+			}
+		}
+		if l.held == nil {
+			l.held = map[string]bool{}
+		}
+		l.held[uuid] = true
+	}
+	return nil
+}
+
+// heldByAnother tries to lock f, a few times: isLocked holds a lock for an instant.
+func heldByAnother(f *os.File) bool {
+	for range 3 {
+		if !errors.Is(filelock.Try(f), filelock.ErrLocked) {
+			return false
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+	return true
+}
+
+func (l *cardLocks) release() {
+	for _, f := range l.files {
+		f.Close()
+	}
+	l.files, l.held = nil, nil
+}
+
+func isLocked(uuid string) bool {
+	for _, path := range lockPaths(uuid) {
+		if f, err := openLock(path, false); err == nil {
+			locked := heldByAnother(f)
+			f.Close()
+			if locked {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// openLock opens for reading, which is enough to lock another user's file.
+func openLock(path string, create bool) (*os.File, error) {
+	if create {
+		if f, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE|os.O_EXCL, 0o644); err == nil {
+			_ = f.Chmod(0o644) // whatever the umask
+			return f, nil
+		}
+	}
+	f, _, err := safefile.Open(path)
+	return f, err
+}

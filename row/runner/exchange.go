@@ -1,0 +1,133 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/benchrow/benchrow/row"
+)
+
+// The limits of one reply, far above any output that a spec can ask for.
+const (
+	maxChunks    = 100_000
+	maxTextBytes = 4 << 20
+)
+
+var (
+	errSilent   = errors.New("the stream fell silent")
+	errTooLarge = errors.New("the reply is beyond the limit of 100,000 chunks or 4 MiB of text")
+)
+
+// Exchange is one timed request. It keeps the clock, so an engine's own work
+// before [Exchange.Stream] and after the last chunk is in no figure.
+type Exchange struct {
+	*Server
+
+	// patience is the longest silence before the first output, and silence the longest after it.
+	patience, silence time.Duration
+	conn              net.Conn
+	sent, read        time.Time // the request's first byte, and the latest bytes of the reply
+	failed            error
+
+	arrivals        []time.Duration // of the chunks with output, since sent
+	thinking, text  strings.Builder
+	firstChunkBytes int
+	firstAnswer     *int
+	ids             []int32
+	entries         int
+	answerTokens    []row.SampledToken
+}
+
+// Stream posts body to path, and returns the reply's body. The clock starts
+// once the connection is open. Call it once; the runner closes the stream. A
+// status other than success is a *[StatusError].
+func (x *Exchange) Stream(ctx context.Context, path string, body []byte) (io.Reader, error) {
+	if x.conn != nil {
+		return nil, errors.New("an exchange has one stream")
+	}
+	conn, err := x.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	x.conn = conn
+	if err := conn.SetWriteDeadline(time.Now().Add(x.patience)); err != nil {
+		return nil, err
+	}
+	x.sent = time.Now()
+	x.read = x.sent
+	return x.roundTrip(timedConn{conn, x}, http.MethodPost, path, bytes.NewReader(body), int64(len(body)))
+}
+
+// timedConn notes when bytes arrive, before anything parses them.
+type timedConn struct {
+	net.Conn
+	x *Exchange
+}
+
+func (c timedConn) Read(p []byte) (int, error) {
+	x := c.x
+	if x.failed != nil {
+		return 0, x.failed
+	}
+	if err := c.SetReadDeadline(x.read.Add(x.wait())); err != nil {
+		return 0, err
+	}
+	n, err := c.Conn.Read(p)
+	if n > 0 {
+		x.read = time.Now()
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		x.failed, err = errSilent, errSilent
+	}
+	return n, err
+}
+
+func (x *Exchange) wait() time.Duration {
+	if len(x.arrivals) == 0 {
+		return x.patience
+	}
+	return x.silence
+}
+
+// Emit records a piece of the reply, at the time when its bytes arrived. Call
+// it on the goroutine that reads the stream, before reading on.
+func (x *Exchange) Emit(c Chunk) {
+	size := len(c.Thinking) + len(c.Text)
+	if len(x.arrivals) >= maxChunks || len(x.ids)+len(c.IDs) > maxChunks || x.thinking.Len()+x.text.Len()+size > maxTextBytes {
+		x.failed = errTooLarge
+		return
+	}
+	x.ids = append(x.ids, c.IDs...)
+	x.entries += len(c.Logprobs)
+	if size > 0 {
+		if len(x.arrivals) == 0 {
+			x.firstChunkBytes = size
+		}
+		if c.Text != "" && x.firstAnswer == nil {
+			x.firstAnswer = new(len(x.arrivals))
+		}
+		x.arrivals = append(x.arrivals, x.read.Sub(x.sent))
+		x.thinking.WriteString(c.Thinking)
+		x.text.WriteString(c.Text)
+	}
+	if x.firstAnswer != nil && len(x.answerTokens) < 4*answerTokens {
+		x.answerTokens = append(x.answerTokens, c.Logprobs...)
+	}
+}
+
+// gapsUS gives the arrivals as steps that add up to each of them exactly.
+func (x *Exchange) gapsUS() []int64 {
+	gaps := make([]int64, len(x.arrivals))
+	var before int64
+	for i, at := range x.arrivals {
+		gaps[i], before = at.Microseconds()-before, at.Microseconds()
+	}
+	return gaps
+}

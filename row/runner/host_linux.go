@@ -1,0 +1,101 @@
+package runner
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+
+	"github.com/benchrow/benchrow/row"
+)
+
+func availableMemory() (int64, bool) {
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return 0, false
+	}
+	info, err := proc.Meminfo()
+	if err != nil || info.MemAvailableBytes == nil {
+		return 0, false
+	}
+	return int64(*info.MemAvailableBytes), true
+}
+
+// freeDisk reads the file system that holds dir, or would hold it.
+func freeDisk(dir string) (int64, bool) {
+	for dir = absolute(dir); ; dir = filepath.Dir(dir) {
+		var stat unix.Statfs_t
+		if err := unix.Statfs(dir, &stat); err == nil {
+			return int64(stat.Bavail * uint64(stat.Bsize)), stat.Blocks > 0
+		}
+		if dir == filepath.Dir(dir) {
+			return 0, false
+		}
+	}
+}
+
+// hostUse is a reading of the machine's cumulative counters.
+type hostUse struct {
+	read              bool
+	total, busy, ours float64 // CPU seconds
+	swappedPages      *int64
+}
+
+func readHostUse(engine []int) hostUse {
+	proc, err := procfs.NewDefaultFS()
+	if err != nil || len(engine) == 0 {
+		return hostUse{}
+	}
+	stat, err := proc.Stat()
+	if err != nil {
+		return hostUse{}
+	}
+	cpu := stat.CPUTotal
+	use := hostUse{read: true, busy: cpu.User + cpu.Nice + cpu.System, swappedPages: swappedPages()}
+	use.total = use.busy + cpu.Idle + cpu.Iowait + cpu.IRQ + cpu.SoftIRQ + cpu.Steal
+	for _, pid := range append(engine, os.Getpid()) {
+		if p, err := proc.Proc(pid); err == nil {
+			if s, err := p.Stat(); err == nil {
+				use.ours += s.CPUTime()
+			}
+		}
+	}
+	return use
+}
+
+func swappedPages() *int64 {
+	data, err := os.ReadFile("/proc/vmstat")
+	if err != nil {
+		return nil
+	}
+	var pages *int64
+	for line := range strings.Lines(string(data)) {
+		if name, value, _ := strings.Cut(strings.TrimSpace(line), " "); name == "pswpin" || name == "pswpout" {
+			if n, err := strconv.ParseInt(value, 10, 64); err == nil {
+				pages = new(n + *cmp.Or(pages, new(int64)))
+			}
+		}
+	}
+	return pages
+}
+
+// since returns nil if either reading is missing.
+func (u hostUse) since(before hostUse) *row.HostUse {
+	if !u.read || !before.read {
+		return nil
+	}
+	use := &row.HostUse{}
+	// Under a second, the kernel's ticks are too coarse to tell; and if one of
+	// the engine's processes ended, its time would pass for somebody else's.
+	if total := u.total - before.total; total >= 1 && u.ours >= before.ours {
+		use.OutsideCPUShare = new(max(u.busy-before.busy-(u.ours-before.ours), 0) / total)
+	}
+	if u.swappedPages != nil && before.swappedPages != nil {
+		use.SwappedBytes = new((*u.swappedPages - *before.swappedPages) * int64(os.Getpagesize()))
+	}
+	return use
+}

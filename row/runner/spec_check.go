@@ -1,0 +1,120 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/workload"
+)
+
+// The limits of a spec, set so that its row fits the limits of a bundle.
+const (
+	maxRuns        = 4096
+	maxOutput      = 1 << 16
+	maxConcurrency = 256
+	maxItems       = 20_000
+)
+
+// withDefaults returns a copy with every default filled in.
+func (s Spec) withDefaults() Spec {
+	switch {
+	case len(s.Depths) > 0:
+	case s.Demo:
+		s.Depths = []int{1024, 2048}
+	default:
+		s.Depths = []int{512, 4096}
+	}
+	s.Repeats = cmp.Or(s.Repeats, 6)
+	s.MaxTokens = cmp.Or(s.MaxTokens, 256)
+	s.ThinkBudget = cmp.Or(s.ThinkBudget, 1024)
+	s.Slots = cmp.Or(s.Slots, slices.Max(append([]int{1}, s.Concurrency...)))
+	s.Thresholds = cmp.Or(s.Thresholds, row.DefaultThresholds())
+	s.Require = slices.Clone(s.Require)
+
+	g := &s.Guard
+	g.HostFloorMiB = cmp.Or(g.HostFloorMiB, 256)
+	g.DiskFloorMiB = cmp.Or(g.DiskFloorMiB, 64)
+	g.TemperatureC = cmp.Or(g.TemperatureC, 95)
+	g.ReadySeconds = cmp.Or(g.ReadySeconds, 900)
+	g.SilenceSeconds = cmp.Or(g.SilenceSeconds, 300)
+	g.RuntimeSeconds = cmp.Or(g.RuntimeSeconds, 12*3600)
+	return s
+}
+
+func (s *Spec) requires(r row.Requirement) bool { return slices.Contains(s.Require, r) }
+
+var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]{0,127}$`)
+
+// Check reports everything that is wrong with a spec in itself, without
+// looking at any file. [Run] calls it too.
+func (s Spec) Check() error {
+	s = s.withDefaults()
+	var problems []error
+	reject := func(wrong bool, format string, args ...any) {
+		if wrong {
+			problems = append(problems, fmt.Errorf(format, args...))
+		}
+	}
+	within := func(name string, n, least, most int) {
+		reject(n < least || n > most, "%s is %d; it must be from %d to %d", name, n, least, most)
+	}
+	each := func(name string, list []int, least, most int) {
+		for i, n := range list {
+			within("one of "+name, n, least, most)
+			reject(slices.Contains(list[:i], n), "%s has %d twice; name each once, and use repeats for more runs", name, n)
+		}
+	}
+
+	reject(s.ID != "" && !validID.MatchString(s.ID), "the id %q cannot name a folder; use letters, digits, dots and hyphens", s.ID)
+	each("depths", s.Depths, workload.MinDepth, workload.MaxDepth)
+	each("concurrency", s.Concurrency, 1, maxConcurrency)
+	within("repeats", s.Repeats, 1, maxRuns)
+	within("max_tokens", s.MaxTokens, 1, maxOutput)
+	within("think_budget", s.ThinkBudget, 1, maxOutput)
+	within("slots", s.Slots, 1, maxConcurrency)
+	within("ctx", s.ContextTokens, 0, 1<<24)
+	within("threads", s.Threads, 0, 4096)
+	within("limit", s.Limit, 0, maxItems)
+	within("pid", s.PID, 0, 1<<22)
+	perRepeat := len(s.Depths)
+	for _, n := range s.Concurrency {
+		perRepeat += n
+	}
+	reject(s.Repeats <= maxRuns && perRepeat*s.Repeats > maxRuns, "that is %d runs, and a row holds at most %d; lower repeats, or use a sweep", perRepeat*s.Repeats, maxRuns)
+	reject(!(s.LeastAccuracy >= 0 && s.LeastAccuracy <= 1), "least_accuracy is %g; give it as a share from 0 to 1", s.LeastAccuracy)
+	reject(len(s.Tasks) == 0 && (s.Limit > 0 || s.LeastAccuracy > 0), "limit and least_accuracy apply to tasks, and there are none; add --tasks FILE")
+	reject(s.NoLadder && s.Prompts == "" && !s.Probes && len(s.Tasks)+len(s.Concurrency) == 0, "without the ladder there is nothing to measure; add --probes, --tasks or --concurrency")
+	reject(s.NoEnergy && (s.NUT != "" || s.requires(row.RequireEnergy)), "no_energy contradicts nut and require energy; drop one of them")
+
+	g, c := s.Guard, s.Ceiling
+	reject(slices.ContainsFunc([]float64{
+		g.GPUCeilingMiB, g.HostFloorMiB, g.DiskFloorMiB, g.TemperatureC, g.ReadySeconds, g.SilenceSeconds, g.RuntimeSeconds,
+		c.RoundsPerSecond, c.BandwidthGBPerSecond, float64(c.WindowTokens), s.Admission.LineGiB, *cmp.Or(s.Admission.HeadroomGiB, new(1.0)),
+	}, func(v float64) bool { return !(v >= 0 && v <= 1e9) }), "the limits under guard, ceiling and admission must be from 0 to 1e9")
+
+	known := []row.Requirement{row.RequireNetNS, row.RequireIPFilter, row.RequirePristine, row.RequireWhole, row.RequireEnergy}
+	for _, r := range s.Require {
+		reject(!slices.Contains(known, r), "%q cannot be required; choose among netns, ip_filter, pristine, whole and energy", r)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		reject(name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(s.Env[name], "\x00"), "%q is not a variable that can be set", name)
+		reject(name == "CUDA_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES cannot be set for the engine alone, or the sensors would watch other cards; use --cards")
+	}
+
+	reject(s.PID != 0 && s.URL == "", "pid names the process behind a url, and there is none; add --url")
+	if s.URL != "" {
+		u, err := url.Parse(s.URL)
+		reject(err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || u.User != nil || u.RawQuery != "",
+			"the url is not of the form http://HOST:PORT; give a key with --api-key")
+		reject(s.Demo, "a demo launches its own engine; drop --demo or --url")
+		reject(len(s.Env)+len(s.EngineArgs) > 0, "env and engine_args cannot reach a server that already runs; drop them, or drop --url")
+	}
+	return errors.Join(problems...)
+}

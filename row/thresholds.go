@@ -1,0 +1,115 @@
+package row
+
+import (
+	"fmt"
+
+	"github.com/benchrow/benchrow/energy"
+	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/tokenize"
+)
+
+// Thresholds are the limits that the rules apply. To change one, start from
+// [DefaultThresholds]; one set looser than its default is always a warning.
+type Thresholds struct {
+	// OutputCount is how far the engine's count of the output may lie from the recount.
+	OutputCount tokenize.Tolerance `json:"output_count"`
+	// PromptCount is how far its count of the prompt may lie from the recount plus the template.
+	PromptCount tokenize.Tolerance `json:"prompt_count"`
+	// TemplateTokens is the most that a chat template may add to a prompt.
+	TemplateTokens int `json:"template_tokens"`
+	// CacheSlackTokens is how many prompt tokens beyond the template's a cache may serve.
+	CacheSlackTokens int `json:"cache_slack_tokens"`
+	// CacheRateFactor is the multiple of its depth's median above which a prefill is taken for cached, if the engine does not say.
+	CacheRateFactor float64 `json:"cache_rate_factor"`
+	// LeastDecodeTokens is the shortest output that gives a decode rate.
+	LeastDecodeTokens int `json:"least_decode_tokens"`
+	// ClockShort is how much shorter the stream may be than the engine's decode time.
+	ClockShort Margin `json:"clock_short"`
+	// ClockLong is how much longer it may be.
+	ClockLong Margin `json:"clock_long"`
+	// LeastSpanShare is the least share of the engine's decode time that the stream must take, however short both are.
+	LeastSpanShare float64 `json:"least_span_share"`
+	// WholeShare is the least share of the expected GPU bytes that the engine's processes must hold.
+	WholeShare float64 `json:"whole_share"`
+	// OutsideCPUShare is the share of the machine's CPU time above which other work is a warning.
+	OutsideCPUShare float64 `json:"outside_cpu_share"`
+	// SwappedMiB is the swap traffic in a workload above which it is a warning.
+	SwappedMiB float64 `json:"swapped_mib"`
+	// OutlierShare is how far from the median a run must lie, at least, to be pointed out.
+	OutlierShare float64 `json:"outlier_share"`
+	// ClockJumpSeconds is the step of the wall clock above which it is a warning.
+	ClockJumpSeconds float64 `json:"clock_jump_s"`
+	// LetterFloor is the probability given to a letter that is not in the engine's top list.
+	LetterFloor float64 `json:"letter_floor"`
+	// Energy holds the limits of energy windows.
+	Energy energy.Rules `json:"energy"`
+}
+
+// Margin is a share of a time, plus a fixed allowance.
+type Margin struct {
+	// Share is the share.
+	Share float64 `json:"share"`
+	// Seconds is the allowance.
+	Seconds float64 `json:"plus_s"`
+}
+
+func (m Margin) of(seconds float64) float64 { return m.Share*seconds + m.Seconds }
+
+// DefaultThresholds returns the thresholds that apply unless a spec sets others.
+func DefaultThresholds() Thresholds {
+	return Thresholds{
+		OutputCount:       tokenize.DefaultTolerance(),
+		PromptCount:       tokenize.Tolerance{Share: 0.02, Tokens: 8},
+		TemplateTokens:    2048,
+		CacheSlackTokens:  16,
+		CacheRateFactor:   5,
+		LeastDecodeTokens: 8,
+		ClockShort:        Margin{Share: 0.05, Seconds: 0.05},
+		ClockLong:         Margin{Share: 0.25, Seconds: 0.1},
+		LeastSpanShare:    0.25,
+		WholeShare:        residency.DefaultLeastShare,
+		OutsideCPUShare:   0.25,
+		SwappedMiB:        64,
+		OutlierShare:      0.2,
+		ClockJumpSeconds:  2,
+		LetterFloor:       1e-9,
+		Energy:            energy.DefaultRules(),
+	}
+}
+
+// looser describes each threshold that lets more pass than its default does.
+func (t Thresholds) looser() []string {
+	def := DefaultThresholds()
+	var out []string
+	note := func(loose bool, name string, got, want float64) {
+		if loose {
+			out = append(out, fmt.Sprintf("%s is %g, against a default of %g", name, got, want))
+		}
+	}
+	atMost := func(name string, got, want float64) { note(got > want, name, got, want) }
+	atLeast := func(name string, got, want float64) { note(got < want, name, got, want) }
+
+	atMost("output_count.share", t.OutputCount.Share, def.OutputCount.Share)
+	atMost("output_count.tokens", float64(t.OutputCount.Tokens), float64(def.OutputCount.Tokens))
+	atMost("prompt_count.share", t.PromptCount.Share, def.PromptCount.Share)
+	atMost("prompt_count.tokens", float64(t.PromptCount.Tokens), float64(def.PromptCount.Tokens))
+	atMost("template_tokens", float64(t.TemplateTokens), float64(def.TemplateTokens))
+	atMost("cache_slack_tokens", float64(t.CacheSlackTokens), float64(def.CacheSlackTokens))
+	atMost("cache_rate_factor", t.CacheRateFactor, def.CacheRateFactor)
+	atLeast("least_decode_tokens", float64(t.LeastDecodeTokens), float64(def.LeastDecodeTokens))
+	atMost("clock_short.share", t.ClockShort.Share, def.ClockShort.Share)
+	atMost("clock_short.plus_s", t.ClockShort.Seconds, def.ClockShort.Seconds)
+	atMost("clock_long.share", t.ClockLong.Share, def.ClockLong.Share)
+	atMost("clock_long.plus_s", t.ClockLong.Seconds, def.ClockLong.Seconds)
+	atLeast("least_span_share", t.LeastSpanShare, def.LeastSpanShare)
+	atLeast("whole_share", t.WholeShare, def.WholeShare)
+	atMost("outside_cpu_share", t.OutsideCPUShare, def.OutsideCPUShare)
+	atMost("swapped_mib", t.SwappedMiB, def.SwappedMiB)
+	atMost("outlier_share", t.OutlierShare, def.OutlierShare)
+	atMost("clock_jump_s", t.ClockJumpSeconds, def.ClockJumpSeconds)
+	atMost("letter_floor", t.LetterFloor, def.LetterFloor)
+	for _, l := range t.Energy.Looser() {
+		note(true, "energy."+l.Name, l.Value, l.Default)
+	}
+	return out
+}

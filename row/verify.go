@@ -1,0 +1,260 @@
+package row
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/strictjson"
+	"github.com/benchrow/benchrow/schema"
+)
+
+// ErrNotRow means that a path holds neither a bundle nor a row of this format.
+var ErrNotRow = errors.New("not a benchrow row")
+
+// VerifyOptions adjusts [Verify].
+type VerifyOptions struct {
+	// Model is a GGUF file or a tokenizer folder with which to redo the recount.
+	Model string
+	// Validator, if shared between calls, saves compiling the schemas for each.
+	Validator *schema.Validator
+}
+
+// Verification is the outcome of checking a bundle or a lone row.
+type Verification struct {
+	// OK is true if the record is consistent, whatever the row's verdict.
+	OK bool `json:"ok"`
+	// Findings are about the record; the row's own are in the row.
+	Findings []Finding `json:"findings"`
+	// Row is the row as it is stated. It is nil if it could not be read, and not to be trusted unless OK.
+	Row *Row `json:"-"`
+	// Journal is the evidence. It is nil for a lone row.
+	Journal Journal `json:"-"`
+}
+
+// Verify checks a bundle, as a folder or a zip: its checksums, that it has no
+// other file, the schemas, duplicate keys, and that the row follows from the
+// journal. A lone row.json gets the checks that need no journal. Faults of the
+// record are findings; the error is for a path that cannot be checked at all.
+func Verify(ctx context.Context, path string, o VerifyOptions) (*Verification, error) {
+	v := &verifier{Verification: Verification{Findings: []Finding{}}, options: o}
+	if v.options.Validator == nil {
+		v.options.Validator = &schema.Validator{}
+	}
+	bundled, err := isBundle(path)
+	switch {
+	case err != nil:
+	case bundled:
+		err = v.bundle(ctx, path)
+	default:
+		err = v.lone(path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	v.OK = !HasError(v.Findings) && v.Row != nil
+	v.Findings = append(v.Findings, v.today...)
+	return &v.Verification, nil
+}
+
+type verifier struct {
+	Verification
+	options VerifyOptions
+	today   []Finding // what today's rules find in a row of older ones
+}
+
+// mostFindings bounds what a hostile bundle can make a reader hold.
+const mostFindings = 200
+
+func (v *verifier) note(code Code, severity Severity, path, format string, args ...any) {
+	if len(v.Findings) < mostFindings || (severity == Error && !HasError(v.Findings)) {
+		v.Findings = append(v.Findings, NewFinding(code, severity, path, fmt.Sprintf(format, args...)))
+	}
+}
+
+func (v *verifier) lone(path string) error {
+	data, err := readRowFile(path)
+	if err != nil {
+		return err
+	}
+	var head struct {
+		Schema json.RawMessage `json:"schema"`
+	}
+	if _, err = checkRowSyntax(data); err == nil {
+		err = json.Unmarshal(data, &head)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w: %w", path, ErrNotRow, err)
+	}
+	if !bytes.HasPrefix(head.Schema, []byte(`"benchrow`)) {
+		return fmt.Errorf("%s: %w: it does not name the schema %s", path, ErrNotRow, Schema)
+	}
+	if v.options.Model != "" {
+		return fmt.Errorf("%s is a lone row, and a recount needs its journal; name the bundle's folder", path)
+	}
+	if v.readRow(data) {
+		v.internalChecks(data)
+	}
+	v.note(CodeEvidenceAbsent, Warning, "", "this is a lone row: its journal was not there to check, so nothing shows that its figures were observed")
+	return nil
+}
+
+func (v *verifier) bundle(ctx context.Context, path string) error {
+	b, err := OpenBundle(path)
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	if !slices.ContainsFunc(append(b.Files(), b.others...), func(name string) bool { return name == RowFile || name == JournalFile }) {
+		return fmt.Errorf("%s: %w: it has neither %s nor %s", path, ErrNotRow, RowFile, JournalFile)
+	}
+	sums := v.readSums(b)
+	rowData, journalData := v.checkFiles(ctx, b, sums)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	hasRow := rowData != nil && v.readRow(rowData)
+	if journalData == nil || !v.readJournal(journalData) || !hasRow {
+		return nil
+	}
+	v.derivation(rowData)
+	v.texts()
+	if o := v.Row.Imported; o != nil && sums[o.File] != o.SHA256 && v.Row.Redacted == nil {
+		v.note(CodeChecksumMismatch, Error, "/imported", "%s is not the file that was imported", o.File)
+	}
+	if v.options.Model != "" {
+		return v.recount(ctx)
+	}
+	return nil
+}
+
+// validate holds a document against a schema; where says where it is.
+func (v *verifier) validate(name string, doc []byte, where, prefix string) bool {
+	problems, err := v.options.Validator.Validate(name, doc)
+	if err != nil {
+		v.note(CodeSchemaInvalid, Error, prefix, "%s: %v", where, err)
+	}
+	for _, p := range problems {
+		v.note(CodeSchemaInvalid, Error, prefix+p.Path, "%s: %s", where, p.Message)
+	}
+	return err == nil && len(problems) == 0
+}
+
+func (v *verifier) duplicates(where string, duplicates []strictjson.Duplicate) {
+	for _, d := range duplicates {
+		v.note(CodeDuplicateKey, Error, d.Path(), "%s: the key %q repeats %q", where, d.Key, d.Earlier)
+	}
+}
+
+func (v *verifier) readRow(data []byte) bool {
+	duplicates, err := checkRowSyntax(data)
+	if err != nil {
+		v.note(CodeSchemaInvalid, Error, "", "%s: %v", RowFile, err)
+		return false
+	}
+	v.duplicates(RowFile, duplicates)
+	if !v.validate("row", data, RowFile, "") {
+		return false
+	}
+	r := new(Row)
+	if err := json.Unmarshal(data, r); err != nil {
+		v.note(CodeSchemaInvalid, Error, "", "%s: %v", RowFile, err)
+		return false
+	}
+	v.Row = r
+	if _, err := schema.Get(r.Kind); err == nil && r.Engine.Detail != nil && r.Imported == nil {
+		v.validate(r.Kind, r.Engine.Detail, RowFile, "/engine/detail")
+	}
+	return true
+}
+
+func (v *verifier) readJournal(data []byte) bool {
+	journal, _, err := readJournal(bytes.NewReader(data), func(number int, line []byte, duplicates []strictjson.Duplicate) error {
+		where := fmt.Sprintf("line %d of %s", number, JournalFile)
+		v.duplicates(where, duplicates)
+		if !v.validate("journal", line, where, "") {
+			return errReported
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, errReported) {
+		v.note(CodeSchemaInvalid, Error, "", "%v", err)
+	}
+	if err == nil {
+		v.Journal = journal
+	}
+	return err == nil
+}
+
+var errReported = errors.New("already reported")
+
+// texts holds the prompts and outputs against what the requests say of them.
+func (v *verifier) texts() {
+	for _, e := range v.Journal {
+		if e.Text != nil && identity.Sum([]byte(e.Text.Body)) != e.Text.SHA256 {
+			v.note(CodeDerivationMismatch, Error, "", "the text %s in the journal does not have that digest", e.Text.SHA256.Short())
+		}
+	}
+	if v.Row.Imported != nil {
+		return
+	}
+	if v.Row.Redacted != nil && v.Row.Redacted.TextsLeftOut {
+		v.note(CodeEvidenceAbsent, Warning, "/redacted", "the prompts and outputs were left out, so their digests, the recount and the answers' letters could not be redone")
+		return
+	}
+	o, err := gather(v.Journal)
+	if err != nil {
+		return // the derivation has said so
+	}
+	texts := v.Journal.Texts()
+	for i, q := range o.requests {
+		_, hasPrompt := texts[q.PromptSHA256]
+		output, hasOutput := texts[q.OutputSHA256]
+		_, answer := cutAt(output, q.ThinkingBytes)
+		switch {
+		case !hasPrompt || !hasOutput:
+			v.note(CodeDerivationMismatch, Error, "", "%s: the journal lacks its prompt or its output", q.subject())
+		case o.recount != nil && i < len(o.recount.Counts) && o.recount.Counts[i].Output.Bytes != len(output):
+			v.note(CodeDerivationMismatch, Error, "", "%s: the recount is of a text of another length than its output", q.subject())
+		case q.Choice != nil && q.Choice.Letter != ReadChoice(answer, nil, o.optionsOf(q)).Letter:
+			v.note(CodeDerivationMismatch, Error, "/tasks", "%s: its answer does not give the letter %q", q.subject(), q.Choice.Letter)
+		}
+	}
+}
+
+func (o *observed) optionsOf(q *Request) int {
+	if q.Task < 0 || q.Task >= len(o.plan.Tasks) || q.Repeat < 0 || q.Repeat >= len(o.plan.Tasks[q.Task].Items) {
+		return 0
+	}
+	return o.plan.Tasks[q.Task].Items[q.Repeat].Options
+}
+
+// recount counts the journal's texts again, and compares with its recount.
+func (v *verifier) recount(ctx context.Context) error {
+	o, err := gather(v.Journal)
+	if err != nil {
+		return err
+	}
+	if o.recount == nil || o.recount.Vocabulary == nil {
+		v.note(CodeCountUnverified, Warning, "/vocabulary", "the row has no recount to redo")
+		return nil
+	}
+	again, err := RecountWith(ctx, v.Journal, v.options.Model)
+	if errors.Is(err, ErrNoTexts) {
+		return nil // texts has said so
+	}
+	if err != nil {
+		return err
+	}
+	for i, c := range again.Counts {
+		if i >= len(o.recount.Counts) || o.recount.Counts[i] != c {
+			v.note(CodeCountMismatch, Error, "/vocabulary", "%s: counted again, it has %d prompt and %d output tokens, which is not the journal's recount", o.requests[i].subject(), c.PromptTokens, c.Output.Tokens)
+			v.Findings[len(v.Findings)-1].Cure = CodeDerivationMismatch.Cure()
+		}
+	}
+	return nil
+}

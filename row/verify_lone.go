@@ -1,0 +1,99 @@
+package row
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/sandbox"
+)
+
+// internalChecks holds a row against itself, which is all that can be done without its journal.
+func (v *verifier) internalChecks(data []byte) {
+	r := v.Row
+	wrong := func(path, format string, args ...any) { v.note(CodeDerivationMismatch, Error, path, format, args...) }
+	eachFigure("", tree(json.RawMessage(data)), nil, func(path string, f map[string]any, _ any) {
+		verified := f["status"] == string(Verified)
+		_, isFigure := f["unit"]
+		switch _, hasValue := f["value"]; {
+		case verified && (r.Verdict == VerdictVoid || r.Imported != nil):
+			wrong(path, "a figure is verified in a row that is void or imported")
+		case isFigure && verified != hasValue:
+			wrong(path, "a figure must have a value if it is verified, and only then")
+		}
+	})
+	if r.State != Ended && r.Verdict != VerdictVoid {
+		wrong("/verdict", "a row that is %s must be void", r.State)
+	}
+	if r.Verdict == VerdictValid {
+		v.checkValid(wrong)
+	}
+	for i := range r.Runs {
+		checkRun(&r.Runs[i], fmt.Sprintf("/runs/%d", i), wrong)
+	}
+	for i := range r.ProbeRuns {
+		checkRun(&r.ProbeRuns[i], fmt.Sprintf("/probe_runs/%d", i), wrong)
+	}
+	if r.Rules != rulesVersion {
+		return
+	}
+
+	follows := func(path string, stated, want any) {
+		differ(path, tree(stated), tree(want), false, func(path string, stated, want any) {
+			wrong(path, "the row states %s, but the rest of it gives %s", show(stated), show(want))
+		})
+	}
+	groups := []Group{}
+	for i, runs := range byGroup(r.Runs, r.ProbeRuns) {
+		g := summarizeGroup(runs)
+		if i < len(r.Groups) {
+			g.Throughput, g.StreamsAtOnce = r.Groups[i].Throughput, r.Groups[i].StreamsAtOnce
+		}
+		groups = append(groups, g)
+	}
+	follows("/groups", r.Groups, groups)
+	for i, stated := range r.Tasks {
+		if stated.Accuracy.Status == Verified {
+			again := stated
+			again.Calibrated = 0
+			again.score(func(value float64, bars ...bar) Figure { return figure(value, Ratio, bars...) })
+			follows(fmt.Sprintf("/tasks/%d", i), stated, again)
+		}
+	}
+}
+
+func (v *verifier) checkValid(wrong func(path, format string, args ...any)) {
+	r := v.Row
+	if slices.ContainsFunc(slices.Concat(r.Runs, r.ProbeRuns), func(run Run) bool { return !run.whole() }) {
+		wrong("/verdict", "the row is valid, but a run's decode or TTFT is not verified")
+	}
+	if len(r.Runs) != r.Prompts.Count {
+		wrong("/verdict", "the row is valid, but has %d of its %d runs", len(r.Runs), r.Prompts.Count)
+	}
+	for _, need := range r.Require {
+		fence := need == RequireNetNS || need == RequireIPFilter
+		if (fence && !slices.Contains(r.FencesHeld, sandbox.Fence(need))) || (need == RequireWhole && r.Residency.Verdict != residency.Whole) {
+			wrong("/verdict", "the row is valid, but the required %s does not hold", need)
+		}
+	}
+}
+
+func checkRun(run *Run, path string, wrong func(path, format string, args ...any)) {
+	if rate, ok := run.Decode.Get(); ok {
+		if run.DecodeSeconds <= 0 || !near(rate, float64(run.DecodeTokens)/run.DecodeSeconds) || run.OutputTokens == nil || run.DecodeTokens >= *run.OutputTokens {
+			wrong(path+"/decode", "the rate does not follow from the run's tokens and seconds")
+		}
+		if why, above := run.Exceeded(rate); above {
+			wrong(path+"/decode", "the rate is verified, but %s", why)
+		}
+	}
+	if rate, ok := run.Prefill.Get(); ok {
+		ttft, timed := run.TTFT.Get()
+		follows := timed && run.PromptTokens != nil && (near(rate*ttft, float64(*run.PromptTokens)) ||
+			(run.CachedTokens != nil && near(rate*ttft, float64(*run.PromptTokens-*run.CachedTokens))))
+		if !follows {
+			wrong(path+"/prefill", "the rate does not follow from the run's prompt tokens and TTFT")
+		}
+	}
+}

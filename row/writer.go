@@ -1,0 +1,306 @@
+package row
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/atomicfile"
+	"github.com/benchrow/benchrow/internal/filelock"
+)
+
+// The reasons why a folder cannot be written to.
+var (
+	ErrOccupied = errors.New("the folder is not empty")
+	ErrLive     = errors.New("the row is still running")
+)
+
+// Writer writes one bundle. It locks the journal until it is closed or its
+// process ends. It is not safe for concurrent use.
+type Writer struct {
+	dir     string
+	file    *os.File
+	log     *os.File
+	journal Journal
+	size    int64  // of the whole lines on disk
+	pending []byte // lines that a full disk has not taken yet
+	sealed  bool
+}
+
+// A View is a file that is rendered from the row when a bundle is sealed.
+type View struct {
+	// Name is the file's name in the bundle.
+	Name string
+	// Render writes the file.
+	Render func(io.Writer, *Row, Journal) error
+}
+
+// Create starts a bundle in dir. The folder must be absent, empty, or hold
+// only a refused row, which is replaced; otherwise the error wraps ErrOccupied.
+func Create(dir string) (*Writer, error) {
+	stale, err := replaceable(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, fmt.Errorf("cannot make the bundle's folder: %w", err)
+	}
+	flags := os.O_RDWR | os.O_CREATE | os.O_EXCL
+	if len(stale) > 0 {
+		flags = os.O_RDWR
+	}
+	w, err := lock(dir, flags)
+	if errors.Is(err, fs.ErrExist) || errors.Is(err, ErrLive) {
+		return nil, fmt.Errorf("%w: another row is being written to %s; choose another folder", ErrOccupied, dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(stale) > 0 {
+		// Look again under the lock: another retry may have filled the folder meanwhile.
+		if _, err = replaceable(dir); err == nil {
+			for _, name := range stale {
+				if name != JournalFile {
+					err = errors.Join(err, os.Remove(filepath.Join(dir, name)))
+				}
+			}
+			err = errors.Join(err, w.file.Truncate(0))
+		}
+	}
+	if err == nil {
+		w.log, err = os.Create(filepath.Join(dir, LogFile))
+	}
+	if err != nil {
+		w.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
+// CheckFree returns the error that Create would give for an occupied dir, without writing.
+func CheckFree(dir string) error {
+	_, err := replaceable(dir)
+	return err
+}
+
+// replaceable lists the files of a refused row in dir, and fails if dir holds anything else.
+func replaceable(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) || (err == nil && len(entries) == 0):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("cannot use %s for the bundle: %w", dir, err)
+	case !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == JournalFile || e.Name() == RowFile }):
+		return nil, fmt.Errorf("%w: %s holds other files; choose a new or empty folder", ErrOccupied, dir)
+	}
+	v, err := Verify(context.Background(), dir, VerifyOptions{})
+	if err != nil || !v.OK || v.Journal == nil || v.Row.State != Refused {
+		return nil, fmt.Errorf("%w: %s already holds a row, which is never overwritten; choose another folder", ErrOccupied, dir)
+	}
+	var names []string
+	for _, e := range entries {
+		if !isLitter(e.Name()) {
+			names = append(names, e.Name())
+		}
+	}
+	return names, nil
+}
+
+func lock(dir string, flags int) (*Writer, error) {
+	file, err := os.OpenFile(filepath.Join(dir, JournalFile), flags, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	// Some network file systems have no locks; a row must still run there.
+	if errors.Is(filelock.Try(file), filelock.ErrLocked) {
+		file.Close()
+		return nil, fmt.Errorf("%w: its supervisor holds %s; wait for it, or stop it", ErrLive, file.Name())
+	}
+	return &Writer{dir: dir, file: file}, nil
+}
+
+// Reopen continues the bundle in dir, changing nothing until the first write.
+// A torn last line of an unsealed journal is left out. The error wraps ErrLive
+// if the row is still running. Verify a sealed bundle before writing to it.
+func Reopen(dir string) (*Writer, error) {
+	if info, err := os.Lstat(filepath.Join(dir, JournalFile)); err != nil || !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a bundle's folder: it has no plain file %s", dir, JournalFile)
+	}
+	w, err := lock(dir, os.O_RDWR)
+	if err != nil {
+		return nil, err
+	}
+	_, err = os.Lstat(filepath.Join(dir, SumsFile))
+	w.sealed = err == nil
+	w.journal, w.size, err = readJournal(w.file, nil)
+	if err != nil && (w.sealed || !errors.Is(err, errTorn)) {
+		w.Close()
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	return w, nil
+}
+
+// Journal returns the events so far.
+func (w *Writer) Journal() Journal { return w.journal }
+
+// Sealed reports whether the bundle has its checksums.
+func (w *Writer) Sealed() bool { return w.sealed }
+
+// Append adds events, which must have their times. They survive the death of
+// the process as soon as it returns. If the disk refuses them they are kept,
+// and written with the next call.
+func (w *Writer) Append(events ...Event) error {
+	for _, e := range events {
+		line, err := encode(&e, "")
+		if err != nil {
+			return err
+		}
+		if len(line) > maxEventBytes {
+			return fmt.Errorf("an event of %d MiB is beyond the journal's limit of %d MiB", len(line)>>20, maxEventBytes>>20)
+		}
+		w.journal, w.pending = append(w.journal, e), append(w.pending, line...)
+		if w.log != nil {
+			_, _ = w.log.WriteString(logLines(&e)) // a convenience until Seal writes it whole
+		}
+	}
+	return w.flush()
+}
+
+func (w *Writer) flush() error {
+	if err := w.unseal(); err != nil {
+		return err
+	}
+	if _, err := w.file.WriteAt(w.pending, w.size); err != nil {
+		return fmt.Errorf("cannot write the journal: %w", err)
+	}
+	w.size, w.pending = w.size+int64(len(w.pending)), w.pending[:0]
+	return nil
+}
+
+// unseal drops the checksums and their signature before anything changes.
+func (w *Writer) unseal() error {
+	if !w.sealed {
+		return nil
+	}
+	for _, name := range []string{SignatureFile, SumsFile} {
+		if err := os.Remove(filepath.Join(w.dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	w.sealed = false
+	return nil
+}
+
+// Sync makes the events so far survive a loss of power. It can take long, so
+// it belongs between timed requests.
+func (w *Writer) Sync() error { return w.file.Sync() }
+
+// Attach adds a file, such as a log, to the bundle.
+func (w *Writer) Attach(name string, data []byte) error {
+	if name != filepath.Base(name) || !filepath.IsLocal(name) ||
+		slices.Contains([]string{RowFile, JournalFile, LogFile, SumsFile, SignatureFile}, name) {
+		return fmt.Errorf("%q cannot be the name of a file in a bundle", name)
+	}
+	if err := w.unseal(); err != nil {
+		return err
+	}
+	return atomicfile.Write(filepath.Join(w.dir, name), data, 0o644)
+}
+
+// Seal derives the row from the journal as it is on disk, writes it with the
+// log and the views, and writes the checksums last. A journal without an end
+// is sealed as an aborted row.
+func (w *Writer) Seal(ctx context.Context, views ...View) (*Row, error) {
+	if err := errors.Join(w.flush(), w.file.Truncate(w.size), w.Sync()); err != nil {
+		return nil, err
+	}
+	journal, err := ReadJournal(io.NewSectionReader(w.file, 0, w.size))
+	if err != nil {
+		return nil, err
+	}
+	r, err := Derive(journal)
+	if err != nil {
+		return nil, err
+	}
+	data, err := encode(r, " ")
+	if err != nil {
+		return nil, err
+	}
+	w.closeLog()
+	if err := errors.Join(
+		atomicfile.Write(filepath.Join(w.dir, RowFile), data, 0o644),
+		atomicfile.Write(filepath.Join(w.dir, LogFile), logText(journal, r), 0o644),
+	); err != nil {
+		return nil, err
+	}
+	for _, view := range views {
+		var buf bytes.Buffer
+		if err := view.Render(&buf, r, journal); err != nil {
+			return nil, fmt.Errorf("rendering %s: %w", view.Name, err)
+		}
+		if err := w.Attach(view.Name, buf.Bytes()); err != nil {
+			return nil, err
+		}
+	}
+	if err := w.writeSums(ctx); err != nil {
+		return nil, err
+	}
+	w.sealed = true
+	return r, nil
+}
+
+func (w *Writer) writeSums(ctx context.Context) error {
+	entries, err := os.ReadDir(w.dir)
+	if err != nil {
+		return err
+	}
+	var files []identity.File
+	for _, e := range entries {
+		path := filepath.Join(w.dir, e.Name())
+		switch {
+		case atomicfile.IsTemporary(e.Name()): // left by a writer that was killed
+			if err := os.Remove(path); err != nil {
+				return err
+			}
+		case e.Type().IsRegular() && !isLitter(e.Name()) && e.Name() != SignatureFile:
+			files = append(files, identity.File{Path: path})
+		}
+	}
+	pins, err := identity.PinFiles(ctx, files, identity.Options{})
+	if err != nil {
+		return err
+	}
+	sums := make([]identity.Checksum, len(pins))
+	for i, p := range pins {
+		if !p.OK() {
+			return errors.New(p.Problem())
+		}
+		sums[i] = identity.Checksum{Path: filepath.Base(p.Path), SHA256: p.SHA256}
+	}
+	var buf bytes.Buffer
+	if err := identity.WriteSums(&buf, sums); err != nil {
+		return err
+	}
+	return atomicfile.Write(filepath.Join(w.dir, SumsFile), buf.Bytes(), 0o644)
+}
+
+func (w *Writer) closeLog() {
+	if w.log != nil {
+		w.log.Close()
+		w.log = nil
+	}
+}
+
+// Close releases the bundle, sealed or not.
+func (w *Writer) Close() error {
+	w.closeLog()
+	return w.file.Close()
+}
