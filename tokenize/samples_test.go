@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/benchrow/benchrow/internal/prose"
 	"github.com/benchrow/benchrow/internal/testenv"
 )
 
@@ -58,6 +59,31 @@ func TestSampleVocabularies(t *testing.T) {
 					t.Errorf("%q:\n got %s\nwant %s", text, got, want)
 				}
 			}
+			t.Run("random text", func(t *testing.T) { compareWithLlama(t, path, tok, randomText(tok, 1, 6000), Options{BOS: true}) })
 		})
+	}
+}
+
+func BenchmarkSamples(b *testing.B) {
+	text := prose.Story("benchmark", 0, 128<<10)
+	for _, name := range []string{"qwen3", "llama-spm"} {
+		path := unpack(b, name)
+		b.Run("open/"+name, func(b *testing.B) {
+			for b.Loop() {
+				must(Open(path))
+			}
+		})
+		tok := must(Open(path))
+		for kind, text := range map[string]string{
+			"prose": text, "random": randomText(tok, 1, 100_000),
+			"letter": strings.Repeat("a", 1<<20), "spaces": strings.Repeat(" ", 1<<20), "digits": strings.Repeat("7", 1<<20),
+		} {
+			b.Run(kind+"/"+name, func(b *testing.B) {
+				b.SetBytes(int64(len(text)))
+				for b.Loop() {
+					tok.Count(text)
+				}
+			})
+		}
 	}
 }
