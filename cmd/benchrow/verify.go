@@ -1,5 +1,200 @@
 package main
 
-import "github.com/urfave/cli/v3"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
 
-func verifyCommands() []*cli.Command { return nil }
+	"github.com/urfave/cli/v3"
+
+	"github.com/benchrow/benchrow/internal/command"
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/schema"
+)
+
+func verifyCommands() []*cli.Command {
+	return []*cli.Command{{
+		Name: "verify", ArgsUsage: "PATH...",
+		Usage: "check bundles, a lone row.json, or a row in a reference format",
+		Description: `A bundle is a folder or a zip. Verifying shows that a row follows from its evidence, not that
+its publisher was honest. It exits 0 if every path is consistent, whatever its verdict; 1 if one
+is not, or an audited file has errors; and 2 if one cannot be read.
+
+Examples:
+  benchrow verify rows/*
+  benchrow verify download.zip --signers allowed_signers --require-valid
+  benchrow verify rows/strata-1 --model model.gguf
+  benchrow verify published/ollama-row.json --json`,
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "model", TakesFile: true, Usage: "redo the recount with the model's `GGUF` file, or its tokenizer folder"},
+			&cli.BoolFlag{Name: "require-valid", Usage: "fail unless the verdict is valid"},
+			&cli.BoolFlag{Name: "json", Usage: "print one JSON document"},
+		},
+		Action: verifyAction,
+	}}
+}
+
+// verifyResult is what is kept of one path. It holds no row and no journal, so
+// that any number of paths fit into memory.
+type verifyResult struct {
+	Path        string        `json:"path"`
+	OK          bool          `json:"ok"`
+	Consistent  bool          `json:"consistent"`
+	Verdict     row.Verdict   `json:"verdict,omitempty"`
+	Simulated   bool          `json:"simulated"`
+	Error       string        `json:"error,omitempty"`
+	Findings    []row.Finding `json:"findings"`
+	RowFindings []row.Finding `json:"row_findings,omitempty"`
+
+	headline string
+}
+
+type pathVerifier struct {
+	options      row.VerifyOptions
+	requireValid bool
+}
+
+func verifyAction(ctx context.Context, cmd *cli.Command) error {
+	paths, err := command.Operands(cmd, 1, -1)
+	if err != nil {
+		return err
+	}
+	v := pathVerifier{
+		options:      row.VerifyOptions{Model: cmd.String("model"), Validator: &schema.Validator{}},
+		requireValid: cmd.Bool("require-valid"),
+	}
+	var (
+		out, asJSON = command.Stdout(cmd), cmd.Bool("json")
+		results     []verifyResult
+		passed      int
+		unreadable  []error
+	)
+	for _, pending := range v.start(ctx, paths) {
+		var r verifyResult
+		select {
+		case r = <-pending:
+		case <-ctx.Done():
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if r.OK {
+			passed++
+		}
+		if r.Error != "" {
+			unreadable = append(unreadable, errors.New(r.Error))
+		}
+		if asJSON {
+			results = append(results, r)
+		} else {
+			r.print(out, len(paths) == 1)
+		}
+	}
+	switch {
+	case asJSON && len(paths) == 1:
+		err = command.PrintJSON(out, results[0])
+	case asJSON:
+		err = command.PrintJSON(out, struct {
+			OK      bool           `json:"ok"`
+			Results []verifyResult `json:"results"`
+		}{passed == len(paths), results})
+	case len(paths) > 1:
+		command.Printf(out, "%d of %d passed", passed, len(paths))
+	}
+	if err == nil && len(unreadable) == 0 && passed < len(paths) {
+		return command.Fail(nil)
+	}
+	return errors.Join(append(unreadable, err)...)
+}
+
+// start checks the paths on every core, and gives a channel for each result.
+func (v pathVerifier) start(ctx context.Context, paths []string) []chan verifyResult {
+	results, next := make([]chan verifyResult, len(paths)), make(chan int, len(paths))
+	for i := range paths {
+		results[i] = make(chan verifyResult, 1)
+		next <- i
+	}
+	close(next)
+	const mostAtOnce = 8 // each holds a journal
+	for range min(runtime.GOMAXPROCS(0), mostAtOnce, len(paths)) {
+		go func() {
+			for i := range next {
+				if ctx.Err() != nil {
+					return
+				}
+				results[i] <- v.check(ctx, paths[i])
+			}
+		}()
+	}
+	return results
+}
+
+func (v pathVerifier) check(ctx context.Context, path string) verifyResult {
+	r, err := v.verify(ctx, path)
+	if err != nil {
+		r = verifyResult{Error: err.Error() + otherReader(path)}
+	}
+	r.Path, r.Findings = path, append([]row.Finding{}, r.Findings...)
+	if r.OK && v.requireValid && r.Verdict != row.VerdictValid {
+		r.OK, r.headline = false, r.headline+"; FAILED --require-valid"
+	}
+	return r
+}
+
+func (v pathVerifier) verify(ctx context.Context, path string) (verifyResult, error) {
+	found, err := row.Verify(ctx, path, v.options)
+	if err != nil {
+		return verifyResult{}, err
+	}
+	r := verifyResult{Findings: found.Findings, Simulated: found.Row != nil && found.Row.Simulated}
+	if !found.OK {
+		r.headline = "INCONSISTENT; none of its figures can be trusted"
+		return r, nil
+	}
+	r.OK, r.Consistent, r.Verdict, r.RowFindings = true, true, found.Row.Verdict, found.Row.Findings
+	r.headline = "consistent; verdict " + command.Headline(found.Row)
+	if found.Journal == nil {
+		r.headline = "consistent with itself; stated verdict " + command.Headline(found.Row)
+	}
+	return r, nil
+}
+
+// otherReader says what to do with a file that verify does not read.
+func otherReader(path string) string {
+	if info, err := os.Stat(path); err != nil || info.IsDir() {
+		return ""
+	}
+	switch name := filepath.Base(path); {
+	case slices.Contains([]string{row.LogFile, row.JournalFile, row.SumsFile, row.SignatureFile}, name):
+		return "\nthis is one file of a bundle; name the bundle's folder"
+	case strings.EqualFold(filepath.Ext(name), ".log"):
+		return "\nif this is a log of Strata, read it with `strata-row inspect " + path + "`"
+	}
+	return ""
+}
+
+// print shows a result. Among several, a row's own findings are cut to its errors.
+func (r verifyResult) print(w io.Writer, alone bool) {
+	if r.Error != "" {
+		if !alone {
+			command.Printf(w, "%s: UNREADABLE", r.Path)
+		}
+		return
+	}
+	command.Printf(w, "%s: %s", r.Path, r.headline)
+	command.PrintFindings(w, r.Findings)
+	own := r.RowFindings
+	if !alone {
+		own = slices.DeleteFunc(slices.Clone(own), func(f row.Finding) bool { return f.Severity != row.Error })
+	}
+	if len(own) > 0 {
+		fmt.Fprintln(w, "The row's own findings:")
+		command.PrintFindings(w, own)
+	}
+}
