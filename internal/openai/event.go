@@ -1,0 +1,128 @@
+package openai
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/runner"
+)
+
+// impossible stands for the logarithm of zero, which JSON cannot hold.
+const impossible = -9999
+
+type event struct {
+	Choices [1]struct {
+		Index int `json:"index"`
+		Delta struct {
+			Content          string `json:"content"`
+			Reasoning        string `json:"reasoning"`
+			ReasoningContent string `json:"reasoning_content"`
+			Thinking         string `json:"thinking"`
+			ToolCalls        []struct {
+				Function struct {
+					Name      string `json:"name"`
+					Arguments string `json:"arguments"`
+				} `json:"function"`
+			} `json:"tool_calls"`
+		} `json:"delta"`
+		Logprobs struct {
+			Content []struct {
+				logprob
+				Top []logprob `json:"top_logprobs"`
+			} `json:"content"`
+		} `json:"logprobs"`
+		FinishReason string `json:"finish_reason"`
+	} `json:"choices"`
+	Usage   *Usage          `json:"usage"`
+	Timings *Timings        `json:"timings"`
+	Error   json.RawMessage `json:"error"`
+}
+
+type logprob struct {
+	ID      *int32   `json:"id"`
+	Token   string   `json:"token"`
+	Logprob *float64 `json:"logprob"`
+}
+
+func (l logprob) value() row.Logprob {
+	if l.Logprob == nil {
+		return row.Logprob{Token: l.Token, Logprob: impossible}
+	}
+	return row.Logprob{Token: l.Token, Logprob: max(*l.Logprob, impossible)}
+}
+
+// stringOrNonFinite matches what Python and C print for numbers that JSON
+// lacks, and whole strings, so that their insides are passed over.
+var stringOrNonFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?(?:Infinity|inf|NaN|nan)`)
+
+func parseEvent(data []byte) (*event, error) {
+	e := new(event)
+	err := json.Unmarshal(data, e)
+	if _, syntax := errors.AsType[*json.SyntaxError](err); syntax {
+		err = json.Unmarshal(stringOrNonFinite.ReplaceAllFunc(data, func(match []byte) []byte {
+			if match[0] == '"' {
+				return match
+			}
+			return []byte("null")
+		}), e)
+	}
+	return e, err
+}
+
+// parseError reads an error that is an object, a string or bare text.
+func parseError(data []byte) *StreamError {
+	var e StreamError
+	if json.Unmarshal(data, &e.Message) != nil && json.Unmarshal(data, &e) != nil || e.Message == "" {
+		e.Message = string(data)
+	}
+	return &e
+}
+
+func (r *Result) add(e *event, emit func(runner.Chunk)) error {
+	if len(e.Error) > 0 && !bytes.Equal(e.Error, []byte("null")) {
+		return parseError(e.Error)
+	}
+	choice := &e.Choices[0]
+	if choice.Index != 0 {
+		return errors.New(`the reply has several choices; leave "n" out of the request`)
+	}
+	// Some servers send the same reasoning under two names.
+	delta := &choice.Delta
+	chunk := runner.Chunk{Text: delta.Content, Thinking: cmp.Or(delta.ReasoningContent, delta.Reasoning, delta.Thinking)}
+	if len(delta.ToolCalls) > maxToolCalls {
+		return fmt.Errorf("an event has more than %d tool calls", maxToolCalls)
+	}
+	for _, call := range delta.ToolCalls {
+		if call.Function.Name != "" {
+			r.ToolCalls++
+		}
+		chunk.Text += call.Function.Name + call.Function.Arguments
+	}
+	for _, entry := range choice.Logprobs.Content {
+		token := row.SampledToken{Logprob: entry.value()}
+		for _, alternative := range entry.Top {
+			token.Top = append(token.Top, alternative.value())
+		}
+		chunk.Logprobs = append(chunk.Logprobs, token)
+		if entry.ID != nil {
+			chunk.IDs = append(chunk.IDs, *entry.ID)
+		}
+	}
+	if chunk.Text != "" || chunk.Thinking != "" || len(chunk.Logprobs) > 0 {
+		emit(chunk)
+	}
+	r.Reasoned = r.Reasoned || chunk.Thinking != ""
+	r.FinishReason = cmp.Or(choice.FinishReason, r.FinishReason)
+	if e.Usage != nil {
+		r.Usage = *e.Usage
+	}
+	if e.Timings != nil {
+		r.Timings = *e.Timings
+	}
+	return nil
+}

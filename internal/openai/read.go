@@ -1,0 +1,109 @@
+// Package openai writes streaming chat requests in OpenAI's style, and reads
+// their replies, for the arms whose engines speak that API.
+//
+// It keeps no clock and opens no connection; both belong to [runner.Exchange].
+package openai
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/row/runner"
+)
+
+// Path is where a chat request goes.
+const Path = "/v1/chat/completions"
+
+// The limits of a stream. An event with 500 log probabilities has about
+// 50 KiB. Its nesting is held to the 10,000 levels of encoding/json.
+const (
+	maxLineBytes = 1 << 20
+	maxLines     = 1 << 20
+	maxToolCalls = 128 // in one event
+)
+
+// ErrLimit is the error for a stream beyond the limits.
+var ErrLimit = errors.New("the stream is beyond the limit of 1 MiB a line or 1,048,576 lines")
+
+// StreamError is an error that the server sent after its reply had begun.
+type StreamError struct {
+	// Type is the server's name for the kind of error, if it gave one.
+	Type string
+	// Message is its text.
+	Message string
+}
+
+func (e *StreamError) Error() string {
+	return "the server broke off its reply: " + plain.Clip(e.Message, 400)
+}
+
+// Read reads a stream of server-sent events, one JSON object to a line, up to
+// [DONE]. It passes each chunk with text or tokens to emit before it reads on.
+//
+// A stream that simply ends, even in mid-line, is no error: its result has no
+// FinishReason. An error event gives a *[StreamError]. The result holds what
+// was read before any error.
+func Read(r io.Reader, emit func(runner.Chunk)) (Result, error) {
+	var result Result
+	lines := lineReader{r: bufio.NewReaderSize(r, 64<<10)}
+	for n := range maxLines {
+		line, err := lines.next()
+		if err != nil && !errors.Is(err, io.EOF) {
+			return result, err
+		}
+		last := err != nil
+		field, value, _ := bytes.Cut(line, []byte(":"))
+		value = bytes.TrimSpace(value)
+		switch name := string(field); {
+		case name == "data" && string(value) == "[DONE]":
+			result.Done = true
+			return result, nil
+		case name == "data" && len(value) > 0:
+			e, err := parseEvent(value)
+			if err != nil && !last {
+				return result, fmt.Errorf("line %d of the stream is not a chat event: %w", n+1, err)
+			}
+			if err == nil {
+				if err := result.add(e, emit); err != nil {
+					return result, err
+				}
+			}
+		case name == "error":
+			return result, parseError(value)
+		case n == 0 && bytes.ContainsAny(line[:min(len(line), 1)], "{<"):
+			return result, fmt.Errorf("the server did not stream its reply: %s", plain.Clip(string(line), 200))
+		}
+		if last {
+			return result, nil
+		}
+	}
+	return result, ErrLimit
+}
+
+// lineReader returns lines without copying those that fit its buffer.
+type lineReader struct {
+	r    *bufio.Reader
+	long []byte
+}
+
+// next returns a line, valid until the next call. With io.EOF it is the unfinished last one.
+func (l *lineReader) next() ([]byte, error) {
+	l.long = l.long[:0]
+	for {
+		part, err := l.r.ReadSlice('\n')
+		more := errors.Is(err, bufio.ErrBufferFull)
+		if !more && len(l.long) == 0 {
+			return part, err
+		}
+		if len(l.long)+len(part) > maxLineBytes {
+			return nil, ErrLimit
+		}
+		if l.long = append(l.long, part...); !more {
+			return l.long, err
+		}
+	}
+}
