@@ -1,0 +1,10 @@
+// Package compare sets rows beside each other, and exports them for other tools.
+//
+//  1. [Load] reads bundles, and refuses any that does not verify.
+//  2. [Rows] says how they differ, and then how their verified figures compare.
+//  3. [Export] writes them as Go benchmark text, CSV or a Markdown table.
+//
+// Only verified figures are used, and each comes with its clock, its prompt
+// set and its residency. The package does not rank rows, correct for the number
+// of comparisons, or say which of two differences caused an effect.
+package compare

@@ -1,0 +1,94 @@
+package compare
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/row"
+)
+
+const notMeasured = "not measured"
+
+func writeMarkdown(w *bytes.Buffer, rows []*row.Row) {
+	line := func(cells ...string) {
+		for _, cell := range cells {
+			w.WriteString("| " + escapeMarkdown(cell) + " ")
+		}
+		w.WriteString("|\n")
+	}
+	line("Configuration", "Actual prompt tokens", "Reused tokens", "Generated tokens", "Runs", "Prompt tok/s", "Decode tok/s", "TTFT seconds",
+		"Clock", "Prompt set", "Residency", "Verdict")
+	w.WriteString("| --- |" + strings.Repeat(" ---: |", 7) + strings.Repeat(" --- |", 4) + "\n")
+	for _, r := range rows {
+		name := fmt.Sprintf("%s: %s", title(r), strings.Join(strings.Fields(r.Kind+" "+r.Model.Name+" "+r.Model.Quantization), " "))
+		if r.Simulated {
+			name = "SIMULATED " + name
+		}
+		residency, verdict := string(r.Residency.Verdict), string(r.Verdict)
+		if r.State != row.Ended {
+			verdict += fmt.Sprintf(" (%s)", r.State)
+		}
+		if len(r.Groups) == 0 {
+			line(name, notMeasured, notMeasured, notMeasured, "0", notMeasured, notMeasured, notMeasured, Decode.clock(), promptsName(r), residency, verdict)
+		}
+		for i := range r.Groups {
+			g := &r.Groups[i]
+			// Failed runs stay out of the counts, as they do out of the rates.
+			runs := slices.DeleteFunc(runsOf(r, g), func(run *row.Run) bool {
+				return run.Decode.Status != row.Verified && run.Prefill.Status != row.Verified
+			})
+			count := strconv.Itoa(g.Runs)
+			if g.Verified != g.Runs {
+				count = fmt.Sprintf("%d of %d", g.Verified, g.Runs)
+			}
+			line(name+", "+g.Name(),
+				tokenRange(runs, func(r *row.Run) *int { return r.PromptTokens }),
+				tokenRange(runs, func(r *row.Run) *int { return r.CachedTokens }),
+				tokenRange(runs, func(r *row.Run) *int { return r.OutputTokens }),
+				count, medianAndRange(g.Prefill), medianAndRange(g.Decode), medianAndRange(g.TTFT),
+				Decode.clock(), groupPrompts(r, g).name, residency, verdict)
+		}
+	}
+	w.WriteString("\nRates and times are the median (range) of the verified runs, on benchrow's clock and not the engine's. Token counts are the engine's.\n")
+}
+
+func tokenRange(runs []*row.Run, of func(*row.Run) *int) string {
+	var counts []int
+	for _, r := range runs {
+		if n := of(r); n != nil {
+			counts = append(counts, *n)
+		}
+	}
+	if len(counts) == 0 {
+		return notMeasured
+	}
+	if least, most := slices.Min(counts), slices.Max(counts); least != most {
+		return fmt.Sprintf("%d-%d", least, most)
+	}
+	return strconv.Itoa(counts[0])
+}
+
+func medianAndRange(s row.Summary) string {
+	median, ok := s.Get()
+	switch {
+	case s.Status == row.Unavailable:
+		return notMeasured
+	case !ok:
+		return fmt.Sprintf("%s (%s: %s)", notMeasured, s.Status, s.Reason)
+	case s.N < 2 || s.Min == nil || s.Max == nil:
+		return row.FormatValue(median)
+	}
+	return fmt.Sprintf("%s (%s-%s)", row.FormatValue(median), row.FormatValue(*s.Min), row.FormatValue(*s.Max))
+}
+
+// escapeMarkdown keeps text in its cell, and free of markup, HTML and links.
+func escapeMarkdown(text string) string {
+	return strings.NewReplacer(
+		`\`, `\\`, "|", `\|`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "~", `\~`, "$", `\$`,
+		"<", "&lt;", ">", "&gt;", "&", "&amp;", "://", `\://`, "www.", `www\.`,
+	).Replace(plain.Text(text))
+}

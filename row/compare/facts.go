@@ -1,0 +1,181 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/row"
+)
+
+// A fact is one thing about what ran. Rows that agree in all of them, and in
+// their prompts, are repeats of each other.
+type fact struct {
+	name string
+	of   func(*row.Row) string
+}
+
+func facts() []fact {
+	return []fact{
+		{"kind", func(r *row.Row) string { return r.Kind }},
+		{"model", func(r *row.Row) string { return r.Model.Name }},
+		{"model digest", modelDigest},
+		{"build", build},
+		{"flags", flags},
+		{"command", commandLine},
+		{"settings", settings},
+		{"card", cardNames},
+		{"power limit", powerLimits},
+		{"driver", driver},
+		{"processor", func(r *row.Row) string { return cmp.Or(r.Host.CPUModel, "unknown") }},
+		{"residency", func(r *row.Row) string { return string(r.Residency.Verdict) }},
+		{"simulated", func(r *row.Row) string { return yesNo(r.Simulated) }},
+	}
+}
+
+// configuration joins a row's facts.
+func configuration(r *row.Row) string {
+	var values []string
+	for _, f := range facts() {
+		values = append(values, f.of(r))
+	}
+	return fmt.Sprintf("%q", values)
+}
+
+func yesNo(b bool) string {
+	if b {
+		return "yes"
+	}
+	return "no"
+}
+
+// pinned gives one digest for all files of some roles, wherever they lay.
+func pinned(r *row.Row, roles ...string) string {
+	var digests []string
+	for _, p := range r.Identity.Pins {
+		if slices.Contains(roles, p.Role) && !p.SHA256.IsZero() {
+			digests = append(digests, p.SHA256.String())
+		}
+	}
+	slices.Sort(digests)
+	switch digests = slices.Compact(digests); len(digests) {
+	case 0:
+		return "not pinned"
+	case 1:
+		return digests[0][:12]
+	}
+	return fmt.Sprintf("%s (%d files)", identity.Sum([]byte(strings.Join(digests, "\n"))).Short(), len(digests))
+}
+
+func modelDigest(r *row.Row) string { return pinned(r, row.RoleModel) }
+
+func build(r *row.Row) string {
+	text := strings.TrimSpace(r.Engine.Version + " " + pinned(r, row.RoleEngine, row.RoleLibrary))
+	if s := r.Identity.Source; s != nil && s.Tree.Head != "" {
+		text += fmt.Sprintf(" commit %.12s", s.Tree.Head)
+	}
+	return text
+}
+
+func flags(r *row.Row) string {
+	o := r.Engine.Options
+	var words []string
+	for _, n := range []struct {
+		name  string
+		value int
+	}{{"ctx", o.ContextTokens}, {"max_tokens", o.MaxTokens}, {"slots", o.Slots}, {"threads", o.Threads}} {
+		if n.value != 0 {
+			words = append(words, fmt.Sprintf("%s=%d", n.name, n.value))
+		}
+	}
+	if o.Think {
+		words = append(words, "think")
+	}
+	return cmp.Or(plain.Command(slices.Concat(words, slices.Sorted(slices.Values(o.Env)), o.EngineArgs)), "none")
+}
+
+// What every launch draws afresh, and so tells nothing of what ran.
+var (
+	workFolder = regexp.MustCompile(`[^=]*/benchrow-[^/]*[0-9]{4,}[^/]*`)
+	port       = regexp.MustCompile(`(127\.0\.0\.1:|localhost:|--port=)[0-9]+`)
+)
+
+func steady(r *row.Row, text string) string {
+	for _, p := range r.Identity.Pins {
+		if p.Path != "" && text == p.Path {
+			return path.Base(text)
+		}
+	}
+	return port.ReplaceAllString(workFolder.ReplaceAllString(text, "WORK"), "${1}PORT")
+}
+
+// commandLine shows what an arm's own options made of the engine's arguments.
+func commandLine(r *row.Row) string {
+	var words []string
+	for i, arg := range r.Engine.Command {
+		switch {
+		case i == 0:
+		case r.Engine.Command[i-1] == "--port":
+			words = append(words, "PORT")
+		default:
+			words = append(words, steady(r, arg))
+		}
+	}
+	return cmp.Or(plain.Command(words), "none")
+}
+
+func settings(r *row.Row) string {
+	var words []string
+	for _, s := range r.Engine.Settings {
+		// These say where a row ran, which the card's name already does.
+		if !strings.HasSuffix(s.Name, "_VISIBLE_DEVICES") && !strings.EqualFold(s.Name, "port") {
+			words = append(words, s.Name+"="+steady(r, s.Want))
+		}
+	}
+	slices.Sort(words)
+	return cmp.Or(plain.Command(words), "none")
+}
+
+// eachCard describes the chosen cards by all that the readings before unloading say of each.
+func eachCard(r *row.Row, describe func(residency.Card) string) string {
+	var cards []string
+	for _, uuid := range r.Residency.Cards {
+		var seen []string
+		for _, p := range r.Posture {
+			if card, ok := p.Snapshot.Card(uuid); ok && p.When != row.AfterUnload && describe(card) != "" {
+				seen = append(seen, describe(card))
+			}
+		}
+		cards = append(cards, cmp.Or(strings.Join(slices.Compact(seen), " then "), "unknown"))
+	}
+	slices.Sort(cards)
+	return cmp.Or(strings.Join(cards, " + "), "none")
+}
+
+func cardNames(r *row.Row) string {
+	return eachCard(r, func(c residency.Card) string { return c.Name })
+}
+
+func powerLimits(r *row.Row) string {
+	return eachCard(r, func(c residency.Card) string {
+		if limit := cmp.Or(c.EnforcedPowerLimitWatts, c.PowerLimitWatts); limit != nil {
+			return fmt.Sprintf("%g W", *limit)
+		}
+		return ""
+	})
+}
+
+func driver(r *row.Row) string {
+	for _, p := range r.Posture {
+		if p.Snapshot.DriverVersion != "" {
+			return p.Snapshot.DriverVersion
+		}
+	}
+	return "none"
+}

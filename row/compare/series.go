@@ -1,0 +1,149 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/row"
+)
+
+// Metric names what is compared.
+type Metric string
+
+// The metrics.
+const (
+	Decode     Metric = "decode"     // Output tokens a second, of each stream.
+	Prefill    Metric = "prefill"    // Prompt tokens a second.
+	TTFT       Metric = "ttft"       // Seconds to the first token; lower is better.
+	Throughput Metric = "throughput" // Output tokens a second, of all streams together.
+	Energy     Metric = "energy"     // Gross joules of the serving cards; lower is better.
+	Accuracy   Metric = "accuracy"   // The share of a task's items answered rightly.
+)
+
+// These are exported, and never compared.
+const (
+	decodeEngine  Metric = "decode_engine"
+	prefillEngine Metric = "prefill_engine"
+)
+
+func (m Metric) lowerIsBetter() bool { return m == TTFT || m == Energy }
+
+// clock names the clock that a metric's figures are on.
+func (m Metric) clock() string {
+	switch m {
+	case decodeEngine, prefillEngine:
+		return "engine"
+	case Accuracy:
+		return "none"
+	}
+	return "benchrow"
+}
+
+// A series is one row's repeated figures of one metric in one group.
+type series struct {
+	metric  Metric
+	group   string
+	prompts promptSet
+	summary row.Summary
+	of      *row.Group // nil for energy and accuracy
+	task    *row.Task  // nil unless the figures are a task's
+}
+
+// A promptSet is what was asked for one series.
+type promptSet struct {
+	name    string
+	salt    string // tells apart the probes that only filled a window, and so have no digests in the row
+	digests []identity.Digest
+	whole   bool // a part of it is another set
+}
+
+// same reports whether two sets ask the same. More repeats of a generated
+// prompt are a larger sample of the same set.
+func (p promptSet) same(o promptSet) bool {
+	n := min(len(p.digests), len(o.digests))
+	if (p.whole || o.whole) && len(p.digests) != len(o.digests) {
+		return false
+	}
+	return p.salt == o.salt && slices.Equal(p.digests[:n], o.digests[:n])
+}
+
+// seriesOf lists every figure of a row that can be compared or exported.
+func seriesOf(r *row.Row) []series {
+	var all []series
+	for i := range r.Groups {
+		g := &r.Groups[i]
+		prompts := groupPrompts(r, g)
+		add := func(m Metric, s row.Summary) {
+			all = append(all, series{metric: m, group: g.Name(), prompts: prompts, summary: s, of: g})
+		}
+		add(Decode, g.Decode)
+		add(Prefill, g.Prefill)
+		add(TTFT, g.TTFT)
+		if g.Throughput != nil {
+			add(Throughput, *g.Throughput)
+		}
+		add(decodeEngine, g.DecodeEngine)
+		add(prefillEngine, g.PrefillEngine)
+	}
+	probes := promptSet{name: probesName(r), salt: r.Prompts.Salt}
+	all = append(all,
+		series{metric: Energy, group: "per output token", prompts: probes, summary: r.Energy.PerOutputToken},
+		series{metric: Energy, group: "per prompt token", prompts: probes, summary: r.Energy.PerPromptToken})
+	for i := range r.Tasks {
+		t := &r.Tasks[i]
+		items := promptSet{name: "items " + t.ItemsSHA256.Short(), digests: []identity.Digest{t.ItemsSHA256}, whole: true}
+		accuracy := alone(t.Accuracy)
+		accuracy.Interval = t.AccuracyInterval
+		all = append(all,
+			series{metric: Accuracy, group: t.Name, prompts: items, summary: accuracy, task: t},
+			series{metric: Energy, group: "per decision of " + t.Name, prompts: items, summary: alone(t.JoulesPerDecision), task: t})
+	}
+	return all
+}
+
+func alone(f row.Figure) row.Summary { return row.Summarize(f.Unit, []row.Figure{f}) }
+
+func runsOf(r *row.Row, g *row.Group) []*row.Run {
+	var runs []*row.Run
+	name := g.Name()
+	for _, list := range [][]row.Run{r.Runs, r.ProbeRuns} {
+		for i := range list {
+			run := &list[i]
+			if run.Workload == g.Workload && (row.Group{Workload: run.Workload, Depth: run.Depth, Streams: run.Streams}).Name() == name {
+				runs = append(runs, run)
+			}
+		}
+	}
+	return runs
+}
+
+func groupPrompts(r *row.Row, g *row.Group) promptSet {
+	p := promptSet{name: probesName(r), whole: g.Workload == row.WorkloadPrompts}
+	if p.whole || g.Workload == row.WorkloadLadder {
+		p.name = promptsName(r)
+	}
+	if g.Streams > 0 {
+		p.salt = r.Prompts.Salt // streams are journalled in no fixed order
+		return p
+	}
+	for _, run := range runsOf(r, g) {
+		p.digests = append(p.digests, run.PromptSHA256)
+	}
+	return p
+}
+
+func promptsName(r *row.Row) string {
+	if r.Prompts.SHA256.IsZero() {
+		return cmp.Or(r.Prompts.Generator, "none")
+	}
+	return cmp.Or(r.Prompts.Generator, "set") + " " + r.Prompts.SHA256.Short()
+}
+
+func probesName(r *row.Row) string {
+	if r.Prompts.Salt == "" {
+		return "probes"
+	}
+	return fmt.Sprintf("probes, salt %s", r.Prompts.Salt)
+}
