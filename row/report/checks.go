@@ -1,0 +1,187 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/sandbox"
+)
+
+type outcome string
+
+const (
+	proved   outcome = "proved"
+	failed   outcome = "failed"
+	unproved outcome = "unproved"
+)
+
+// A check is one line of the list of what was proved.
+type check struct {
+	Outcome      outcome
+	Name, Detail string
+}
+
+// Mark is the sign beside the check, for readers who do not tell its colour.
+func (c check) Mark() string {
+	return map[outcome]string{proved: "✓", failed: "✕", unproved: "–"}[c.Outcome]
+}
+
+type checklist struct {
+	*row.Row
+	list []check
+}
+
+// add lists a check. It has failed if the row has an error with one of the
+// codes; otherwise it is proved only if shown says so.
+func (c *checklist) add(name string, shown bool, yes, no string, codes ...row.Code) {
+	next := check{unproved, name, no}
+	if shown {
+		next = check{proved, name, yes}
+	}
+	if f := c.find(row.Error, codes...); f != nil {
+		next = check{failed, name, f.Message}
+	}
+	c.list = append(c.list, next)
+}
+
+func (c *checklist) find(severity row.Severity, codes ...row.Code) *row.Finding {
+	for i, f := range c.Findings {
+		if f.Severity == severity && slices.Contains(codes, f.Code) {
+			return &c.Findings[i]
+		}
+	}
+	return nil
+}
+
+func checks(r *row.Row) []check {
+	if r.Imported != nil {
+		return []check{{unproved, "Nothing was observed here", "The audit's findings below are about the publisher's file."}}
+	}
+	c := &checklist{Row: r}
+	if r.State != row.Ended {
+		c.list = append(c.list, check{failed, "The row ran to its end", fmt.Sprintf("%s during %s", r.State, r.LastPhase)})
+	}
+	c.identity()
+	c.fence(sandbox.NetNS, "No network but its own loopback")
+	c.fence(sandbox.IPFilter, "An IP filter drops all other traffic")
+	c.machine()
+	c.runs()
+	c.add("Energy was metered", r.Energy.Status == row.Verified, "on "+count(len(r.Energy.Cards), "serving card"),
+		"the cards' joules per token are "+r.Energy.PerOutputToken.String())
+	return c.list
+}
+
+func (c *checklist) identity() {
+	unpinned := "they were not all read both before and after"
+	gap := c.find(row.Warning, row.CodeUnpinned)
+	if gap != nil {
+		unpinned = gap.Message
+	}
+	c.add("Engine and model are pinned", c.Identity.PinsHeld && gap == nil && c.hasPin(row.RoleEngine) && c.hasPin(row.RoleModel),
+		count(len(c.Identity.Pins), "file")+", the same at the close", unpinned, row.CodePinMismatch)
+	if s := c.Identity.Source; s != nil {
+		c.add("The source tree is clean", s.Tree.Git && s.Tree.Clean() && s.When == row.AtClose,
+			"at "+s.Tree.Head, "no git checkout was read both before and after", row.CodeTreeDirty, row.CodeBuildMismatch)
+	}
+	if settings := c.Engine.Settings; len(settings) > 0 {
+		unread := 0
+		for _, s := range settings {
+			if s.Got == nil {
+				unread++
+			}
+		}
+		c.add("Settings were read back", unread == 0, count(len(settings), "setting")+" as asked",
+			fmt.Sprintf("%d of %d could not be read", unread, len(settings)), row.CodeEnvMismatch)
+	}
+	if n := c.Prompts.EqualToReference; n != nil {
+		c.add("Prompts equal the reference's", true, fmt.Sprintf("%d of %d, as in %s", *n, c.Prompts.Count, c.Prompts.Reference), "", row.CodePromptMismatch)
+	}
+}
+
+func (c *checklist) hasPin(role string) bool {
+	for _, p := range c.Identity.Pins {
+		if p.Role == role {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *checklist) fence(fence sandbox.Fence, name string) {
+	if slices.Contains(c.FencesHeld, fence) {
+		c.list = append(c.list, check{proved, name, fmt.Sprintf("%s, probed before the start and at the close", fence)})
+		return
+	}
+	next := check{unproved, name, fmt.Sprintf("%s was not probed both before the start and at the close", fence)}
+	for _, set := range c.Fences {
+		for _, p := range set.Proofs {
+			if p.Fence == fence && !p.Holds() {
+				next.Detail = fmt.Sprintf("%s: %s", fence, cmp.Or(p.Reason, string(p.State)))
+			}
+		}
+	}
+	for _, f := range c.Findings {
+		if f.Code == row.CodeFenceOpen && f.Severity == row.Error && strings.Contains(f.Message, string(fence)) {
+			next.Outcome = failed
+		}
+	}
+	c.list = append(c.list, next)
+}
+
+func (c *checklist) machine() {
+	r := c.Residency
+	name := map[residency.Verdict]string{
+		residency.Whole: "The model is wholly on the GPU", residency.Partial: "The model is only partly on the GPU", residency.CPU: "The model is on the CPU",
+	}[r.Verdict]
+	if name == "" || c.find(row.Error, row.CodeResidencyMismatch) != nil {
+		c.add("The model is where it should be", false, "", r.Reason, row.CodeResidencyMismatch)
+	} else {
+		c.add(name, true, r.Reason, "")
+	}
+	if r.Release != nil && len(r.Cards) > 0 {
+		c.add("GPU memory was released", r.Release.State == residency.ReleaseFreed, r.Release.Reason, r.Release.Reason)
+	}
+}
+
+func (c *checklist) runs() {
+	runs := slices.Concat(c.Runs, c.ProbeRuns)
+	var timed, fresh, bounded int
+	for _, run := range runs {
+		if run.TTFT.Status == row.Verified {
+			timed++
+		}
+		if run.Prefill.Status == row.Verified {
+			fresh++
+		}
+		if run.Decode.Status == row.Verified && (run.RoundCeiling != nil || run.WindowCeiling != nil) {
+			bounded++
+		}
+	}
+	counted := c.Vocabulary != nil && timed == len(runs) && len(runs)+len(c.Tasks) > 0 && c.find(row.Error, row.CodeCountUnverified) == nil
+	for _, t := range c.Tasks {
+		counted = counted && t.Time.N > 0 && t.Time.N == t.Time.Of
+	}
+	yes, no := "", "there is no recount"
+	if v := c.Vocabulary; v != nil {
+		yes, no = fmt.Sprintf("the engine's counts agree with the %s vocabulary %s", v.Family, v.SHA256.Short()), "not every request stands"
+	}
+	c.add("Tokens were recounted", counted, yes, no, row.CodeCountMismatch)
+	if len(runs) == 0 {
+		return
+	}
+	share := fmt.Sprintf("%d of %s", fresh, count(len(runs), "run"))
+	c.add("Prompts were read whole, from no cache", fresh == len(runs), share, "shown for "+share, row.CodePromptTruncated)
+	if slices.ContainsFunc(runs, func(run row.Run) bool {
+		return run.Prefill.Status == row.Void && run.Prefill.Reason == row.CodePromptCached
+	}) {
+		c.list[len(c.list)-1].Outcome = failed
+	}
+	if c.Ceiling != nil {
+		c.add("Decode is below the physical ceiling", bounded > 0, fmt.Sprintf("%s rounds a second, from %s", row.FormatValue(c.Ceiling.RoundsPerSecond), c.Ceiling.Source),
+			"no verified decode was held against it", row.CodeAboveCeiling)
+	}
+}

@@ -1,0 +1,75 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/row"
+)
+
+// memory is each card's memory at the moments that matter.
+type memory struct {
+	Cards []cardBars
+}
+
+type cardBars struct {
+	Name, About string
+	Bars        []memoryBar
+}
+
+// A memoryBar shows all that is used of a card, and within it the engine's own.
+type memoryBar struct{ When, Used, Own, Text string }
+
+func cardMemory(r *row.Row) memory {
+	var m memory
+	if len(r.Posture) == 0 {
+		return m
+	}
+	for _, first := range r.Posture[0].Snapshot.Cards {
+		bars := cardBars{Name: join(": ", fmt.Sprintf("Card %d", first.Index), first.Name), About: "not chosen"}
+		if slices.Contains(r.Residency.Cards, first.UUID) {
+			bars.About = "chosen"
+		}
+		if total := first.MemoryTotalBytes; total != nil {
+			bars.About += ", " + plain.Bytes(*total)
+		}
+		if limit := first.EnforcedPowerLimitWatts; limit != nil {
+			bars.About += fmt.Sprintf(", limit %.0f W", *limit)
+		}
+		for _, moment := range []struct {
+			when   row.Moment
+			name   string
+			judged *residency.Judgement
+		}{{row.AtStart, "before", nil}, {row.AtReady, "ready", r.Residency.AtReady}, {row.AtClose, "close", r.Residency.AtClose}, {row.AfterUnload, "unloaded", nil}} {
+			if i := slices.IndexFunc(r.Posture, func(p row.Posture) bool { return p.When == moment.when }); i >= 0 {
+				card, _ := r.Posture[i].Snapshot.Card(first.UUID)
+				bars.Bars = append(bars.Bars, newMemoryBar(moment.name, card, moment.judged))
+			}
+		}
+		m.Cards = append(m.Cards, bars)
+	}
+	return m
+}
+
+func newMemoryBar(when string, card residency.Card, judged *residency.Judgement) memoryBar {
+	bar := memoryBar{When: when, Used: "0", Own: "0", Text: "unread"}
+	if card.MemoryUsedBytes == nil {
+		return bar
+	}
+	bar.Text = plain.Bytes(*card.MemoryUsedBytes)
+	if card.MemoryTotalBytes == nil {
+		return bar
+	}
+	whole := axis{0, float64(*card.MemoryTotalBytes)}
+	bar.Used = percentText(whole.percent(float64(*card.MemoryUsedBytes)))
+	if judged != nil {
+		for _, use := range judged.Cards {
+			if use.UUID == card.UUID && use.OwnBytes != nil {
+				bar.Own = percentText(whole.percent(float64(*use.OwnBytes)))
+			}
+		}
+	}
+	return bar
+}

@@ -1,0 +1,232 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/row"
+)
+
+// A sheet is everything that is shown of one row.
+type sheet struct {
+	Row          *row.Row
+	Anchor       string
+	Title, About string
+	Meaning      string
+	Cause        *row.Finding
+	Notices      []string
+	Tiles        []tile
+	Conditions   []fact
+	Checks       []check
+	Speed        section
+	Energy       section
+	Memory       memory
+	Tasks        section
+	Findings     []findingGroup
+	Facts        []fact
+	Folded       []table
+}
+
+// A section is charts and tables, or the reason why there are none.
+type section struct {
+	Note   string
+	Charts []*chart
+	Tables []table
+}
+
+// A tile is one headline figure.
+type tile struct {
+	Name, Of string
+	Figure   cell
+}
+
+type fact struct {
+	Name, Value string
+	Code        bool
+}
+
+type findingGroup struct {
+	row.Finding
+	Count  int
+	Others []row.Finding
+	Unseen int
+}
+
+func newSheet(e Entry) *sheet {
+	r := e.Row
+	s := &sheet{
+		Row: r, Title: title(r), About: about(r), Meaning: meaning(r), Tiles: tiles(r),
+		Checks: checks(r), Speed: speed(r), Energy: power(r, e.Journal), Memory: cardMemory(r), Tasks: tasks(r),
+		Findings: findings(r), Facts: facts(r), Folded: folded(r),
+	}
+	if r.Verdict != row.VerdictValid && r.Imported == nil {
+		s.Cause = firstError(r)
+	}
+	if len(s.Tiles) > 0 {
+		s.Conditions = []fact{{Name: "Clock", Value: "supervisor's monotonic"}, {Name: "Prompt set", Value: promptSet(r)}, {Name: "Residency", Value: string(r.Residency.Verdict)}}
+	}
+	if e.Journal == nil {
+		s.Notices = append(s.Notices, "This row's journal was not at hand, so nothing shows that its figures were observed.")
+	}
+	if slices.ContainsFunc(r.Findings, func(f row.Finding) bool { return f.Code == row.CodeRandomWeights }) {
+		s.Notices = append(s.Notices, "The model has random weights: these figures show the method, and say nothing of a real model.")
+	}
+	if r.Redacted != nil && r.Redacted.TextsLeftOut {
+		s.Notices = append(s.Notices, "The prompts and outputs were left out of this copy, so the recount cannot be redone.")
+	}
+	return s
+}
+
+func title(r *row.Row) string { return plain.Clip(cmp.Or(r.Label, r.Model.Name, r.ID), 120) }
+
+// about names the engine, the model and the hardware in one line.
+func about(r *row.Row) string {
+	model := r.Model.Quantization
+	if r.Label != "" {
+		model = join(" ", r.Model.Name, model)
+	}
+	var day string
+	if !r.Started.IsZero() {
+		day = r.Started.UTC().Format(time.DateOnly)
+	}
+	return plain.Clip(join(" · ", join(" ", r.Kind, r.Engine.Version), model, hardware(r), day), 300)
+}
+
+func hardware(r *row.Row) string {
+	var names []string
+	if len(r.Posture) > 0 {
+		for _, c := range r.Posture[0].Snapshot.Cards {
+			if slices.Contains(r.Residency.Cards, c.UUID) {
+				names = append(names, c.Name)
+			}
+		}
+	}
+	return cmp.Or(join(" + ", names...), r.Host.CPUModel)
+}
+
+func meaning(r *row.Row) string {
+	switch {
+	case r.Imported != nil:
+		return "This row was imported from another format. Its publisher's claims are in the journal, and none is verified."
+	case r.State == row.Refused:
+		return fmt.Sprintf("The row was refused during %s. The engine never started, so there are no figures.", r.LastPhase)
+	case r.State != row.Ended:
+		return fmt.Sprintf("The row was aborted during %s, so no figure stands.", r.LastPhase)
+	case r.Verdict == row.VerdictValid:
+		return "Every required check held, and every needed figure is verified."
+	case r.Verdict == row.VerdictIncomplete:
+		return "The row's own checks held, but something that it needs is not verified."
+	}
+	return "A check of the whole row failed, so no figure stands."
+}
+
+func firstError(r *row.Row) *row.Finding {
+	if i := slices.IndexFunc(r.Findings, func(f row.Finding) bool { return f.Severity == row.Error }); i >= 0 {
+		return &r.Findings[i]
+	}
+	return nil
+}
+
+func promptSet(r *row.Row) string {
+	if r.Prompts.SHA256.IsZero() {
+		return "none"
+	}
+	return join(" ", r.Prompts.Generator, r.Prompts.SHA256.Short())
+}
+
+func isMain(g row.Group) bool {
+	return g.Workload == row.WorkloadLadder || g.Workload == row.WorkloadPrompts
+}
+
+// leadGroup is the group behind the headline: the first of the ladder or the
+// prompt file, whether or not it looks best.
+func leadGroup(r *row.Row) *row.Group {
+	if len(r.Groups) == 0 {
+		return nil
+	}
+	return &r.Groups[max(slices.IndexFunc(r.Groups, isMain), 0)]
+}
+
+func tiles(r *row.Row) []tile {
+	var list []tile
+	if g := leadGroup(r); g != nil {
+		list = append(list, tile{"Decode", g.Name(), summaryCell(g.Decode)}, tile{"Prefill", g.Name(), summaryCell(g.Prefill)}, tile{"Time to first token", g.Name(), summaryCell(g.TTFT)})
+	}
+	if len(r.Groups) > 0 || r.Energy.Status == row.Verified {
+		list = append(list, tile{"Energy per output token", "gross, on the serving cards", summaryCell(r.Energy.PerOutputToken)})
+	}
+	for i := range r.Tasks[:min(len(r.Tasks), 4)] {
+		if r.State != row.Refused {
+			list = append(list, tile{"Accuracy", r.Tasks[i].Name, accuracyCell(&r.Tasks[i])})
+		}
+	}
+	return list
+}
+
+func findings(r *row.Row) []findingGroup {
+	const mostAlike = 50
+	var groups []findingGroup
+	for _, alike := range row.Alike(r.Findings) {
+		shown := min(len(alike), mostAlike)
+		groups = append(groups, findingGroup{Finding: alike[0], Count: len(alike), Others: alike[1:shown], Unseen: len(alike) - shown})
+	}
+	gravity := []row.Severity{row.Error, row.Warning, row.Info}
+	slices.SortStableFunc(groups, func(a, b findingGroup) int {
+		return slices.Index(gravity, a.Severity) - slices.Index(gravity, b.Severity)
+	})
+	return groups
+}
+
+func facts(r *row.Row) []fact {
+	var list []fact
+	add := func(name string, code bool, parts ...string) {
+		if value := join(", ", parts...); value != "" {
+			list = append(list, fact{name, value, code})
+		}
+	}
+	positive := func(n int, format string) string {
+		if n <= 0 {
+			return ""
+		}
+		return fmt.Sprintf(format, n)
+	}
+	add("Row", true, r.ID)
+	if !r.Started.IsZero() {
+		var took string
+		if r.Ended.After(r.Started) {
+			took = "for " + r.Ended.Sub(r.Started).Round(time.Second/10).String()
+		}
+		add("Started", false, r.Started.UTC().Format("2006-01-02 15:04:05 UTC"), took)
+	}
+	var weights, ram, driver string
+	if r.Model.WeightsBytes > 0 {
+		weights = plain.Bytes(r.Model.WeightsBytes)
+	}
+	if r.Host.RAMBytes != nil {
+		ram = plain.Bytes(*r.Host.RAMBytes) + " RAM"
+	}
+	if len(r.Posture) > 0 && r.Posture[0].Snapshot.DriverVersion != "" {
+		driver = "driver " + r.Posture[0].Snapshot.DriverVersion
+	}
+	o := r.Engine.Options
+	add("Model", false, r.Model.Name, r.Model.Architecture, r.Model.Quantization, weights)
+	add("Engine", false, join(" ", r.Kind, r.Engine.Version), r.Engine.URL, positive(o.ContextTokens, "context %d"), positive(o.MaxTokens, "at most %d output tokens"), positive(o.Threads, "threads %d"), positive(o.Slots, "slots %d"))
+	if len(r.Engine.Command) > 0 {
+		add("Command", true, plain.Command(r.Engine.Command))
+	}
+	add("Machine", false, r.Host.CPUModel, positive(r.Host.LogicalCPUs, "%d logical CPUs"), ram, join(" ", r.Host.OS, r.Host.Kernel), driver)
+	if r.Load.ColdSeconds != nil {
+		add("Load", false, row.FormatValue(*r.Load.ColdSeconds)+" s until the model could serve; the page cache may have been warm")
+	}
+	if r.Imported != nil {
+		add("Imported from", false, r.Imported.File, r.Imported.Format)
+	}
+	add("Harness", false, join(" ", "benchrow", r.Harness.Version), positive(r.Rules, "rules %d"))
+	if r.Redacted != nil {
+		add("Published copy", false, "names, addresses and secrets are replaced by aliases")
+	}
+	return list
+}

@@ -1,0 +1,115 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/benchrow/benchrow/row"
+)
+
+func speed(r *row.Row) section {
+	if len(r.Groups) == 0 {
+		return section{}
+	}
+	var s section
+	groups := table{Head: []string{"Workload", "Prompt tokens", "Decode", "Prefill", "TTFT"}}
+	together := slices.ContainsFunc(r.Groups, func(g row.Group) bool { return g.Throughput != nil })
+	if together {
+		groups.Head = append(groups.Head, "All streams")
+	}
+	for _, g := range r.Groups {
+		name, tokens := text(g.Name()), number(nil)
+		name.Note = fmt.Sprintf("%d of %d verified", g.Verified, g.Runs)
+		if g.PromptTokens != nil {
+			tokens = text(fmt.Sprintf("%.0f", *g.PromptTokens))
+		}
+		cells := []cell{name, tokens, summaryCell(g.Decode), summaryCell(g.Prefill), summaryCell(g.TTFT)}
+		if g.Throughput != nil {
+			cells = append(cells, summaryCell(*g.Throughput))
+		} else if together {
+			cells = append(cells, number(nil))
+		}
+		groups.add(cells...)
+	}
+	s.Tables = []table{groups}
+	for _, c := range []*chart{
+		againstDepth(r, "Decode", func(run *row.Run) row.Figure { return run.Decode }, func(g *row.Group) row.Figure { return g.Decode.Figure }),
+		againstDepth(r, "Prefill", func(run *row.Run) row.Figure { return run.Prefill }, func(g *row.Group) row.Figure { return g.Prefill.Figure }),
+	} {
+		if c != nil {
+			s.Charts = append(s.Charts, c)
+		}
+	}
+	s.Note = "Medians of the verified runs, on the supervisor's clock."
+	if len(s.Charts) == 0 {
+		s.Note = "No run of a ladder or a prompt file has a verified rate, so there is no chart."
+	}
+	return s
+}
+
+// againstDepth plots each verified run at its real prompt length, with a line
+// through the ladder's medians. It returns nil if there is no such run.
+func againstDepth(r *row.Row, name string, ofRun func(*row.Run) row.Figure, ofGroup func(*row.Group) row.Figure) *chart {
+	var runs, medians []point
+	for i := range r.Runs {
+		run := &r.Runs[i]
+		if v, ok := ofRun(run).Get(); ok && run.PromptTokens != nil && *run.PromptTokens > 0 {
+			runs = append(runs, point{float64(*run.PromptTokens), v})
+		}
+	}
+	if len(runs) == 0 {
+		return nil
+	}
+	for i := range r.Groups {
+		if g := &r.Groups[i]; g.Workload == row.WorkloadLadder && g.PromptTokens != nil && *g.PromptTokens > 0 {
+			v, ok := ofGroup(g).Get()
+			if !ok {
+				v = math.NaN()
+			}
+			medians = append(medians, point{*g.PromptTokens, v})
+		}
+	}
+	slices.SortStableFunc(medians, func(a, b point) int { return cmp.Compare(a.x, b.x) })
+
+	c := &chart{Title: name + " against depth", Unit: string(row.TokensPerSecond), XLabel: "prompt tokens, log scale", Legend: []key{{"run s0", "verified run"}}}
+	low, high, top := math.Inf(1), math.Inf(-1), 0.0
+	for _, p := range slices.Concat(runs, medians) {
+		low, high = min(low, math.Log2(p.x)), max(high, math.Log2(p.x))
+		if p.y > top {
+			top = p.y
+		}
+	}
+	margin := max((high-low)/12, 0.6)
+	c.x = axis{low - margin, high + margin}
+	c.scaleY(top * 1.05)
+	for power, stride := math.Ceil(max(c.x.low, 0)), math.Ceil((c.x.high-c.x.low)/6); power <= c.x.high; power += stride {
+		label := strconv.FormatFloat(math.Exp2(power), 'f', 0, 64)
+		if power >= 14 {
+			label = strconv.FormatFloat(math.Exp2(power-10), 'f', 0, 64) + "K"
+		}
+		c.tickX(power, label)
+	}
+	logged := func(p point) point { return point{math.Log2(p.x), p.y} }
+	for _, p := range runs[:min(len(runs), 2000)] {
+		c.dot(logged(p), 3, "run s0", fmt.Sprintf("%.0f prompt tokens: %s tok/s", p.x, row.FormatValue(p.y)))
+	}
+	var through []point
+	for _, p := range medians {
+		through = append(through, logged(p))
+		next := key{"median s0", "median"}
+		if math.IsNaN(p.y) {
+			next = key{"area doubted", "no verified run"}
+			c.Bands = append(c.Bands, band{percentText(c.x.percent(math.Log2(p.x)) - 2), "4%", "doubted", fmt.Sprintf("%.0f prompt tokens: no verified run", p.x)})
+		} else {
+			c.dot(logged(p), 4.5, "median s0", fmt.Sprintf("median at %.0f prompt tokens: %s tok/s", p.x, row.FormatValue(p.y)))
+		}
+		if !slices.Contains(c.Legend, next) {
+			c.Legend = append(c.Legend, next)
+		}
+	}
+	c.line(through, "s0")
+	return c
+}

@@ -1,0 +1,122 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/row"
+)
+
+// mostTableRows keeps the report of a very long row small; row.json has the rest.
+const mostTableRows = 300
+
+type table struct {
+	Title  string
+	Head   []string
+	Rows   [][]cell
+	Unseen int
+}
+
+// A cell is a text, or a figure: a value with its unit, or a status with its reason.
+type cell struct {
+	Label            string // its column, for narrow screens
+	Text, Unit, Note string
+	Class            string
+}
+
+func (t *table) add(cells ...cell) {
+	if len(t.Rows) == mostTableRows {
+		t.Unseen++
+		return
+	}
+	for i := range cells {
+		cells[i].Label = t.Head[i]
+	}
+	t.Rows = append(t.Rows, cells)
+}
+
+func text(s string) cell { return cell{Text: s} }
+func code(s string) cell { return cell{Text: s, Class: "code"} }
+
+func number(n *int) cell {
+	if n == nil {
+		return cell{Text: "—", Class: "none"}
+	}
+	return text(strconv.Itoa(*n))
+}
+
+// figureCell is the one way in which a figure gets into a report.
+func figureCell(f row.Figure) cell {
+	v, ok := f.Get()
+	switch {
+	case ok && f.Unit == row.Ratio:
+		return cell{Text: row.FormatValue(v), Class: string(row.Verified)}
+	case ok:
+		return cell{Text: row.FormatValue(v), Unit: string(f.Unit), Class: string(row.Verified)}
+	case f.Status != row.Void && f.Status != row.Unavailable:
+		f.Status = row.Withheld
+	}
+	return cell{Text: string(f.Status), Note: string(f.Reason), Class: string(f.Status)}
+}
+
+func summaryCell(s row.Summary) cell {
+	c := figureCell(s.Figure)
+	if _, ok := s.Get(); !ok {
+		return c
+	}
+	c.Note = fmt.Sprintf("n = %d", s.N)
+	if s.Of > s.N {
+		c.Note += fmt.Sprintf(" of %d", s.Of)
+	}
+	switch {
+	case s.Interval != nil:
+		c.Note += fmt.Sprintf(", %.0f%% CI %s–%s", s.Interval.Confidence*100, row.FormatValue(s.Interval.Low), row.FormatValue(s.Interval.High))
+	case s.N > 1 && s.Min != nil && s.Max != nil:
+		c.Note += fmt.Sprintf(", range %s–%s", row.FormatValue(*s.Min), row.FormatValue(*s.Max))
+	}
+	return c
+}
+
+func accuracyCell(t *row.Task) cell {
+	c := figureCell(t.Accuracy)
+	if v, ok := t.Accuracy.Get(); ok && t.Correct != nil {
+		c.Text, c.Unit, c.Note = fmt.Sprintf("%.1f", v*100), "%", fmt.Sprintf("%d of %d", *t.Correct, t.Labelled)
+		if in := t.AccuracyInterval; in != nil {
+			c.Note += fmt.Sprintf(", %.0f%% CI %.0f–%.0f", in.Confidence*100, in.Low*100, in.High*100)
+		}
+	}
+	return c
+}
+
+// folded gives the long tables, which open on request.
+func folded(r *row.Row) []table {
+	runs := table{Title: "Every run", Head: []string{"Run", "Prompt tokens", "Output tokens", "Decode", "Prefill", "TTFT"}}
+	for _, run := range slices.Concat(r.Runs, r.ProbeRuns) {
+		name := text(fmt.Sprintf("%s #%d", row.Group{Workload: run.Workload, Depth: run.Depth, Streams: run.Streams}.Name(), run.Repeat+1))
+		name.Note = run.Name
+		runs.add(name, number(run.PromptTokens), number(run.OutputTokens), figureCell(run.Decode), figureCell(run.Prefill), figureCell(run.TTFT))
+	}
+	engine := table{Title: "Figures on the engine's own clock", Head: []string{"Workload", "Decode", "Prefill"}}
+	for _, g := range r.Groups {
+		engine.add(text(g.Name()), summaryCell(g.DecodeEngine), summaryCell(g.PrefillEngine))
+	}
+	pins := table{Title: "Pinned files", Head: []string{"Role", "File", "Size", "SHA-256"}}
+	for _, p := range r.Identity.Pins {
+		size, digest := text(plain.Bytes(p.SizeBytes)), code(p.SHA256.String())
+		if p.SHA256.IsZero() {
+			size, digest = number(nil), cell{Text: "unread", Note: p.Error, Class: string(row.Void)}
+		}
+		pins.add(text(p.Role), code(p.Path), size, digest)
+	}
+	settings := table{Title: "Settings", Head: []string{"Name", "Asked", "Read back"}}
+	for _, s := range r.Engine.Settings {
+		got := cell{Text: "unread", Class: string(row.Withheld)}
+		if s.Got != nil {
+			got = code(*s.Got)
+		}
+		settings.add(code(s.Name), code(s.Want), got)
+	}
+	return slices.DeleteFunc([]table{runs, engine, pins, settings}, func(t table) bool { return len(t.Rows) == 0 })
+}

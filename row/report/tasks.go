@@ -1,0 +1,43 @@
+package report
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/benchrow/benchrow/row"
+)
+
+func tasks(r *row.Row) section {
+	if len(r.Tasks) == 0 || r.State == row.Refused {
+		return section{}
+	}
+	s := section{Note: "No task has verified probabilities, so there is no reliability diagram."}
+	scores := table{Head: []string{"Task", "Accuracy", "Brier score", "Calibration error", "Time", "Energy"}}
+	for i := range r.Tasks {
+		t := &r.Tasks[i]
+		name := text(t.Name)
+		name.Note = fmt.Sprintf("%s; %d unparsed, %d refused, %d failed", count(t.N, "item"), t.Unparsed, t.Refused, t.Errors)
+		scores.add(name, accuracyCell(t), figureCell(t.Brier), figureCell(t.CalibrationError), figureCell(t.Time.Figure), figureCell(t.JoulesPerDecision))
+		if t.Brier.Status == row.Verified && len(t.Reliability) > 0 {
+			s.Note = "Each dot is a bin of answers, sized by their number. Below the diagonal the model is overconfident."
+			s.Charts = append(s.Charts, reliability(t))
+		}
+	}
+	s.Tables = []table{scores}
+	return s
+}
+
+func reliability(t *row.Task) *chart {
+	c := &chart{Title: "Reliability of " + t.Name, Unit: "share right", XLabel: "probability of the chosen letter", Class: "square",
+		Legend: []key{{"run s0", "answers"}, {"stroke guide", "perfect calibration"}}}
+	c.scaleX(1)
+	c.scaleY(1)
+	c.line([]point{{0, 0}, {1, 1}}, "guide dashed")
+	for _, bin := range t.Reliability {
+		if bin.N > 0 && bin.MeanP != nil && bin.Accuracy != nil {
+			radius := 3 + math.Round(9*math.Sqrt(float64(bin.N)/float64(max(t.Calibrated, bin.N))))
+			c.dot(point{*bin.MeanP, *bin.Accuracy}, radius, "run s0", fmt.Sprintf("probability %.1f to %.1f: %d of %d right", bin.Low, bin.High, bin.Correct, bin.N))
+		}
+	}
+	return c
+}
