@@ -74,8 +74,8 @@ func parseEvent(data []byte) (*event, error) {
 	return e, err
 }
 
-// parseError reads an error that is an object, a string or bare text.
-func parseError(data []byte) *StreamError {
+// ParseError reads an error that is an object, a string or bare text.
+func ParseError(data []byte) *StreamError {
 	var e StreamError
 	if json.Unmarshal(data, &e.Message) != nil && json.Unmarshal(data, &e) != nil || e.Message == "" {
 		e.Message = string(data)
@@ -85,7 +85,7 @@ func parseError(data []byte) *StreamError {
 
 func (r *Result) add(e *event, emit func(runner.Chunk)) error {
 	if len(e.Error) > 0 && !bytes.Equal(e.Error, []byte("null")) {
-		return parseError(e.Error)
+		return ParseError(e.Error)
 	}
 	choice := &e.Choices[0]
 	if choice.Index != 0 {

@@ -7,6 +7,7 @@ package openai
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -41,47 +42,54 @@ func (e *StreamError) Error() string {
 	return "the server broke off its reply: " + plain.Clip(e.Message, 400)
 }
 
-// Read reads a stream of server-sent events, one JSON object to a line, up to
-// [DONE]. It passes each chunk with text or tokens to emit before it reads on.
+// Read reads a chat reply. It passes each chunk with text or tokens to emit
+// before it reads on.
 //
 // A stream that simply ends, even in mid-line, is no error: its result has no
 // FinishReason. An error event gives a *[StreamError]. The result holds what
 // was read before any error.
 func Read(r io.Reader, emit func(runner.Chunk)) (Result, error) {
 	var result Result
+	done, err := Scan(r, func(data []byte) error {
+		e, err := parseEvent(data)
+		if err != nil {
+			return err
+		}
+		return result.add(e, emit)
+	})
+	result.Done = done
+	return result, err
+}
+
+// Scan passes the data of each server-sent event, one JSON value to a line, to
+// handle, which must not keep it. It ends with the stream, or at [DONE].
+func Scan(r io.Reader, handle func(data []byte) error) (done bool, err error) {
 	lines := lineReader{r: bufio.NewReaderSize(r, 64<<10)}
 	for n := range maxLines {
 		line, err := lines.next()
-		if err != nil && !errors.Is(err, io.EOF) {
-			return result, err
+		last := errors.Is(err, io.EOF)
+		if err != nil && !last {
+			return false, err
 		}
-		last := err != nil
 		field, value, _ := bytes.Cut(line, []byte(":"))
 		value = bytes.TrimSpace(value)
 		switch name := string(field); {
 		case name == "data" && string(value) == "[DONE]":
-			result.Done = true
-			return result, nil
-		case name == "data" && len(value) > 0:
-			e, err := parseEvent(value)
-			if err != nil && !last {
-				return result, fmt.Errorf("line %d of the stream is not a chat event: %w", n+1, err)
-			}
-			if err == nil {
-				if err := result.add(e, emit); err != nil {
-					return result, err
-				}
+			return true, nil
+		case name == "data" && len(value) > 0 && (!last || json.Valid(value)):
+			if err := handle(value); err != nil {
+				return false, fmt.Errorf("line %d of the stream: %w", n+1, err)
 			}
 		case name == "error":
-			return result, parseError(value)
+			return false, ParseError(value)
 		case n == 0 && bytes.ContainsAny(line[:min(len(line), 1)], "{<"):
-			return result, fmt.Errorf("the server did not stream its reply: %s", plain.Clip(string(line), 200))
+			return false, fmt.Errorf("the server did not stream its reply: %s", plain.Clip(string(line), 200))
 		}
 		if last {
-			return result, nil
+			return false, nil
 		}
 	}
-	return result, ErrLimit
+	return false, ErrLimit
 }
 
 // lineReader returns lines without copying those that fit its buffer.
