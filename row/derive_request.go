@@ -70,6 +70,7 @@ func (d *deriver) weighAll() {
 		d.note(CodeCountUnverified, Error, "/vocabulary", "the tokens have not been recounted, so every figure is withheld")
 	}
 
+	var warmLoad *float64
 	sent := map[identity.Digest]bool{}
 	d.weighed = make([]weighed, len(d.requests))
 	for i, q := range d.requests {
@@ -83,14 +84,17 @@ func (d *deriver) weighAll() {
 		d.weighCounts(w)
 		d.weighCache(w, sent[q.PromptSHA256])
 		sent[q.PromptSHA256] = true
-		if q.Report.Restarted {
+		switch load := q.Report.LoadSeconds; {
+		case q.Report.Restarted:
 			w.timing = append(w.timing, doubtf(voided(CodeEngineRestarted), "the engine loaded the model again for this request"))
+		case load != nil && warmLoad != nil && q.Streams <= 1 && *load > *warmLoad+d.limits.Reload.of(*warmLoad):
+			w.timing = append(w.timing, doubtf(voided(CodeEngineRestarted), "the engine spent %s s on loading, against %s s with the model resident", FormatValue(*load), FormatValue(*warmLoad)))
 		}
 		if f := d.rival(q.Span); f != nil {
 			w.timing = append(w.timing, doubtf(voided(CodeForeignProcess), "%s was computing on %s", f.Process, f.Card))
 		}
 		if q.Workload == WorkloadWarmUp {
-			d.row.Load.WarmUpSeconds = new(q.Span.Seconds())
+			d.row.Load.WarmUpSeconds, warmLoad = new(q.Span.Seconds()), q.Report.LoadSeconds
 			if len(w.content) == 0 {
 				d.row.Load.TemplateTokens = new(max(*q.Report.PromptTokens-w.count.PromptTokens, 0))
 			}

@@ -29,6 +29,8 @@ type Thresholds struct {
 	ClockLong Margin `json:"clock_long"`
 	// LeastSpanShare is the least share of the engine's decode time that the stream must take, however short both are.
 	LeastSpanShare float64 `json:"least_span_share"`
+	// Reload is how much longer than at the warm-up the engine's load time may be before the model is taken to have been loaded again.
+	Reload Margin `json:"reload"`
 	// WholeShare is the least share of the expected GPU bytes that the engine's processes must hold.
 	WholeShare float64 `json:"whole_share"`
 	// OutsideCPUShare is the share of the machine's CPU time above which other work is a warning.
@@ -67,6 +69,7 @@ func DefaultThresholds() Thresholds {
 		ClockShort:        Margin{Share: 0.05, Seconds: 0.05},
 		ClockLong:         Margin{Share: 0.25, Seconds: 0.1},
 		LeastSpanShare:    0.25,
+		Reload:            Margin{Share: 3, Seconds: 1},
 		WholeShare:        residency.DefaultLeastShare,
 		OutsideCPUShare:   0.25,
 		SwappedMiB:        64,
@@ -102,6 +105,8 @@ func (t Thresholds) looser() []string {
 	atMost("clock_long.share", t.ClockLong.Share, def.ClockLong.Share)
 	atMost("clock_long.plus_s", t.ClockLong.Seconds, def.ClockLong.Seconds)
 	atLeast("least_span_share", t.LeastSpanShare, def.LeastSpanShare)
+	atMost("reload.share", t.Reload.Share, def.Reload.Share)
+	atMost("reload.plus_s", t.Reload.Seconds, def.Reload.Seconds)
 	atLeast("whole_share", t.WholeShare, def.WholeShare)
 	atMost("outside_cpu_share", t.OutsideCPUShare, def.OutsideCPUShare)
 	atMost("swapped_mib", t.SwappedMiB, def.SwappedMiB)

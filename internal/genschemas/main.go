@@ -8,9 +8,17 @@ import (
 	"path/filepath"
 
 	"github.com/benchrow/benchrow/internal/schemagen"
+	"github.com/benchrow/benchrow/ollama"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 )
+
+// spec describes one row. Each arm reads the table that is named like its kind.
+type spec struct {
+	runner.Spec
+	// Ollama holds the options of ollama-row.
+	Ollama ollama.Options `json:"ollama"`
+}
 
 type source struct {
 	name  string
@@ -22,7 +30,8 @@ func sources() []source {
 	return []source{
 		{"row", row.Row{}, schemagen.Meta{Title: "benchrow row"}},
 		{"journal", row.Event{}, schemagen.Meta{Title: "benchrow journal event"}},
-		{"spec", runner.Spec{}, schemagen.Meta{Title: "benchrow spec", Closed: true, Optional: true}},
+		{ollama.Kind, ollama.Detail{}, schemagen.Meta{Title: "benchrow row: the detail of Ollama"}},
+		{"spec", spec{}, schemagen.Meta{Title: "benchrow spec", Closed: true, Optional: true}},
 	}
 }
 

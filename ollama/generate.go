@@ -1,0 +1,214 @@
+package ollama
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/benchrow/benchrow/internal/strictjson"
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/row/workload"
+)
+
+// The limits of one line of a stream. A real one has a few hundred bytes, or a few thousand with log probabilities.
+const (
+	maxLineBytes  = 4 << 20
+	maxLineDepth  = 16
+	maxLineValues = 1 << 17
+)
+
+type chat struct {
+	call
+	Messages []workload.Message `json:"messages,omitempty"`
+	// Left out, a model that can think does.
+	Think       bool     `json:"think"`
+	Logprobs    bool     `json:"logprobs,omitempty"`
+	TopLogprobs int      `json:"top_logprobs,omitempty"`
+	Options     sampling `json:"options"`
+}
+
+// sampling names every sampler, since models and versions have their own defaults.
+type sampling struct {
+	loadOptions
+	MaxTokens        int     `json:"num_predict,omitempty"`
+	Temperature      float64 `json:"temperature"`
+	TopK             int     `json:"top_k"`
+	TopP             float64 `json:"top_p"`
+	MinP             float64 `json:"min_p"`
+	RepeatPenalty    float64 `json:"repeat_penalty"`
+	PresencePenalty  float64 `json:"presence_penalty"`
+	FrequencyPenalty float64 `json:"frequency_penalty"`
+	Seed             int     `json:"seed"`
+}
+
+func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runner.Request) (row.Report, error) {
+	body, err := json.Marshal(chat{
+		call: e.call(), Messages: request.Messages, Think: request.Think,
+		Logprobs: request.TopLogprobs > 0, TopLogprobs: request.TopLogprobs,
+		Options: sampling{loadOptions: e.load, MaxTokens: request.MaxTokens, TopK: 1, TopP: 1, RepeatPenalty: 1, Seed: 1},
+	})
+	if err != nil {
+		return row.Report{}, err
+	}
+	evicted := false
+	if !x.Launched() {
+		// Another client may have displaced the model, or loaded it with another context.
+		loaded, _, err := list(ctx, x.Server, "/api/ps", e.tag)
+		evicted = err == nil && (loaded == nil || (loaded.ContextLength != nil && *loaded.ContextLength != e.load.Context))
+	}
+	e.mu.Lock()
+	logFrom := e.logRead
+	e.mu.Unlock()
+
+	stream, err := x.Stream(ctx, "/api/chat", body)
+	if err != nil {
+		return row.Report{}, err
+	}
+	last, thought, err := readStream(stream, x.Emit)
+	var report row.Report
+	if err == nil {
+		report = last.report(request.MaxTokens, e.load.Context)
+		report.HiddenTokens = e.hiddenTokens(report.Finish, thought)
+	}
+	if x.Launched() {
+		e.consultLog(ctx, x.Server, logFrom, &report)
+	}
+	report.Restarted = e.reloaded(x.PIDs()) || evicted
+	return report, err
+}
+
+// line is one line of a chat stream.
+type line struct {
+	Message struct {
+		Content  string `json:"content"`
+		Thinking string `json:"thinking"`
+	} `json:"message"`
+	Logprobs []struct {
+		row.Logprob
+		Top []row.Logprob `json:"top_logprobs"`
+	} `json:"logprobs"`
+	Error string `json:"error"`
+
+	Done         bool           `json:"done"`
+	DoneReason   string         `json:"done_reason"`
+	PromptTokens *int           `json:"prompt_eval_count"`
+	OutputTokens *int           `json:"eval_count"`
+	Load         *time.Duration `json:"load_duration"`
+	Prompt       *time.Duration `json:"prompt_eval_duration"`
+	Decode       *time.Duration `json:"eval_duration"`
+}
+
+// readStream emits each chunk as it arrives, and returns the closing line and
+// whether there was reasoning.
+func readStream(r io.Reader, emit func(runner.Chunk)) (last line, thought bool, err error) {
+	lines := bufio.NewScanner(r)
+	lines.Buffer(make([]byte, 0, 32<<10), maxLineBytes)
+	for lines.Scan() {
+		if len(lines.Bytes()) == 0 {
+			continue
+		}
+		var l line
+		_, err := strictjson.Check(lines.Bytes(), strictjson.Limits{MaxDepth: maxLineDepth, MaxValues: maxLineValues})
+		if err == nil {
+			err = json.Unmarshal(lines.Bytes(), &l)
+		}
+		switch {
+		case err != nil:
+			return last, thought, errors.Join(lines.Err(), fmt.Errorf("the stream has a broken line: %w", err))
+		case l.Error != "":
+			return last, thought, fmt.Errorf("the stream ended with the error %q", l.Error)
+		}
+		chunk := runner.Chunk{Thinking: l.Message.Thinking, Text: l.Message.Content}
+		for _, entry := range l.Logprobs {
+			chunk.Logprobs = append(chunk.Logprobs, row.SampledToken{Logprob: entry.Logprob, Top: entry.Top})
+		}
+		emit(chunk)
+		thought = thought || chunk.Thinking != ""
+		if l.Done {
+			return l, thought, nil
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return last, thought, fmt.Errorf("the stream broke off: %w", err)
+	}
+	return last, thought, errors.New("the stream ended without done; Ollama does that when its runner fails, or after 31 equal tokens")
+}
+
+func (l line) report(limit, context int) row.Report {
+	seconds := func(d *time.Duration) *float64 {
+		if d == nil {
+			return nil
+		}
+		return new(d.Seconds())
+	}
+	r := row.Report{
+		PromptTokens: l.PromptTokens, OutputTokens: l.OutputTokens,
+		LoadSeconds: seconds(l.Load), PromptSeconds: seconds(l.Prompt),
+	}
+	// The time starts after the first token; for a lone one it is absent or a made-up microsecond.
+	if l.OutputTokens != nil && *l.OutputTokens > 1 {
+		r.DecodeSeconds = seconds(l.Decode)
+	}
+	switch l.DoneReason {
+	case "stop":
+		r.Finish = row.FinishStop
+	case "length":
+		r.Finish = row.FinishLength
+		if l.PromptTokens != nil && l.OutputTokens != nil && *l.OutputTokens < limit && *l.PromptTokens+*l.OutputTokens >= context-1 {
+			r.Finish = row.FinishContext
+		}
+	}
+	return r
+}
+
+// hiddenTokens bounds the tokens that Ollama counts but does not send.
+func (e *engine) hiddenTokens(finish row.Finish, thought bool) int {
+	// Tags and the space around them; the channel markers of gpt-oss need the most.
+	const thinkingMarkup = 12
+	hidden := 0
+	if thought || slices.Contains(e.detail.Capabilities, "thinking") {
+		hidden += thinkingMarkup
+	}
+	if finish == row.FinishStop {
+		longest := 1 // the end token
+		for _, stop := range e.detail.Stop {
+			if e.tokenizer != nil {
+				longest = max(longest, e.tokenizer.Count(stop))
+			}
+		}
+		hidden += longest
+	}
+	return hidden
+}
+
+// consultLog adds what the API hides: how much of the prompt a cache served,
+// and whether the prompt was cut.
+func (e *engine) consultLog(ctx context.Context, server *runner.Server, from int64, report *row.Report) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	// The runner's lines pass through the server, and may come after the reply.
+	deadline := time.Now().Add(2 * time.Second)
+	for {
+		text := server.Log(from)
+		e.logRead = max(e.logRead, from+int64(len(text)))
+		if report.PromptTokens == nil {
+			return
+		}
+		report.CachedTokens, report.Truncated = cacheUse(text, *report.PromptTokens, report.PromptSeconds)
+		if report.CachedTokens != nil {
+			e.logSeen = true
+			return
+		}
+		if e.logMute || ctx.Err() != nil || time.Now().After(deadline) {
+			e.logMute = !e.logSeen
+			return
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+}

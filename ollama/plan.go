@@ -1,0 +1,280 @@
+package ollama
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/gguf"
+	"github.com/benchrow/benchrow/internal/modelfile"
+	"github.com/benchrow/benchrow/internal/program"
+	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/tokenize"
+)
+
+// importedTag is the name of a GGUF file in the scratch store.
+const importedTag = "benchrow-import:latest"
+
+func (e *engine) Plan(ctx context.Context, setup *runner.Setup) (*runner.Plan, error) {
+	e.spec = setup.Spec
+	plan := &runner.Plan{Kind: Kind}
+	switch {
+	case e.spec.Demo && e.spec.Model != "":
+		return nil, errors.New("the demo has its own model; drop --demo or --model")
+	case e.spec.Demo:
+		path, finding, err := modelfile.Demo(setup.Inputs)
+		if err != nil {
+			return nil, err
+		}
+		// More threads than free cores slow the tiny model a hundredfold.
+		e.spec.Model, e.spec.Threads, plan.Findings = path, cmp.Or(e.spec.Threads, 1), []row.Finding{finding}
+	case e.spec.Model == "":
+		return nil, errors.New("no model is named; give --model with a tag or a GGUF file, or try --demo")
+	}
+	for _, arg := range e.spec.EngineArgs {
+		if err := e.load.set(arg); err != nil {
+			return nil, err
+		}
+	}
+	plan.WantsGPU = e.load.Layers != nil && *e.load.Layers > 0
+
+	describe := e.planLaunch
+	if setup.Server != nil {
+		describe = e.planAttach
+	}
+	shape, err := describe(ctx, setup, plan)
+	if err != nil {
+		return nil, err
+	}
+	if plan.ContextTokens, err = setup.FitContext(plan.Tokenizer, shape.ContextLength); err != nil {
+		return nil, err
+	}
+	e.load.Context, e.load.Threads = plan.ContextTokens, e.spec.Threads
+	e.tokenizer, plan.ExpectedGPUBytes = plan.Tokenizer, e.weights
+
+	cache := residency.CacheType(strings.ToLower(e.env["OLLAMA_KV_CACHE_TYPE"]))
+	slots, _ := strconv.Atoi(e.env["OLLAMA_NUM_PARALLEL"]) // 0 stands for one
+	plan.KV = residency.KV{Layers: modelfile.Layers(shape), Tokens: plan.ContextTokens, Slots: slots, KeyType: cache, ValueType: cache}
+	return plan, nil
+}
+
+func isFile(model string) bool {
+	if info, err := os.Stat(model); err == nil && !info.IsDir() {
+		return true
+	}
+	_, isName := parseName(model)
+	lastPart := model[strings.LastIndexByte(model, '/')+1:]
+	return (!isName && strings.ContainsAny(model, `/\`)) || (strings.EqualFold(filepath.Ext(model), ".gguf") && !strings.Contains(lastPart, ":"))
+}
+
+func (e *engine) planLaunch(_ context.Context, setup *runner.Setup, plan *runner.Plan) (shape gguf.Shape, err error) {
+	if _, set := e.spec.Env["OLLAMA_HOST"]; set {
+		return shape, errors.New("OLLAMA_HOST is benchrow's to choose; to measure a server that already runs, use --url")
+	}
+	weights, err := e.locateModel(setup, plan)
+	if err != nil {
+		return shape, err
+	}
+	file, err := gguf.Open(weights)
+	if err != nil {
+		return shape, err
+	}
+	info, err := os.Stat(weights)
+	if err != nil {
+		return shape, err
+	}
+	shape, e.weights = file.Shape(), info.Size()
+	plan.Model = modelfile.Describe(plan.Model.Name, shape, e.weights)
+	plan.Tokenizer, plan.TokenizerError = tokenize.Open(weights)
+
+	exe, err := program.Find(cmp.Or(e.spec.Engine, "ollama"))
+	if err == nil {
+		exe, err = filepath.EvalSymlinks(exe)
+	}
+	if err != nil {
+		return shape, fmt.Errorf("the ollama program was not found (%w); install Ollama, run `make tools`, or name it with --engine", err)
+	}
+	e.env = e.environment(setup)
+	plan.Command, plan.Env = []string{exe, "serve"}, e.env
+	plan.Files = append(programFiles(exe), plan.Files...)
+	// Its own libraries may link to others of the same installation.
+	plan.Inputs = append(plan.Inputs, filepath.Dir(exe))
+	if lib := filepath.Join(filepath.Dir(exe), "..", "lib"); isDir(lib) {
+		plan.Inputs = append(plan.Inputs, lib)
+	}
+	return shape, nil
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// locateModel settles the store and the tag, and returns the file of the weights.
+func (e *engine) locateModel(setup *runner.Setup, plan *runner.Plan) (string, error) {
+	model, given := e.spec.Model, cmp.Or(e.options.Store, e.spec.Env["OLLAMA_MODELS"])
+	if isFile(model) {
+		if _, set := e.spec.Env["OLLAMA_MODELS"]; set {
+			return "", errors.New("a GGUF file is imported into a scratch store, never into yours; drop OLLAMA_MODELS from --env")
+		}
+		path, err := filepath.Abs(model)
+		if err != nil {
+			return "", err
+		}
+		if _, err := os.Stat(path); err != nil {
+			return "", fmt.Errorf("the model file cannot be read: %w; check --model", err)
+		}
+		if shards, err := identity.Shards(path); err != nil || len(shards) > 1 {
+			return "", fmt.Errorf("%s is one shard of several, which Ollama cannot import; merge them with llama-gguf-split, or use llama-row", model)
+		}
+		e.tag, e.importing, e.store = importedTag, path, store(filepath.Join(setup.Scratch, "store"))
+		plan.Model.Name = filepath.Base(path)
+		plan.Files = []identity.File{{Role: row.RoleModel, Path: path, Cacheable: true}}
+		return path, nil
+	}
+
+	candidates := stores()
+	if given != "" {
+		dir, err := filepath.Abs(given)
+		if err != nil {
+			return "", err
+		}
+		candidates = []store{store(dir)}
+	}
+	s, n, err := findModel(candidates, model)
+	if err != nil {
+		return "", err
+	}
+	m, err := s.read(n)
+	if err != nil {
+		return "", err
+	}
+	e.tag, e.store, e.manifest = n.String(), s, m.manifest
+	plan.Model.Name, plan.Files, plan.Inputs = e.tag, m.files, []string{string(s)}
+	return m.weights, nil
+}
+
+// programFiles lists the program and the libraries and helpers that its runners load.
+func programFiles(exe string) []identity.File {
+	files := []identity.File{{Role: row.RoleEngine, Path: exe}}
+	dir := filepath.Dir(exe)
+	for _, lib := range []string{filepath.Join(dir, "..", "lib", "ollama"), filepath.Join(dir, "lib", "ollama"), filepath.Join(dir, "build", "lib", "ollama")} {
+		paths, _ := identity.Walk(lib) // most of these do not exist
+		for _, path := range paths {
+			files = append(files, identity.File{Role: row.RoleLibrary, Path: path, Cacheable: true})
+		}
+	}
+	return files
+}
+
+// environment leaves no setting that moves a figure to the version's default.
+func (e *engine) environment(setup *runner.Setup) map[string]string {
+	env := map[string]string{
+		"OLLAMA_HOST":              fmt.Sprintf("127.0.0.1:%d", setup.Port),
+		"OLLAMA_MODELS":            string(e.store),
+		"OLLAMA_NOPRUNE":           "1",
+		"OLLAMA_NO_CLOUD":          "1",
+		"OLLAMA_DEBUG":             "1", // only the debug log shows cache hits
+		"OLLAMA_KEEP_ALIVE":        "-1",
+		"OLLAMA_LOAD_TIMEOUT":      fmt.Sprintf("%.0fs", e.spec.Guard.ReadySeconds+1),
+		"OLLAMA_MAX_LOADED_MODELS": "1",
+		"OLLAMA_NUM_PARALLEL":      strconv.Itoa(e.spec.Slots),
+		"OLLAMA_FLASH_ATTENTION":   "1",
+		"OLLAMA_KV_CACHE_TYPE":     "f16",
+		"OLLAMA_SCHED_SPREAD":      "0",
+		"OLLAMA_VULKAN":            "0",
+		"LLAMA_ARG_CACHE_RAM":      "0",
+	}
+	if len(setup.Cards) > 1 {
+		env["OLLAMA_SCHED_SPREAD"] = "1"
+	}
+	if len(setup.Cards) > 0 {
+		// Another back end could reach a card that was not chosen.
+		env["CUDA_VISIBLE_DEVICES"] = strings.Join(setup.Cards, ",")
+		env["GGML_VK_VISIBLE_DEVICES"], env["HIP_VISIBLE_DEVICES"], env["ROCR_VISIBLE_DEVICES"] = "-1", "-1", "-1"
+	}
+	maps.Copy(env, e.spec.Env)
+	return env
+}
+
+func (e *engine) planAttach(ctx context.Context, setup *runner.Setup, plan *runner.Plan) (shape gguf.Shape, err error) {
+	e.tag = e.spec.Model
+	entry, known, err := list(ctx, setup.Server, "/api/tags", e.tag)
+	if _, answered := errors.AsType[*runner.StatusError](err); answered {
+		return shape, fmt.Errorf("%s does not seem to be Ollama: %w", e.spec.URL, err)
+	}
+	switch {
+	case err != nil:
+		return shape, err
+	case entry == nil && isFile(e.tag):
+		return shape, errors.New("a GGUF file is never imported into a server that already runs; name one of its tags, or drop --url")
+	case entry == nil:
+		return shape, unknownModel(e.tag, "the server at "+e.spec.URL, known)
+	case entry.RemoteHost != "":
+		return shape, remoteModel(e.tag)
+	}
+	e.tag, e.manifest, e.weights = entry.Name, entry.Digest, entry.Size
+	model, err := show(ctx, setup.Server, e.tag, true)
+	if err == nil {
+		err = e.checkAbilities(model)
+	}
+	if err != nil {
+		return shape, err
+	}
+	shape = model.ModelInfo.Shape()
+	plan.Model = modelfile.Describe(e.tag, shape, e.weights)
+	plan.Tokenizer, plan.TokenizerError = tokenize.FromMetadata(model.ModelInfo)
+
+	args, _ := identity.CommandLine(setup.PID) // none, if no process was found
+	plan.Identified = e.spec.PID != 0 || (slices.Contains(args, "serve") && strings.HasPrefix(filepath.Base(args[0]), "ollama"))
+	if plan.Identified {
+		plan.Files = e.localFiles(setup.PID, model)
+	}
+	return shape, nil
+}
+
+// localFiles lists what can be read of a running server's program and model.
+func (e *engine) localFiles(pid int, model *shown) []identity.File {
+	var files []identity.File
+	if exe, err := identity.Executable(pid); err == nil && identity.Reachable(exe) {
+		files = programFiles(exe)
+	}
+	for line := range strings.Lines(model.Modelfile) {
+		blob, ok := strings.CutPrefix(strings.TrimSpace(line), "FROM ")
+		if !ok {
+			continue
+		}
+		s, n, err := findModel([]store{store(filepath.Dir(filepath.Dir(blob)))}, e.tag)
+		if err != nil {
+			continue
+		}
+		if m, err := s.read(n); err == nil && m.manifest == e.manifest {
+			return append(files, m.files...)
+		}
+	}
+	return files
+}
+
+// checkAbilities refuses what the server would refuse with every request.
+func (e *engine) checkAbilities(model *shown) error {
+	lacks := func(ability string) bool {
+		return len(model.Capabilities) > 0 && !slices.Contains(model.Capabilities, ability)
+	}
+	switch {
+	case lacks("completion"):
+		return fmt.Errorf("%s cannot generate text; choose a chat model", e.spec.Model)
+	case e.spec.Think && lacks("thinking"):
+		return fmt.Errorf("%s does not support thinking; drop --think", filepath.Base(e.spec.Model))
+	}
+	return nil
+}
