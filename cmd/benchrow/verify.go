@@ -15,6 +15,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/legacy"
 	"github.com/benchrow/benchrow/schema"
 )
 
@@ -37,7 +38,44 @@ Examples:
 			&cli.BoolFlag{Name: "json", Usage: "print one JSON document"},
 		},
 		Action: verifyAction,
+	}, {
+		Name: "import", ArgsUsage: "FILE --out DIR",
+		Usage: "turn a row in a reference format into a bundle",
+		Description: `The bundle keeps the file, and has the audit's findings. Every figure is withheld: importing
+verifies nothing. It exits 0 once the bundle is written, whatever the audit found.
+
+Example:
+  benchrow import published/ollama-row.json --out rows/imported`,
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "out", Required: true, TakesFile: true, Usage: "write the bundle to `DIR`, which must be new or empty"},
+			&cli.BoolFlag{Name: "json", Usage: "print the row as JSON"},
+		},
+		Action: importAction,
 	}}
+}
+
+func importAction(ctx context.Context, cmd *cli.Command) error {
+	args, err := command.Operands(cmd, 1, 1)
+	if err != nil {
+		return err
+	}
+	out, dir := command.Stdout(cmd), cmd.String("out")
+	if dir == "" {
+		return errors.New("--out is empty; name a new folder for the bundle")
+	}
+	r, err := legacy.Import(ctx, args[0], dir)
+	if errors.Is(err, legacy.ErrUnknownFormat) {
+		return fmt.Errorf("%w%s", err, otherReader(args[0]))
+	}
+	if err != nil {
+		return err
+	}
+	if cmd.Bool("json") {
+		return command.PrintJSON(out, r)
+	}
+	command.Printf(out, "%s: imported %s; verdict %s", dir, r.ID, command.Headline(r))
+	command.PrintFindings(out, r.Findings)
+	return nil
 }
 
 // verifyResult is what is kept of one path. It holds no row and no journal, so
@@ -48,6 +86,7 @@ type verifyResult struct {
 	Consistent  bool          `json:"consistent"`
 	Verdict     row.Verdict   `json:"verdict,omitempty"`
 	Simulated   bool          `json:"simulated"`
+	Format      legacy.Format `json:"format,omitempty"`
 	Error       string        `json:"error,omitempty"`
 	Findings    []row.Finding `json:"findings"`
 	RowFindings []row.Finding `json:"row_findings,omitempty"`
@@ -149,6 +188,9 @@ func (v pathVerifier) check(ctx context.Context, path string) verifyResult {
 
 func (v pathVerifier) verify(ctx context.Context, path string) (verifyResult, error) {
 	found, err := row.Verify(ctx, path, v.options)
+	if info, _ := os.Stat(path); errors.Is(err, row.ErrNotRow) && info != nil && !info.IsDir() && !strings.HasSuffix(path, ".zip") {
+		return v.audit(path)
+	}
 	if err != nil {
 		return verifyResult{}, err
 	}
@@ -163,6 +205,27 @@ func (v pathVerifier) verify(ctx context.Context, path string) (verifyResult, er
 		r.headline = "consistent with itself; stated verdict " + command.Headline(found.Row)
 	}
 	return r, nil
+}
+
+func (v pathVerifier) audit(path string) (verifyResult, error) {
+	audited, err := legacy.Audit(path)
+	if errors.Is(err, legacy.ErrUnknownFormat) {
+		return verifyResult{}, fmt.Errorf("%w\nnor is it a bundle, or a row.json with the schema %s", err, row.Schema)
+	}
+	if err != nil {
+		return verifyResult{}, err
+	}
+	if v.options.Model != "" {
+		return verifyResult{}, fmt.Errorf("%s is in a reference format, which keeps no texts to recount; leave out --model", path)
+	}
+	sound, outcome := !row.HasError(audited.Findings), "no error"
+	if !sound {
+		outcome = "ERRORS"
+	}
+	return verifyResult{
+		OK: sound, Consistent: sound, Format: audited.Format, Findings: audited.Findings,
+		headline: fmt.Sprintf("audited as %s: %s; %d figures recomputed, none verified", audited.Format, outcome, audited.Recomputed),
+	}, nil
 }
 
 // otherReader says what to do with a file that verify does not read.
