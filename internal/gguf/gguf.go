@@ -35,9 +35,21 @@ var (
 // File is the metadata of one GGUF file, held in memory. It needs no closing
 // and is safe for concurrent use.
 type File struct {
-	header string
-	values map[string]value
+	header  string
+	values  map[string]value
+	tensors []Tensor
 }
+
+// Tensor is one tensor of a file.
+type Tensor struct {
+	// Name is such as "token_embd.weight".
+	Name string
+	// Bytes is its size; for a type that is newer than this package, a lower bound.
+	Bytes int64
+}
+
+// Tensors lists the file's tensors. The caller must not change the list.
+func (f *File) Tensors() []Tensor { return f.tensors }
 
 // Open reads the metadata of the file at path and checks that all the tensor
 // data which the header promises is there. A file that ends early, in the
@@ -92,7 +104,7 @@ func Read(r io.ReaderAt, size int64) (*File, error) {
 	tensors, pairs := s.preamble()
 	values := s.pairs(pairs)
 	headerBytes := s.pos
-	extent := s.tensors(tensors)
+	list, extent := s.tensors(tensors)
 	if s.err != nil {
 		return nil, s.err
 	}
@@ -105,7 +117,7 @@ func Read(r io.ReaderAt, size int64) (*File, error) {
 	if int64(header.Len()) < headerBytes {
 		return nil, fmt.Errorf("%w: it shrank while it was read; wait until it is written", ErrCutOff)
 	}
-	f := &File{header: header.String(), values: values}
+	f := &File{header: header.String(), values: values, tensors: list}
 	if tensors > 0 {
 		if err := f.checkData(uint64(s.pos), extent, uint64(size)); err != nil {
 			return nil, err

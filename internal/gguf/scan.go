@@ -138,11 +138,11 @@ func (s *scanner) value(key string) value {
 	return v
 }
 
-// tensors reads n tensor records and returns how many bytes of data they need.
-func (s *scanner) tensors(n int) (extent uint64) {
+// tensors reads n tensor records and returns them, with how many bytes of data they need.
+func (s *scanner) tensors(n int) (list []Tensor, extent uint64) {
 	const tooLarge = 1 << 56
 	for i := 0; i < n && s.err == nil; i++ {
-		s.skip(uint64(s.count("bytes in a tensor's name", maxKeyBytes)))
+		name := string(s.take(s.count("bytes in a tensor's name", maxKeyBytes)))
 		dimensions := s.uint32()
 		if dimensions > maxDimensions {
 			s.fail(malformed("tensor %d claims %d dimensions, and the limit is %d", i, dimensions, maxDimensions))
@@ -159,9 +159,10 @@ func (s *scanner) tensors(n int) (extent uint64) {
 		if elements == tooLarge || offset >= tooLarge {
 			s.fail(malformed("tensor %d has an impossible size or offset", i))
 		}
-		extent = max(extent, offset+tensorBytes(tensorType, elements))
+		size := tensorBytes(tensorType, elements)
+		list, extent = append(list, Tensor{Name: name, Bytes: int64(size)}), max(extent, offset+size)
 	}
-	return extent
+	return list, extent
 }
 
 // tensorBytes returns the size of a tensor. For a type not listed here it
