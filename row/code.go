@@ -87,6 +87,7 @@ const (
 	CodeStrayFile          Code = "stray-file"
 	CodeEvidenceAbsent     Code = "evidence-absent"
 	CodeOlderRules         Code = "older-rules"
+	CodePercentileDiffers  Code = "percentile-differs"
 	CodeImported           Code = "imported"
 )
 
@@ -164,5 +165,6 @@ var cures = map[Code]string{
 	CodeStrayFile:          "None is needed; a file manager left it there.",
 	CodeEvidenceAbsent:     "Ask the publisher for the whole bundle.",
 	CodeOlderRules:         "None is needed; today's findings are listed too.",
+	CodePercentileDiffers:  "Take the 95th percentile by nearest rank, or name the convention.",
 	CodeImported:           "Run the configuration with benchrow for figures that can be verified.",
 }

@@ -49,6 +49,9 @@ func (d *deriver) task(index int, plan TaskPlan, asked []*weighed) Task {
 		}
 	}
 	t.Time = Summarize(Seconds, times)
+	if d.imports() {
+		t.Time.Figure = d.figure(0, Seconds)
+	}
 	t.JoulesPerDecision, t.NetJoulesPerDecision = d.perWork(d.meters.cards, d.findWindow(TaskWork, index), JoulesPerDecision)
 	t.score(func(value float64, bars ...bar) Figure { return d.figure(value, Ratio, append(bars, against)...) })
 	d.incomplete = d.incomplete || against.stands()

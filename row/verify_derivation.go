@@ -8,8 +8,11 @@ import (
 	"math"
 	"slices"
 
+	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/internal/strictjson"
+	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/sandbox"
 )
 
 // derivation checks that the stated row follows from the journal.
@@ -59,15 +62,28 @@ func stillFollows(stated, want any, old, today *Row, report func(path string, st
 			differ(path+"/"+key, stated[key], now[key], false, report)
 		}
 	})
-	type vouched struct {
-		ID, Kind, Residency   string
-		Model                 Model
-		Pins, Fences, Prompts any
+	// A figure means nothing apart from what it was measured on.
+	type circumstances struct {
+		ID        string            `json:"id"`
+		Kind      string            `json:"kind"`
+		Model     Model             `json:"model"`
+		Pins      []identity.Pin    `json:"pins"`
+		Fences    []sandbox.Fence   `json:"fences_held"`
+		Residency residency.Verdict `json:"residency"`
+		Runs      []Ask             `json:"runs"`
+		Groups    []string          `json:"groups"`
 	}
 	of := func(r *Row) any {
-		return tree(vouched{r.ID, r.Kind, string(r.Residency.Verdict), r.Model, r.Identity.Pins, r.FencesHeld, r.Prompts.SHA256})
+		c := circumstances{ID: r.ID, Kind: r.Kind, Model: r.Model, Pins: r.Identity.Pins, Fences: r.FencesHeld, Residency: r.Residency.Verdict}
+		for _, run := range slices.Concat(r.Runs, r.ProbeRuns) {
+			c.Runs = append(c.Runs, run.Ask)
+		}
+		for _, g := range r.Groups {
+			c.Groups = append(c.Groups, g.Name())
+		}
+		return tree(c)
 	}
-	differ("", of(old), of(today), false, func(_ string, stated, want any) { report("", stated, want) })
+	differ("", of(old), of(today), false, report)
 	if old.Verdict == VerdictValid && today.Verdict != VerdictValid {
 		report("/verdict", old.Verdict, today.Verdict)
 	}

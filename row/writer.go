@@ -14,6 +14,7 @@ import (
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/atomicfile"
 	"github.com/benchrow/benchrow/internal/filelock"
+	"github.com/benchrow/benchrow/internal/safefile"
 )
 
 // The reasons why a folder cannot be written to.
@@ -90,7 +91,7 @@ func CheckFree(dir string) error {
 	return err
 }
 
-// replaceable lists the files of a refused row in dir, and fails if dir holds anything else.
+// replaceable lists the files of a row in dir that measured nothing, and fails if dir holds anything else.
 func replaceable(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
 	switch {
@@ -101,17 +102,35 @@ func replaceable(dir string) ([]string, error) {
 	case !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == JournalFile || e.Name() == RowFile }):
 		return nil, fmt.Errorf("%w: %s holds other files; choose a new or empty folder", ErrOccupied, dir)
 	}
-	v, err := Verify(context.Background(), dir, VerifyOptions{})
-	if err != nil || !v.OK || v.Journal == nil || v.Row.State != Refused {
-		return nil, fmt.Errorf("%w: %s already holds a row, which is never overwritten; choose another folder", ErrOccupied, dir)
-	}
 	var names []string
 	for _, e := range entries {
 		if !isLitter(e.Name()) {
 			names = append(names, e.Name())
 		}
 	}
+	switch {
+	case neverBegan(dir, names):
+	case !slices.Contains(names, SumsFile) && slices.Contains(names, JournalFile):
+		return nil, fmt.Errorf("%w: %s already holds a row that is running or was killed; choose another folder, and close a killed row with `benchrow recover %s`", ErrOccupied, dir, dir)
+	default:
+		if v, err := Verify(context.Background(), dir, VerifyOptions{}); err != nil || !v.OK || v.Row.State != Refused {
+			return nil, fmt.Errorf("%w: %s already holds a row, which is never overwritten; choose another folder", ErrOccupied, dir)
+		}
+	}
 	return names, nil
+}
+
+// neverBegan reports whether the files are those of a row that was killed before its first whole line.
+func neverBegan(dir string, names []string) bool {
+	if slices.ContainsFunc(names, func(name string) bool { return name != JournalFile && name != LogFile }) {
+		return false
+	}
+	path := filepath.Join(dir, JournalFile)
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	data, err := safefile.Read(path, 1<<20)
+	return err == nil && !bytes.Contains(data, []byte("\n"))
 }
 
 func lock(dir string, flags int) (*Writer, error) {
