@@ -1,0 +1,62 @@
+# go-nvml's own C code calls what its header has deprecated.
+export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
+# scripts/tools links what it installs into bin/.
+export PATH := $(CURDIR)/bin:$(PATH)
+
+# The race detector needs a C compiler.
+RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+.PHONY: build demo test tools lint generate fuzz soak bench dist install-check slurm-check gpu-check
+
+build:
+	go build -o bin/ ./cmd/...
+
+demo: build
+	@scripts/tools bubblewrap || true
+	@if scripts/tools ollama; then \
+		bin/ollama-row --demo; \
+	else \
+		echo "Ollama cannot be had here, so this demo runs Strata's stand-in instead. Its row is simulated." >&2; \
+		bin/strata-row --demo; \
+	fi
+
+# A test whose tool cannot be had skips with the reason; in CI it fails.
+test: build
+	@$(MAKE) --no-print-directory tools || echo "Some tools are missing; the tests that need them will skip." >&2
+	go test $(RACE) -timeout 30m ./...
+
+tools:
+	@status=0; for step in "tools ollama llama.cpp bubblewrap" nut ajv; do scripts/$$step || status=1; done; exit $$status
+
+lint:
+	@scripts/tools golangci-lint
+	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)); test -z "$$unformatted" || { echo "not formatted:" $$unformatted >&2; exit 1; }
+	go vet ./...
+	golangci-lint run ./...
+
+generate:
+	go run ./internal/genschemas
+
+fuzz:
+	scripts/fuzz $(or $(FUZZTIME),30s)
+
+soak:
+	BENCHROW_KILLS=100 go test -count=1 -timeout 30m -run Kills -v ./internal/faulttest
+
+bench: build
+	@scripts/tools ollama llama.cpp bubblewrap
+	go run ./internal/bench $(BENCH)
+
+dist:
+	scripts/dist
+
+install-check:
+	scripts/install-check
+
+slurm-check: build
+	scripts/slurm-check
+
+gpu-check:
+	@scripts/tools bubblewrap
+	go build -o bin/ ./internal/gpucheck
+	bin/gpucheck
