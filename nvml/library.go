@@ -135,8 +135,8 @@ func (l *Library) leave() {
 // Meter returns a meter of the cards with these UUIDs, or of every card if none
 // is given. Each reading has the card's energy counter and its power, as far as
 // the card offers them. The power is instantaneous where the driver has that,
-// and otherwise its usual figure, on most cards a mean over one second. A card
-// that is not there gives readings with an error.
+// and otherwise its usual figure, on most cards a mean over one second, which
+// the card's source then declares. A card that is not there gives readings with an error.
 func (l *Library) Meter(uuids ...string) energy.Meter {
 	all := l.backend.sources()
 	if len(uuids) == 0 {

@@ -73,6 +73,7 @@ func TestPosture(t *testing.T) {
 		PowerDrawWatts: new(40.0), PowerLimitWatts: new(300.0), EnforcedPowerLimitWatts: new(300.0),
 		DefaultPowerLimitWatts: new(350.0), MaxPowerLimitWatts: new(400.0),
 		SMClockMHz: new(1700), MaxSMClockMHz: new(2100), MemoryClockMHz: new(9500),
+		MaxMemoryClockMHz: new(9751), MemoryBusBits: new(384),
 		ClockEvents:    []residency.ClockEvent{residency.EventPowerCap, residency.EventSoftwareThermal},
 		PCIeGeneration: new(3), MaxPCIeGeneration: new(4), PCIeWidthLanes: new(8), MaxPCIeWidthLanes: new(16),
 		PersistenceMode: new(true), PerformanceState: new(2), TemperatureCelsius: new(35), UtilizationPercent: new(13),
@@ -96,6 +97,34 @@ func TestPosture(t *testing.T) {
 	if c := u.Cards[1]; !u.Simulated || c.SMClockMHz != nil || *c.MemoryUsedBytes != used || *c.TemperatureCelsius != 35 ||
 		*c.EnforcedPowerLimitWatts != 300 || len(c.ClockEvents) != 2 || len(c.Processes) != 3 {
 		t.Errorf("usage: %+v", c)
+	}
+}
+
+func TestAveragedPowerIsDeclared(t *testing.T) {
+	const turing, ampere, ada = 6, 7, 8
+	cases := []struct {
+		card nvmlstub.Card
+		want time.Duration
+	}{
+		{nvmlstub.Card{Name: "instantaneous", Architecture: ada}, 0},
+		{nvmlstub.Card{Name: "RTX 4090", Architecture: ada, NoInstantPower: true}, time.Second},
+		{nvmlstub.Card{Name: "RTX A1000", Architecture: ampere, NoInstantPower: true}, time.Second},
+		{nvmlstub.Card{Name: "A100-SXM4-80GB", Architecture: ampere, NoInstantPower: true}, 0},
+		{nvmlstub.Card{Name: "Tesla T4", Architecture: turing, NoInstantPower: true}, 0},
+		{nvmlstub.Card{Name: "unknown", NoInstantPower: true}, time.Second},
+		{nvmlstub.Card{Name: "counter only", NoPower: true}, 0},
+	}
+	var state nvmlstub.State
+	for i, c := range cases {
+		c.card.UUID, c.card.Watts = "GPU-"+strings.Repeat("a", i+1), 50
+		state.Cards = append(state.Cards, c.card)
+	}
+	lib, _ := open(t, state)
+	sources := lib.Meter().Sources()
+	for i, c := range cases {
+		if got := sources[i].Averaging; got != c.want {
+			t.Errorf("%s: averaging is %v, want %v", c.card.Name, got, c.want)
+		}
 	}
 }
 

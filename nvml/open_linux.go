@@ -65,7 +65,7 @@ func open(o options) (backend, error) {
 		r := d.identify(i)
 		if r.card.UUID != "" {
 			d.handles[r.card.UUID] = r.device
-			d.cards = append(d.cards, energy.Source{ID: r.card.UUID, Kind: energy.Card, Name: r.card.Name})
+			d.cards = append(d.cards, energy.Source{ID: r.card.UUID, Kind: energy.Card, Name: r.card.Name, Averaging: r.averaging()})
 		}
 	}
 	return d, nil

@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"regexp"
+	"time"
 
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
 
@@ -37,6 +39,25 @@ func (d *driver) power(uuid string) energy.Reading {
 		r.Error = fmt.Sprintf("energy counter: %s; power: %s", whyCounter, whyPower)
 	}
 	return r
+}
+
+// ga100 matches the Ampere cards whose usual power figure is instantaneous.
+var ga100 = regexp.MustCompile(`\bA(?:30|100|800)X?\b`)
+
+// averaging gives the period over which the card's power readings are a mean.
+// Where that is not known it assumes one, which only makes windows stricter.
+func (r *reader) averaging() time.Duration {
+	if _, why := ask(r.driver, func() (float64, gonvml.Return) { return instantPower(r.device) }, "nvmlDeviceGetFieldValues"); why == "" {
+		return 0
+	}
+	if _, why := ask(r.driver, r.device.GetPowerUsage, "nvmlDeviceGetPowerUsage"); why == explain(gonvml.ERROR_NOT_SUPPORTED) {
+		return 0
+	}
+	arch, why := ask(r.driver, r.device.GetArchitecture, "nvmlDeviceGetArchitecture")
+	if why == "" && (arch < gonvml.DEVICE_ARCH_AMPERE || arch == gonvml.DEVICE_ARCH_AMPERE && ga100.MatchString(r.card.Name)) {
+		return 0
+	}
+	return time.Second
 }
 
 // instantPower checks the field's own return code, since the call succeeds

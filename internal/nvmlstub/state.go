@@ -38,6 +38,7 @@ type Card struct {
 	TemperatureCelsius                   int
 	PowerLimitWatts                      float64
 	ClockEvents                          uint64 // NVML's bits: 0x4 power cap, 0x20 thermal
+	Architecture                         int    // NVML's number: 6 Turing, 7 Ampere; 0 for unknown
 
 	// Watts is the mean draw. Ripple is the share by which it swings about that,
 	// so that the sensor does not look stale. The counter is the draw's integral,
@@ -188,6 +189,7 @@ func (m *Machine) text() string {
 		line("temperature", c.TemperatureCelsius)
 		line("limit", c.PowerLimitWatts)
 		line("events", c.ClockEvents)
+		line("architecture", c.Architecture)
 		line("watts", c.Watts)
 		line("ripple", c.Ripple)
 		line("joules", m.joules[i])

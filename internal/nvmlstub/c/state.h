@@ -27,7 +27,7 @@ struct process {
 
 struct card {
     char uuid[TEXT], name[TEXT];
-    double total, reserved, used, temperature, limit, events;
+    double total, reserved, used, temperature, limit, events, architecture;
     double watts, ripple, joules, gain;
     double no_counter, no_instant, no_power, unified, error, process_error;
     int processes;
@@ -55,7 +55,7 @@ static void set(struct state *s, const char *key, const char *value) {
 
     struct card *c = &s->card[s->cards - 1];
     STRING(c, name); NUMBER(c, total); NUMBER(c, reserved); NUMBER(c, used);
-    NUMBER(c, temperature); NUMBER(c, limit); NUMBER(c, events);
+    NUMBER(c, temperature); NUMBER(c, limit); NUMBER(c, events); NUMBER(c, architecture);
     NUMBER(c, watts); NUMBER(c, ripple); NUMBER(c, joules); NUMBER(c, gain);
     NUMBER(c, no_counter); NUMBER(c, no_instant); NUMBER(c, no_power);
     NUMBER(c, unified); NUMBER(c, error); NUMBER(c, process_error);
