@@ -16,6 +16,8 @@ import (
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/legacy"
+	"github.com/benchrow/benchrow/row/publish"
+	"github.com/benchrow/benchrow/row/report"
 	"github.com/benchrow/benchrow/schema"
 )
 
@@ -34,6 +36,7 @@ Examples:
   benchrow verify published/ollama-row.json --json`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "model", TakesFile: true, Usage: "redo the recount with the model's `GGUF` file, or its tokenizer folder"},
+			&cli.StringFlag{Name: "signers", TakesFile: true, Usage: "fail unless signed by a key in `FILE`, in ssh-keygen's format of allowed signers"},
 			&cli.BoolFlag{Name: "require-valid", Usage: "fail unless the verdict is valid"},
 			&cli.BoolFlag{Name: "json", Usage: "print one JSON document"},
 		},
@@ -63,7 +66,7 @@ func importAction(ctx context.Context, cmd *cli.Command) error {
 	if dir == "" {
 		return errors.New("--out is empty; name a new folder for the bundle")
 	}
-	r, err := legacy.Import(ctx, args[0], dir)
+	r, err := legacy.Import(ctx, args[0], dir, report.View())
 	if errors.Is(err, legacy.ErrUnknownFormat) {
 		return fmt.Errorf("%w%s", err, otherReader(args[0]))
 	}
@@ -86,6 +89,7 @@ type verifyResult struct {
 	Consistent  bool          `json:"consistent"`
 	Verdict     row.Verdict   `json:"verdict,omitempty"`
 	Simulated   bool          `json:"simulated"`
+	Signer      string        `json:"signer,omitempty"`
 	Format      legacy.Format `json:"format,omitempty"`
 	Error       string        `json:"error,omitempty"`
 	Findings    []row.Finding `json:"findings"`
@@ -96,6 +100,7 @@ type verifyResult struct {
 
 type pathVerifier struct {
 	options      row.VerifyOptions
+	signers      string
 	requireValid bool
 }
 
@@ -104,8 +109,15 @@ func verifyAction(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
+	for _, name := range []string{"model", "signers"} {
+		// An unset shell variable must not turn a check off.
+		if _, err := os.Stat(cmd.String(name)); cmd.IsSet(name) && err != nil {
+			return fmt.Errorf("--%s %q cannot be read: %w", name, cmd.String(name), errors.Unwrap(err))
+		}
+	}
 	v := pathVerifier{
 		options:      row.VerifyOptions{Model: cmd.String("model"), Validator: &schema.Validator{}},
+		signers:      cmd.String("signers"),
 		requireValid: cmd.Bool("require-valid"),
 	}
 	var (
@@ -176,8 +188,11 @@ func (v pathVerifier) start(ctx context.Context, paths []string) []chan verifyRe
 
 func (v pathVerifier) check(ctx context.Context, path string) verifyResult {
 	r, err := v.verify(ctx, path)
+	if err == nil {
+		err = v.signature(ctx, path, &r)
+	}
 	if err != nil {
-		r = verifyResult{Error: err.Error() + otherReader(path)}
+		r = verifyResult{Error: err.Error()}
 	}
 	r.Path, r.Findings = path, append([]row.Finding{}, r.Findings...)
 	if r.OK && v.requireValid && r.Verdict != row.VerdictValid {
@@ -186,10 +201,25 @@ func (v pathVerifier) check(ctx context.Context, path string) verifyResult {
 	return r
 }
 
+func (v pathVerifier) signature(ctx context.Context, path string, r *verifyResult) error {
+	signer, findings, err := publish.CheckSignature(ctx, path, v.signers)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	r.Findings = append(r.Findings, findings...)
+	switch {
+	case row.HasError(findings):
+		r.OK, r.headline = false, r.headline+"; SIGNATURE FAILED"
+	case signer != "" && r.Consistent: // what was signed is the checksums, not files that differ from them
+		r.Signer, r.headline = signer, r.headline+"; signed by "+signer
+	}
+	return nil
+}
+
 func (v pathVerifier) verify(ctx context.Context, path string) (verifyResult, error) {
 	found, err := row.Verify(ctx, path, v.options)
 	if info, _ := os.Stat(path); errors.Is(err, row.ErrNotRow) && info != nil && !info.IsDir() && !strings.HasSuffix(path, ".zip") {
-		return v.audit(path)
+		return v.audit(path, err)
 	}
 	if err != nil {
 		return verifyResult{}, err
@@ -207,13 +237,14 @@ func (v pathVerifier) verify(ctx context.Context, path string) (verifyResult, er
 	return r, nil
 }
 
-func (v pathVerifier) audit(path string) (verifyResult, error) {
+// audit tries the reference formats on a file that is no row of ours, for the reason notRow.
+func (v pathVerifier) audit(path string, notRow error) (verifyResult, error) {
 	audited, err := legacy.Audit(path)
 	if errors.Is(err, legacy.ErrUnknownFormat) {
-		return verifyResult{}, fmt.Errorf("%w\nnor is it a bundle, or a row.json with the schema %s", err, row.Schema)
+		return verifyResult{}, fmt.Errorf("%w\nnor is it a bundle, or a row.json with the schema %s%s", err, row.Schema, otherReader(path))
 	}
 	if err != nil {
-		return verifyResult{}, err
+		return verifyResult{}, fmt.Errorf("%w\n%w%s", notRow, err, otherReader(path))
 	}
 	if v.options.Model != "" {
 		return verifyResult{}, fmt.Errorf("%s is in a reference format, which keeps no texts to recount; leave out --model", path)
@@ -230,9 +261,6 @@ func (v pathVerifier) audit(path string) (verifyResult, error) {
 
 // otherReader says what to do with a file that verify does not read.
 func otherReader(path string) string {
-	if info, err := os.Stat(path); err != nil || info.IsDir() {
-		return ""
-	}
 	switch name := filepath.Base(path); {
 	case slices.Contains([]string{row.LogFile, row.JournalFile, row.SumsFile, row.SignatureFile}, name):
 		return "\nthis is one file of a bundle; name the bundle's folder"

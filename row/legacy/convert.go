@@ -19,32 +19,41 @@ import (
 // converter turns a document into a journal. Whatever it reads into no event
 // becomes a claim, so that nothing is lost by being overlooked.
 type converter struct {
+	root    node
 	started time.Time
 	journal row.Journal
 	cards   roster
 	indexes map[string]int // in the row, of the runs and tasks at these pointers
 }
 
-func convert(doc *document) (row.Journal, error) {
+func newConverter(doc *document) *converter {
 	root := node{value: doc.root, taken: map[*strictjson.Value]bool{}}
-	c := &converter{started: root.get("started").time(), indexes: map[string]int{}}
+	return &converter{root: root, started: root.get("started").time(), indexes: map[string]int{}}
+}
+
+func convert(doc *document) (row.Journal, error) {
+	c := newConverter(doc)
 	if c.started.IsZero() {
 		return nil, errors.New(`a row needs the time at which it began; give "started" as an RFC 3339 time`)
 	}
-	if doc.format == Strata {
-		c.strata(root)
-	} else {
-		c.ollama(root)
-	}
+	c.events(doc.format)
 	imported := &row.Imported{
 		Origin:   row.Origin{Format: string(doc.format), File: sourceFile, SHA256: identity.Sum(doc.data)},
 		Findings: audit(doc).Findings,
 	}
-	c.claims(root, func(n node, value json.RawMessage) {
+	c.claims(c.root, func(n node, value json.RawMessage) {
 		imported.Claims = append(imported.Claims, row.ImportedClaim{Source: n.path, Place: c.place(doc.format, n.path), Value: value})
 	})
 	c.add(c.journal[len(c.journal)-1].Time, row.Event{Imported: imported})
 	return c.journal, nil
+}
+
+func (c *converter) events(format Format) {
+	if format == Strata {
+		c.strata(c.root)
+	} else {
+		c.ollama(c.root)
+	}
 }
 
 func (c *converter) open(start row.Start) {
@@ -119,6 +128,10 @@ func (c *converter) render(out []byte, n node) []byte {
 	switch n.value.Kind {
 	case strictjson.String:
 		return append(out, quote(n.value.Text)...)
+	case strictjson.Number:
+		if _, ok := n.value.Float(); !ok {
+			return append(out, quote(n.value.Text)...) // few readers take a number beyond a float64
+		}
 	case strictjson.Array:
 		out = append(out, '[')
 		for i, item := range n.children() {
