@@ -1,0 +1,259 @@
+package llamacpp
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/row"
+)
+
+// arguments are the server's flags, as a user gave them.
+type arguments struct {
+	words []string
+	env   map[string]string // the values of LLAMA_ARG_ variables, by flag
+}
+
+var (
+	flagWord   = regexp.MustCompile(`^--?[A-Za-z][\w.-]*$`)
+	joinedFlag = regexp.MustCompile(`(?s)^(--?[A-Za-z][\w.-]*)(=|\s+)(.*)$`)
+)
+
+// newArguments also takes "--flag=value" and "-ngl 99" as one argument, which the server itself does not.
+func newArguments(given []string, env map[string]string) arguments {
+	a := arguments{env: map[string]string{}}
+	for len(given) > 0 {
+		word := given[0]
+		given = given[1:]
+		m := joinedFlag.FindStringSubmatch(word)
+		switch {
+		case m == nil:
+			a.words = append(a.words, word)
+		case m[2] != "=" && !strings.ContainsAny(m[3], `{"'`) && slices.ContainsFunc(strings.Fields(m[3]), flagWord.MatchString):
+			given = append(strings.Fields(word), given...)
+		default:
+			a.words = append(a.words, m[1], m[3])
+		}
+	}
+	for name, value := range env {
+		if rest, ok := strings.CutPrefix(name, "LLAMA_ARG_"); ok {
+			a.env[longName("--"+strings.ToLower(rest))] = value
+		} else if name == "LLAMA_API_KEY" {
+			a.env["--api-key"] = value
+		}
+	}
+	return a
+}
+
+// longName gives one name to each flag that the arm reads or sets.
+func longName(word string) string {
+	if strings.HasPrefix(word, "--") {
+		word = strings.ReplaceAll(word, "_", "-")
+	}
+	switch word {
+	case "-c":
+		return "--ctx-size"
+	case "-np", "--n-parallel":
+		return "--parallel"
+	case "-t":
+		return "--threads"
+	case "-ngl", "--n-gpu-layers":
+		return "--gpu-layers"
+	case "-dev":
+		return "--device"
+	case "-fit":
+		return "--fit"
+	case "-cram":
+		return "--cache-ram"
+	case "-ctk":
+		return "--cache-type-k"
+	case "-ctv":
+		return "--cache-type-v"
+	case "-kvu":
+		return "--kv-unified"
+	case "-lv", "--log-verbosity":
+		return "--verbosity"
+	case "-v", "--log-verbose":
+		return "--verbose"
+	case "-rea":
+		return "--reasoning"
+	case "-s":
+		return "--seed"
+	case "--temperature":
+		return "--temp"
+	case "-md", "--spec-draft-model":
+		return "--model-draft"
+	case "--no-cache-prompt":
+		return "--cache-prompt"
+	case "--no-context-shift":
+		return "--context-shift"
+	case "--no-webui", "--ui", "--no-ui":
+		return "--webui"
+	}
+	return word
+}
+
+// lookup returns the word after the last use of a flag, or else its variable.
+func (a arguments) lookup(flag string) (value string, given bool) {
+	for i, word := range slices.Backward(a.words) {
+		if longName(word) == flag {
+			if i+1 < len(a.words) {
+				value = a.words[i+1]
+			}
+			return value, true
+		}
+	}
+	value, given = a.env[flag]
+	return value, given
+}
+
+func (a arguments) has(flag string) bool {
+	_, given := a.lookup(flag)
+	return given
+}
+
+func (a arguments) value(flag string) string {
+	value, _ := a.lookup(flag)
+	return value
+}
+
+// number returns a flag's value, or otherwise if it was not given.
+func (a arguments) number(flag string, otherwise int) (int, error) {
+	value, given := a.lookup(flag)
+	if !given {
+		return otherwise, nil
+	}
+	n, err := strconv.ParseInt(value, 10, 32)
+	if err != nil {
+		return 0, fmt.Errorf("the engine's %s needs a whole number, not %q; give it as --engine-arg '%[1]s N'", flag, value)
+	}
+	return int(n), nil
+}
+
+// objection says why a flag cannot be passed on, or "" if it can.
+func objection(flag string) string {
+	const download = "it would fetch a model that cannot be pinned; download the file, and name its path"
+	switch flag {
+	case "-m", "--model":
+		return "the row pins the model; name it with --model"
+	case "--host", "--port", "--api-prefix", "--ssl-key-file", "--ssl-cert-file":
+		return "the row sets the server's address; leave it out"
+	case "--api-key-file":
+		return "the row must know the key; use --api-key"
+	case "--models-dir", "--models-preset":
+		return "a row measures one model; name it with --model"
+	case "--rpc":
+		return "the engine has no network, and other machines cannot be pinned; leave it out"
+	case "--sleep-idle-seconds":
+		return "it would unload the model in mid-row; leave it out"
+	case "-mu", "--model-url", "-mmu", "--mmproj-url", "-dr", "--docker-repo", "--spec-draft-hf":
+		return download
+	case "--spec-default":
+		return ""
+	}
+	preset := strings.HasSuffix(flag, "-default") || strings.HasPrefix(flag, "--fim-")
+	if preset || strings.HasPrefix(flag, "-hf") || strings.HasPrefix(flag, "--hf-") {
+		return download
+	}
+	return ""
+}
+
+// check refuses the flags that would break the pinning or the address.
+func (a arguments) check() error {
+	var problems []error
+	for _, word := range a.words {
+		if why := objection(longName(word)); why != "" && flagWord.MatchString(word) {
+			problems = append(problems, fmt.Errorf("%s cannot be passed to the engine: %s", word, why))
+		}
+	}
+	for _, flag := range slices.Sorted(maps.Keys(a.env)) {
+		why := objection(flag)
+		if why == "" && fileForm(flag) != noFile {
+			why = "its file would not be pinned; give the flag with --engine-arg"
+		}
+		if why != "" {
+			problems = append(problems, fmt.Errorf("the variable for %s cannot be set for the engine: %s", flag, why))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// A form is the way in which a flag's value names files.
+type form int
+
+const (
+	noFile      form = iota
+	oneFile          // PATH
+	oneModel         // the first shard of a model
+	manyFiles        // PATH,PATH
+	scaledFiles      // PATH:SCALE,PATH:SCALE
+)
+
+func fileForm(flag string) form {
+	switch flag {
+	case "--model-draft":
+		return oneModel
+	case "--lora", "--control-vector":
+		return manyFiles
+	case "--lora-scaled", "--control-vector-scaled":
+		return scaledFiles
+	case "--chat-template-file", "--grammar-file", "-jf", "--json-schema-file", "-mm", "--mmproj", "-mv", "--model-vocoder",
+		"-lcs", "--lookup-cache-static", "-lcd", "--lookup-cache-dynamic":
+		return oneFile
+	}
+	return noFile
+}
+
+// files lists the files that the flags name. It makes their paths absolute,
+// since the engine starts in another folder.
+func (a arguments) files() ([]identity.File, error) {
+	var files []identity.File
+	for i := 1; i < len(a.words); i++ {
+		flag := a.words[i-1]
+		form := fileForm(longName(flag))
+		if form == noFile {
+			continue
+		}
+		items := []string{a.words[i]}
+		if form == manyFiles || form == scaledFiles {
+			items = strings.Split(a.words[i], ",")
+		}
+		for j, item := range items {
+			scale := ""
+			if at := strings.LastIndexByte(item, ':'); form == scaledFiles && at >= 0 {
+				item, scale = item[:at], item[at:]
+			}
+			path, named, err := namedFiles(item, form)
+			if err != nil {
+				return nil, fmt.Errorf("the engine's %s: %w", flag, err)
+			}
+			items[j], files = path+scale, append(files, named...)
+		}
+		a.words[i] = strings.Join(items, ",")
+	}
+	return files, nil
+}
+
+func namedFiles(name string, form form) (path string, files []identity.File, err error) {
+	if path, err = filepath.Abs(name); err != nil {
+		return "", nil, err
+	}
+	if form == oneModel {
+		m, err := openModel(path)
+		if err != nil {
+			return "", nil, err
+		}
+		return path, m.files(row.RoleInput), nil
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return "", nil, fmt.Errorf("there is no file %s; give the path of a regular file", path)
+	}
+	return path, []identity.File{{Role: row.RoleInput, Path: path}}, nil
+}

@@ -1,0 +1,121 @@
+package llamacpp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path/filepath"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/tokenize"
+)
+
+// served is what /v1/models says of the loaded model.
+type served struct {
+	Vocabulary   int   `json:"n_vocab"`
+	Trained      int   `json:"n_ctx_train"`
+	WeightsBytes int64 `json:"size"`
+}
+
+// planAttached plans the measuring of a server that already runs.
+func (e *engine) planAttached(ctx context.Context, setup *runner.Setup) (*runner.Plan, error) {
+	p, meta, err := describeServer(ctx, setup.Server)
+	if err != nil {
+		return nil, err
+	}
+	spec := setup.Spec
+	plan := &runner.Plan{
+		Kind: Kind, ContextTokens: p.Defaults.Context, ExpectedGPUBytes: meta.WeightsBytes,
+		Model:          row.Model{Name: filepath.Base(p.ModelPath), WeightsBytes: meta.WeightsBytes, TrainedContextTokens: meta.Trained},
+		TokenizerError: errors.New("the server's model file was not found on this machine; give a copy with --model"),
+	}
+	e.want = settings{model: p.ModelPath, context: p.Defaults.Context, slots: p.Slots, threads: spec.Threads}
+	if e.local = identify(setup.PID); e.local != nil {
+		e.pinLocal(plan, p)
+	}
+
+	// The server's own file gives the vocabulary; failing that, the user's.
+	vocabulary := e.model
+	if spec.Model != "" {
+		given, err := openModel(spec.Model)
+		if err != nil {
+			return nil, err
+		}
+		if meta.Vocabulary > 0 && given.vocabulary != meta.Vocabulary || e.model != nil && given.weightsBytes != e.model.weightsBytes {
+			return nil, fmt.Errorf("%s is not the model that the server has loaded, which is %s; name that file, or leave out --model", spec.Model, p.ModelPath)
+		}
+		if vocabulary == nil {
+			vocabulary = given
+			plan.Files = append(plan.Files, given.files(row.RoleTokenizer)[0])
+		}
+	}
+	if vocabulary != nil {
+		plan.Tokenizer, plan.TokenizerError = tokenize.Open(vocabulary.shards[0])
+	}
+
+	if spec.ContextTokens > 0 && spec.ContextTokens != p.Defaults.Context {
+		return nil, fmt.Errorf("--ctx is %d, but the server gives each slot %d tokens; leave out --ctx, or start the server again", spec.ContextTokens, p.Defaults.Context)
+	}
+	if _, err := setup.FitContext(plan.Tokenizer, p.Defaults.Context); err != nil {
+		return nil, fmt.Errorf("%w, or start the server with a larger --ctx-size", err)
+	}
+	return plan, nil
+}
+
+func describeServer(ctx context.Context, server *runner.Server) (props, served, error) {
+	p, err := awaitProps(ctx, server)
+	switch {
+	case err != nil && !hasStatus(err, http.StatusNotFound):
+		return p, served{}, err
+	case p.Role == "router":
+		return p, served{}, errors.New("the server is a router of several models; start llama-server with one --model")
+	case p.ModelPath == "" || p.Defaults.Context <= 0:
+		return p, served{}, errors.New("the server at --url is not llama-server: its /props names no model and context; check the address")
+	}
+	var models struct {
+		Data [1]struct {
+			Meta served `json:"meta"`
+		} `json:"data"`
+	}
+	err = server.Get(ctx, "/v1/models", &models)
+	return p, models.Data[0].Meta, err
+}
+
+// pinLocal adds the files of the identified process to the plan.
+func (e *engine) pinLocal(plan *runner.Plan, p props) {
+	local := e.local
+	plan.Identified, plan.WantsGPU = true, wantsGPU(local.args)
+	unpinned := func(err error) {
+		plan.Findings = append(plan.Findings, row.NewFinding(row.CodeUnpinned, row.Warning, "/identity/pins", err.Error()))
+	}
+	if identity.Reachable(local.program) {
+		plan.Executable = local.program
+		plan.Files = append(plan.Files, identity.File{Role: row.RoleEngine, Path: local.program})
+	}
+
+	// Its files are found as it would find them, wherever it was started.
+	args := local.args
+	for i := 1; i < len(args.words); i++ {
+		if form := fileForm(longName(args.words[i-1])); form != noFile {
+			if _, named, err := namedFiles(local.resolve(args.words[i]), form); err == nil && local.unchanged(named) == nil {
+				plan.Files = append(plan.Files, named...)
+			} else {
+				unpinned(fmt.Errorf("the server's %s %s could not be pinned", args.words[i-1], args.words[i]))
+			}
+		}
+	}
+	m, err := openModel(local.resolve(p.ModelPath))
+	if err == nil {
+		err = local.unchanged(m.files(row.RoleModel))
+	}
+	if err != nil {
+		unpinned(fmt.Errorf("the server's model: %w", err))
+		return
+	}
+	e.model = m
+	plan.Files = append(plan.Files, m.files(row.RoleModel)...)
+	plan.Model, plan.ExpectedGPUBytes, plan.KV = m.describe(), m.gpuBytes, m.kv(p.Defaults.Context, p.Slots, local.args)
+}

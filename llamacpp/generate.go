@@ -1,0 +1,146 @@
+package llamacpp
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+
+	"github.com/benchrow/benchrow/internal/openai"
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/runner"
+)
+
+// sampling makes a request greedy and uncached, whatever the server's defaults are.
+type sampling struct {
+	// A sampler that is not listed is off.
+	Samplers      []string `json:"samplers"`
+	TopK          int      `json:"top_k"`
+	Temperature   float64  `json:"temperature"`
+	DynatempRange float64  `json:"dynatemp_range"`
+	Mirostat      int      `json:"mirostat"`
+	CachePrompt   bool     `json:"cache_prompt"`
+	IgnoreEOS     bool     `json:"ignore_eos"`
+}
+
+// unfinishedTokens is the most that a reply can end with and send no text for: part of a character.
+const unfinishedTokens = 3
+
+// Generate implements [runner.Engine].
+//
+// The chat endpoint tells reasoning from the answer, but sends token ids only
+// with log probabilities, which cost time at every token. /completion sends
+// them for nothing, but only raw text. So a request of fixed length goes there
+// if no reasoning is asked for, and the model did none in the first reply.
+func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runner.Request) (row.Report, error) {
+	greedy := sampling{Samplers: []string{"top_k", "temperature"}, TopK: 1, IgnoreEOS: !request.NaturalEnd}
+	body, err := openai.Body(request, greedy)
+	if err != nil {
+		return row.Report{}, err
+	}
+	if e.native.Load() && request.Body == nil && !request.Think && !request.NaturalEnd && request.TopLogprobs == 0 {
+		return complete(ctx, x, body, greedy, request.MaxTokens)
+	}
+
+	stream, err := x.Stream(ctx, openai.Path, body)
+	if err != nil {
+		return row.Report{}, err
+	}
+	result, err := openai.Read(stream, x.Emit)
+	report := result.Report()
+	if !e.answered.Swap(true) {
+		e.native.Store(!e.options.ChatOnly && report.Finish != "" && !result.Reasoned)
+	}
+	if request.TopLogprobs > 0 || request.Body != nil { // ids may have come, and then every token must be accounted for
+		report.HiddenTokens += unfinishedTokens
+	}
+	// "length" is also the word for a full context.
+	if prompt, output := report.PromptTokens, report.OutputTokens; report.Finish == row.FinishLength && prompt != nil && output != nil &&
+		*output < request.MaxTokens && *prompt+*output+1 >= e.want.context {
+		report.Finish = row.FinishContext
+	}
+	return report, err
+}
+
+// complete has the server apply its chat template, before the clock starts, and asks /completion.
+func complete(ctx context.Context, x *runner.Exchange, chat json.RawMessage, greedy sampling, maxTokens int) (row.Report, error) {
+	var templated struct {
+		Prompt string `json:"prompt"`
+	}
+	if err := x.Post(ctx, "/apply-template", chat, &templated); err != nil {
+		return row.Report{}, err
+	}
+	body, err := json.Marshal(struct {
+		sampling
+		Prompt    string `json:"prompt"`
+		MaxTokens int    `json:"n_predict"`
+		Stream    bool   `json:"stream"`
+		// Without this list, the last event repeats the whole prompt.
+		Fields []string `json:"response_fields"`
+	}{greedy, templated.Prompt, maxTokens, true, []string{"stop", "stop_type", "truncated", "timings"}})
+	if err != nil {
+		return row.Report{}, err
+	}
+	stream, err := x.Stream(ctx, "/completion", body)
+	if err != nil {
+		return row.Report{}, err
+	}
+	return readCompletion(stream, x.Emit, maxTokens)
+}
+
+type completionEvent struct {
+	Content   string          `json:"content"`
+	Tokens    []int32         `json:"tokens"`
+	Stop      bool            `json:"stop"`
+	StopType  string          `json:"stop_type"`
+	Truncated bool            `json:"truncated"`
+	Timings   openai.Timings  `json:"timings"`
+	Error     json.RawMessage `json:"error"`
+}
+
+// maxTextless bounds the ids that wait for a token with text.
+const maxTextless = 1 << 17
+
+// readCompletion reads the stream of /completion. A token without text, such
+// as a control token, stops no clock. Its id is passed on only if it lies
+// between two that have text, so that no rate is credited with untimed tokens.
+func readCompletion(r io.Reader, emit func(runner.Chunk), maxTokens int) (row.Report, error) {
+	var last completionEvent
+	var textless []int32
+	untimed, begun := 0, false
+	_, err := openai.Scan(r, func(data []byte) error {
+		var e completionEvent
+		if err := json.Unmarshal(data, &e); err != nil {
+			return err
+		}
+		switch {
+		case e.Error != nil:
+			return openai.ParseError(e.Error)
+		case e.Content != "":
+			emit(runner.Chunk{Text: e.Content, IDs: append(textless, e.Tokens...)})
+			textless, begun = nil, true
+		case !begun:
+			untimed += len(e.Tokens)
+		case len(textless) > maxTextless:
+			return openai.ErrLimit
+		default:
+			textless = append(textless, e.Tokens...)
+		}
+		if e.Stop {
+			last = e
+		}
+		return nil
+	})
+
+	report := openai.Result{Timings: last.Timings}.Report()
+	report.HiddenTokens = untimed + len(textless) + unfinishedTokens
+	switch output := report.OutputTokens; {
+	case last.StopType == "eos" || last.StopType == "word":
+		report.Finish = row.FinishStop
+	case last.StopType != "limit":
+	case last.Truncated && output != nil && *output < maxTokens:
+		report.Finish = row.FinishContext
+	default:
+		report.Finish = row.FinishLength
+	}
+	return report, err
+}

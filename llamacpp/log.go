@@ -1,0 +1,156 @@
+package llamacpp
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// loadVerbosity is the least at which the server logs its buffers.
+const loadVerbosity = 4
+
+// The limits of a log. What lies beyond them is passed over.
+const (
+	maxLogBytes  = 64 << 20
+	maxLineBytes = 4 << 10
+	maxBuffers   = 256
+)
+
+// Log is what a server's log says of its last start.
+type Log struct {
+	// Threads is the number of CPU threads that generate.
+	Threads int `json:"threads,omitempty"`
+	// Model says where the model went.
+	Model Load `json:"model"`
+	// Draft says where the draft model went, if there is one.
+	Draft *Load `json:"draft,omitempty"`
+}
+
+// Load says where one model went.
+type Load struct {
+	// Layers counts its layers, the output among them; absent if the server could use no GPU.
+	Layers *int `json:"layers,omitempty"`
+	// OffloadedLayers counts those that were given to a GPU.
+	OffloadedLayers *int `json:"offloaded_layers,omitempty"`
+	// Buffers lists the memory that was allocated.
+	Buffers []Buffer `json:"buffers,omitempty"`
+	// KeyType is the type of the KV cache's keys.
+	KeyType string `json:"key_type,omitempty"`
+	// ValueType is the type of its values.
+	ValueType string `json:"value_type,omitempty"`
+	// FlashAttention says whether flash attention is in use.
+	FlashAttention *bool `json:"flash_attention,omitempty"`
+}
+
+// Use says what a buffer holds.
+type Use string
+
+// The uses of a buffer.
+const (
+	Weights Use = "weights" // Tensors of the model.
+	Cache   Use = "cache"   // The KV cache, or recurrent state.
+	Compute Use = "compute" // Room for intermediate results.
+)
+
+// Buffer is all the memory of one use and one type.
+type Buffer struct {
+	// Use says what it holds.
+	Use Use `json:"use"`
+	// Type is llama.cpp's name for the memory, such as CUDA0, CUDA_Host or CPU_Mapped.
+	Type string `json:"type"`
+	// Bytes is its size, to a hundredth of a MiB. A mapped buffer also spans what lies between its tensors in the file.
+	Bytes int64 `json:"size_bytes"`
+}
+
+// onGPU is false for the host's memory and for other machines'.
+func (b Buffer) onGPU() bool {
+	return !strings.HasSuffix(b.Type, "_Host") &&
+		!slices.ContainsFunc([]string{"CPU", "AMX", "BLAS", "RPC"}, func(name string) bool { return strings.HasPrefix(b.Type, name) })
+}
+
+var (
+	linePrefix  = regexp.MustCompile(`^(?:\x1b\[[\d;]*m|\d+\.\d\d\.\d{3}\.\d{3} ?|[DIWE] | )*`)
+	startLine   = regexp.MustCompile(`^srv +\w+: loading (draft )?model '`)
+	threadsLine = regexp.MustCompile(`^system_info: n_threads = (\d{1,6})\b`)
+	layersLine  = regexp.MustCompile(`^\w+: offloaded (\d{1,6})/(\d{1,6}) layers to GPU`)
+	bufferLine  = regexp.MustCompile(`^\w+: +(\S+) +(model|KV|RS|compute) buffer size = +(\d{1,9}\.\d+) MiB`)
+	cacheLine   = regexp.MustCompile(`^llama_kv_cache\w*: size = .* K \((\w+)\):.* V \((\w+)\):`)
+	flashLine   = regexp.MustCompile(`^\w+: (?:flash_attn += |Flash Attention was auto, set to )(enabled|disabled)`)
+)
+
+// ReadLog reads what llama-server wrote at verbosity 4 or more. Of several
+// starts it takes the last, and it passes over the trial loads by which the
+// server fits a model to memory. It reads the last 64 MiB, and no line of more than 4 KiB.
+func ReadLog(text []byte) Log {
+	var log Log
+	var load *Load // nil outside a start
+	// Only these lines matter, and to look for the words costs little in a long log.
+	words := [][]byte{[]byte("load"), []byte("size ="), []byte("n_threads"), []byte("lash")}
+	for raw := range bytes.Lines(text[max(len(text)-maxLogBytes, 0):]) {
+		if len(raw) < 16 || len(raw) > maxLineBytes || !slices.ContainsFunc(words, func(word []byte) bool { return bytes.Contains(raw, word) }) {
+			continue
+		}
+		line := strings.TrimSpace(string(raw[len(linePrefix.Find(raw)):]))
+		start := startLine.FindStringSubmatch(line)
+		switch threads := threadsLine.FindStringSubmatch(line); {
+		case threads != nil:
+			log.Threads = atoi(threads[1])
+		case start != nil && start[1] == "":
+			log = Log{Threads: log.Threads}
+			load = &log.Model
+		case load == nil:
+		case start != nil:
+			log.Draft = new(Load)
+			load = log.Draft
+		case strings.HasSuffix(line, ": model loaded"):
+			load = nil // from here on the log may quote prompts
+		default:
+			load.read(line)
+		}
+	}
+	return log
+}
+
+func (l *Load) read(line string) {
+	if strings.HasPrefix(line, "llama_model_loader: loaded meta data") {
+		*l = Load{} // what came before was a trial
+	} else if m := layersLine.FindStringSubmatch(line); m != nil {
+		l.OffloadedLayers, l.Layers = new(atoi(m[1])), new(atoi(m[2]))
+	} else if m := cacheLine.FindStringSubmatch(line); m != nil && l.KeyType == "" {
+		l.KeyType, l.ValueType = m[1], m[2]
+	} else if m := flashLine.FindStringSubmatch(line); m != nil {
+		l.FlashAttention = new(m[1] == "enabled")
+	} else if m := bufferLine.FindStringSubmatch(line); m != nil {
+		mib, _ := strconv.ParseFloat(m[3], 64) // the pattern admits only numbers
+		l.add(m[2], m[1], int64(mib*(1<<20)))
+	}
+}
+
+// add sums a model's shards and caches. The compute buffer is logged anew each time that it is reserved.
+func (l *Load) add(word, memory string, size int64) {
+	use := Cache
+	switch word {
+	case "model":
+		use = Weights
+	case "compute":
+		use = Compute
+	}
+	at := slices.IndexFunc(l.Buffers, func(b Buffer) bool { return b.Use == use && b.Type == memory })
+	switch {
+	case at < 0 && len(l.Buffers) < maxBuffers:
+		l.Buffers = append(l.Buffers, Buffer{Use: use, Type: memory, Bytes: size})
+	case at < 0:
+	case use == Compute:
+		l.Buffers[at].Bytes = size
+	default:
+		l.Buffers[at].Bytes = min(l.Buffers[at].Bytes+size, 1<<50)
+	}
+}
+
+// atoi is for what a pattern has shown to be a short number.
+func atoi(digits string) int {
+	n, _ := strconv.Atoi(digits)
+	return n
+}
