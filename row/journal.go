@@ -17,7 +17,7 @@ import (
 const (
 	maxJournalBytes = 512 << 20
 	maxEventBytes   = 32 << 20
-	maxEvents       = 1 << 20
+	maxEvents       = 1 << 18
 	maxRowBytes     = 32 << 20
 	maxDepth        = 32
 	maxEventValues  = 1 << 18
@@ -97,6 +97,22 @@ func readJournal(r io.Reader, check lineCheck) (journal Journal, size int64, err
 		return journal, size, fmt.Errorf("line %d of the journal is beyond the limit of %d MiB", len(journal)+1, maxEventBytes>>20)
 	}
 	return journal, size, lines.Err()
+}
+
+// lineLimits fails on a journal with too many lines or too long a one, at the
+// speed of hashing it and before any of it is parsed.
+type lineLimits struct{ lines, length int }
+
+func (l *lineLimits) Write(p []byte) (int, error) {
+	l.lines += bytes.Count(p, []byte("\n"))
+	l.length += len(p)
+	if i := bytes.LastIndexByte(p, '\n'); i >= 0 {
+		l.length = len(p) - i - 1
+	}
+	if l.lines > maxEvents || l.length > maxEventBytes {
+		return 0, fmt.Errorf("it is beyond the limit of %d events of %d MiB each", maxEvents, maxEventBytes>>20)
+	}
+	return len(p), nil
 }
 
 // wholeLines yields lines with their ends, so that a torn one shows.

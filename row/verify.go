@@ -113,12 +113,12 @@ func (v *verifier) bundle(ctx context.Context, path string) error {
 		return fmt.Errorf("%s: %w: it has neither %s nor %s", path, ErrNotRow, RowFile, JournalFile)
 	}
 	sums := v.readSums(b)
-	rowData, journalData := v.checkFiles(ctx, b, sums)
+	rowData, hasJournal := v.checkFiles(ctx, b, sums)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	hasRow := rowData != nil && v.readRow(rowData)
-	if journalData == nil || !v.readJournal(journalData) || !hasRow {
+	if !hasJournal || !v.readJournal(b) || !hasRow {
 		return nil
 	}
 	v.derivation(rowData)
@@ -172,8 +172,14 @@ func (v *verifier) readRow(data []byte) bool {
 	return true
 }
 
-func (v *verifier) readJournal(data []byte) bool {
-	journal, _, err := readJournal(bytes.NewReader(data), func(number int, line []byte, duplicates []strictjson.Duplicate) error {
+func (v *verifier) readJournal(b *Bundle) bool {
+	file, err := b.open(JournalFile, maxJournalBytes)
+	if err != nil {
+		v.note(CodeChecksumMismatch, Error, "", "%v", err)
+		return false
+	}
+	defer file.Close()
+	journal, _, err := readJournal(file, func(number int, line []byte, duplicates []strictjson.Duplicate) error {
 		where := fmt.Sprintf("line %d of %s", number, JournalFile)
 		v.duplicates(where, duplicates)
 		if !v.validate("journal", line, where, "") {

@@ -46,9 +46,9 @@ func (v *verifier) readSums(b *Bundle) map[string]identity.Digest {
 	return sums
 }
 
-// checkFiles holds the bundle's files against the sums. It returns the very
-// bytes that it hashed of the row and the journal, or nil for one that is missing.
-func (v *verifier) checkFiles(ctx context.Context, b *Bundle, sums map[string]identity.Digest) (rowData, journalData []byte) {
+// checkFiles holds the bundle's files against the sums. It returns the row,
+// or nil if that is missing, and whether the journal is there to be read.
+func (v *verifier) checkFiles(ctx context.Context, b *Bundle, sums map[string]identity.Digest) (rowData []byte, hasJournal bool) {
 	for _, name := range b.litter {
 		v.note(CodeStrayFile, Warning, "", "%s is not part of the bundle, and was not read", name)
 	}
@@ -67,46 +67,39 @@ func (v *verifier) checkFiles(ctx context.Context, b *Bundle, sums map[string]id
 			continue
 		}
 		var got identity.Digest
-		var data []byte
 		var err error
 		switch name {
 		case RowFile:
-			data, err = b.read(name, maxRowBytes)
-			got = identity.Sum(data)
+			rowData, err = b.read(name, maxRowBytes)
+			got = identity.Sum(rowData)
 		case JournalFile:
-			data, err = b.read(name, maxJournalBytes)
-			got = identity.Sum(data)
+			got, err = b.digest(name, maxJournalBytes, &lineLimits{})
+			hasJournal = err == nil
 		default:
-			got, err = b.digest(name)
+			got, err = b.digest(name, maxBundleBytes, io.Discard)
 		}
 		want, listed := sums[name]
 		switch {
 		case err != nil:
 			v.note(CodeChecksumMismatch, Error, "", "%s could not be read: %v", name, err)
-			continue
 		case sums == nil:
 		case !listed:
 			v.note(CodeChecksumMismatch, Error, "", "%s is not listed in %s", name, SumsFile)
 		case got != want:
 			v.note(CodeChecksumMismatch, Error, "", "%s has the digest %s, but %s lists %s", name, got.Short(), SumsFile, want.Short())
 		}
-		switch name {
-		case RowFile:
-			rowData = data
-		case JournalFile:
-			journalData = data
-		}
 	}
-	return rowData, journalData
+	return rowData, hasJournal
 }
 
-func (b *Bundle) digest(name string) (identity.Digest, error) {
-	r, err := b.open(name, maxBundleBytes)
+// digest hashes a file, and shows its bytes to watch.
+func (b *Bundle) digest(name string, limit int64, watch io.Writer) (identity.Digest, error) {
+	r, err := b.open(name, limit)
 	if err != nil {
 		return identity.Digest{}, err
 	}
 	defer r.Close()
 	h := sha256.New()
-	_, err = io.Copy(h, r)
+	_, err = io.Copy(io.MultiWriter(watch, h), r)
 	return identity.Digest(h.Sum(nil)), err
 }

@@ -165,7 +165,8 @@ func TestFilesThatDoNotBelong(t *testing.T) {
 			sums := fmt.Sprintf("%s%s  ../outside\n", read(t, dir, row.SumsFile), identity.Sum(nil))
 			return errors.Join(os.WriteFile(filepath.Join(dir, "..", "outside"), nil, 0o644), os.WriteFile(filepath.Join(dir, row.SumsFile), []byte(sums), 0o644))
 		},
-		"a huge row": func(dir string) error { return os.Truncate(filepath.Join(dir, row.RowFile), 1<<30) },
+		"a journal of one endless line": func(dir string) error { return os.Truncate(filepath.Join(dir, row.JournalFile), 400<<20) },
+		"a huge row":                    func(dir string) error { return os.Truncate(filepath.Join(dir, row.RowFile), 1<<30) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := smallBundle(t)

@@ -39,7 +39,12 @@ const (
 type Validator struct {
 	files    fs.FS // nil for the embedded schemas
 	mu       sync.Mutex
-	compiled map[string]*jsonschema.Schema
+	compiled map[string]*compiledSchema
+}
+
+type compiledSchema struct {
+	quick *shape
+	full  func() (*jsonschema.Schema, error) // compiled only once a document needs it
 }
 
 // Validate returns the problems of doc under the named schema, sorted by path:
@@ -51,6 +56,17 @@ func (v *Validator) Validate(name string, doc []byte) ([]Problem, error) {
 	if err != nil {
 		return nil, err
 	}
+	if compiled.quick.accepts(doc) {
+		return nil, nil
+	}
+	return compiled.validate(doc)
+}
+
+func (c *compiledSchema) validate(doc []byte) ([]Problem, error) {
+	full, err := c.full()
+	if err != nil {
+		return nil, err
+	}
 	if err := withinLimits(doc); err != nil {
 		return nil, err
 	}
@@ -59,14 +75,14 @@ func (v *Validator) Validate(name string, doc []byte) ([]Problem, error) {
 	if err := json.Unmarshal(doc, &value); err != nil {
 		return nil, fmt.Errorf("invalid JSON: %w", err)
 	}
-	err = compiled.Validate(value)
+	err = full.Validate(value)
 	if failure, ok := err.(*jsonschema.ValidationError); ok { //nolint:errorlint // It is never wrapped.
 		return problems(failure), nil
 	}
 	return nil, err
 }
 
-func (v *Validator) compile(name string) (*jsonschema.Schema, error) {
+func (v *Validator) compile(name string) (*compiledSchema, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if compiled := v.compiled[name]; compiled != nil {
@@ -79,12 +95,19 @@ func (v *Validator) compile(name string) (*jsonschema.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	compiled, err := compile(text)
-	if err != nil {
+	var root any
+	if err := json.Unmarshal(text, &root); err != nil {
 		return nil, fmt.Errorf("schema %s: %w", name, err)
 	}
+	compiled := &compiledSchema{newShape(root), sync.OnceValues(func() (*jsonschema.Schema, error) {
+		full, err := compile(text)
+		if err != nil {
+			return nil, fmt.Errorf("schema %s: %w", name, err)
+		}
+		return full, nil
+	})}
 	if v.compiled == nil {
-		v.compiled = map[string]*jsonschema.Schema{}
+		v.compiled = map[string]*compiledSchema{}
 	}
 	v.compiled[name] = compiled
 	return compiled, nil
