@@ -8,9 +8,6 @@ import (
 	"github.com/benchrow/benchrow/row"
 )
 
-// codePercentileDiffers is a percentile by another convention than the nearest rank.
-const codePercentileDiffers row.Code = "percentile-differs"
-
 const (
 	// roundingShare is how far a stated figure may lie from its recomputed
 	// value. The formats round some operands to four digits.
@@ -22,7 +19,6 @@ const (
 // cures replaces the usual cures that name benchrow's flags, which are of no
 // use to the publisher of another format.
 var cures = map[row.Code]string{
-	codePercentileDiffers:      "State the percentile by nearest rank, or name the convention and give the maximum beside it.",
 	row.CodeDerivationMismatch: "Trust neither the figure nor its operands; ask the publisher which is right.",
 	row.CodeSchemaInvalid:      "Ask the publisher for the file as the harness wrote it.",
 	row.CodeEvidenceAbsent:     "Ask the publisher for the figure's operands.",

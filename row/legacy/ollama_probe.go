@@ -60,7 +60,7 @@ func (a *auditor) percentile(figure node, values []float64, want float64) {
 		low, high := sorted[max(at-1, 0)], sorted[min(at+1, len(sorted)-1)]
 		if stated >= low && stated <= high || near(stated, low) || near(stated, high) {
 			a.Recomputed++
-			a.note(codePercentileDiffers, row.Warning, figure.path, "the p95 of %d values is given as %s s; by nearest rank it is %s s",
+			a.note(row.CodePercentileDiffers, row.Warning, figure.path, "the p95 of %d values is given as %s s; by nearest rank it is %s s",
 				len(values), row.FormatValue(stated), row.FormatValue(want))
 			return
 		}
