@@ -2,8 +2,8 @@
 // script, in light and dark and at any width.
 //
 // It judges nothing: a value appears only where the row states it as verified.
-// It does not verify either, so check other people's bundles with [row.Verify]
-// before showing them.
+// [Write] takes rows at their word, so read other people's bundles with [Load],
+// which verifies them.
 package report
 
 import (

@@ -1,0 +1,251 @@
+package publish
+
+import (
+	"archive/zip"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/report"
+	"github.com/benchrow/benchrow/schema"
+)
+
+// A source is a verified bundle, held in memory.
+type source struct {
+	path    string
+	sums    identity.Digest
+	journal row.Journal
+	files   []attachment
+	figures []byte // see figuresOf
+	notes   []string
+
+	quotes       quotes
+	textsLeftOut bool
+}
+
+type attachment struct {
+	name string
+	data []byte
+}
+
+// derivedFiles are written anew for the copy, or dropped.
+var derivedFiles = []string{row.RowFile, row.JournalFile, row.LogFile, report.File, row.SumsFile, row.SignatureFile}
+
+// verified checks a bundle, and the integrity of its signature if it has one.
+func verified(ctx context.Context, path string, validator *schema.Validator) (*row.Verification, error) {
+	v, err := row.Verify(ctx, path, row.VerifyOptions{Validator: validator})
+	if err != nil {
+		return nil, err
+	}
+	_, signature, err := CheckSignature(ctx, path, "")
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range slices.Concat(v.Findings, signature) {
+		if f.Severity == row.Error && (!v.OK || f.Code == row.CodeSignatureInvalid) {
+			return nil, fmt.Errorf("%s: %w: %s: %s. %s", path, ErrInconsistent, f.Code, f.Message, f.Cure)
+		}
+	}
+	if v.Journal == nil {
+		return nil, fmt.Errorf("%s is a lone row, and a published row needs its journal; name the bundle's folder or zip", path)
+	}
+	return v, nil
+}
+
+func load(ctx context.Context, path string, o Options, validator *schema.Validator) (*source, error) {
+	v, err := verified(ctx, path, validator)
+	if err != nil {
+		return nil, err
+	}
+	if v.Row.Simulated && !o.AllowSimulated {
+		return nil, fmt.Errorf("%s: %w; leave it out, or publish it with its mark by --allow-simulated", path, ErrSimulated)
+	}
+	s := &source{path: path, journal: v.Journal}
+	s.textsLeftOut = o.NoTexts || (v.Row.Redacted != nil && v.Row.Redacted.TextsLeftOut)
+	if s.figures, err = figuresOf(v.Journal); err != nil {
+		return nil, err
+	}
+	b, err := row.OpenBundle(path)
+	if err != nil {
+		return nil, err
+	}
+	defer b.Close()
+	for _, name := range b.Files() {
+		if slices.Contains(derivedFiles, name) && name != row.SumsFile {
+			continue
+		}
+		data, err := b.ReadFile(name)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		if name == row.SumsFile {
+			s.sums = identity.Sum(data)
+		} else {
+			s.files = append(s.files, attachment{name, data})
+		}
+	}
+	if o.NoTexts {
+		s.quotes = quotesOf(s.journal)
+	}
+	return s, nil
+}
+
+// redact passes a source through the redactor, and returns the files that the copy is to have.
+func (s *source) redact(r *redactor, noTexts bool) []attachment {
+	w := walker{r, s.quotes}
+	for i := range s.journal {
+		w.walk(reflect.ValueOf(&s.journal[i]), "")
+	}
+	var files []attachment
+	for _, f := range s.files {
+		var why string
+		switch {
+		case bytes.IndexByte(f.data, 0) >= 0:
+			why = "it is not text, so it cannot be redacted"
+		case noTexts && !r.learning:
+			why = "it could hold prompts or outputs"
+		default:
+			files = append(files, attachment{w.text("file", f.name), w.file(f.data)})
+		}
+		if why != "" && !r.learning {
+			s.notes = append(s.notes, fmt.Sprintf("%s: %s was left out: %s", s.path, f.name, why))
+		}
+	}
+	return files
+}
+
+// seal writes the redacted journal and files as a bundle.
+func (s *source) seal(ctx context.Context, dir string, files []attachment, redaction *row.Redaction) error {
+	last := s.journal[len(s.journal)-1]
+	var events row.Journal
+	for _, e := range s.journal {
+		// An event that is left empty held a text, an earlier redaction, or what this release does not know.
+		e.Redacted = nil
+		if !reflect.DeepEqual(e, row.Event{At: e.At, Time: e.Time}) {
+			events = append(events, e)
+		}
+	}
+	events = append(events, row.Event{At: last.At, Time: last.Time, Redacted: redaction})
+	w, err := row.Create(dir)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	if err := w.Append(events...); err != nil {
+		return err
+	}
+	for _, f := range files {
+		if err := w.Attach(f.name, f.data); err != nil {
+			return err
+		}
+	}
+	_, err = w.Seal(ctx, report.View())
+	return err
+}
+
+// replacements lists what the redactor has counted, in the order of the kinds and the aliases.
+func (r *redactor) replacements(counts map[value]int) []Replacement {
+	var list []Replacement
+	for v, n := range counts {
+		one := Replacement{Replacement: row.Replacement{Kind: v.kind.name, Count: n}}
+		if v.key != "" && v.kind != kindStat {
+			one.Alias, one.Value = r.alias(v), shown(v.kind, r.spelling[v])
+		}
+		list = append(list, one)
+	}
+	rank := func(one Replacement) int {
+		return slices.IndexFunc(kinds, func(k kind) bool { return k.name == one.Kind })
+	}
+	slices.SortFunc(list, func(a, b Replacement) int {
+		return cmp.Or(rank(a)-rank(b), len(a.Alias)-len(b.Alias), cmp.Compare(a.Alias, b.Alias))
+	})
+	return list
+}
+
+// shown keeps a secret off the terminal too.
+func shown(k kind, text string) string {
+	if k == kindSecret || k == kindEnv {
+		return fmt.Sprintf("(%d bytes)", len(text))
+	}
+	return text
+}
+
+// figuresOf gives a journal's row without its free text: its verdict, every
+// figure, count and digest, and the code of every finding.
+func figuresOf(journal row.Journal) ([]byte, error) {
+	derived, err := row.Derive(journal)
+	if err != nil {
+		return nil, err
+	}
+	// The row shares memory with the journal, so blank a copy.
+	data, err := json.Marshal(derived)
+	var r row.Row
+	if err := errors.Join(err, json.Unmarshal(data, &r)); err != nil {
+		return nil, err
+	}
+	r.Redacted, r.Host.UID, r.Engine.Detail = nil, nil, nil
+	blank(reflect.ValueOf(&r))
+	return json.Marshal(r)
+}
+
+func blank(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.Pointer:
+		if !v.IsNil() {
+			blank(v.Elem())
+		}
+	case reflect.Struct:
+		for i := range v.NumField() {
+			if v.Type().Field(i).IsExported() {
+				blank(v.Field(i))
+			}
+		}
+	case reflect.Slice:
+		for i := range v.Len() {
+			blank(v.Index(i))
+		}
+	case reflect.String:
+		if v.Type() == reflect.TypeFor[string]() {
+			v.SetString("")
+		}
+	}
+}
+
+// zipFolder packs a bundle's folder beside it. The same files give the same bytes.
+func zipFolder(dir string, r *row.Row) (err error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	file, err := os.Create(dir + ".zip")
+	if err != nil {
+		return err
+	}
+	archive := zip.NewWriter(file)
+	defer func() { err = errors.Join(err, archive.Close(), file.Close()) }()
+	for _, e := range entries {
+		data, err := os.ReadFile(filepath.Join(dir, e.Name()))
+		if err != nil {
+			return err
+		}
+		header := &zip.FileHeader{Name: filepath.Base(dir) + "/" + e.Name(), Method: zip.Deflate, Modified: r.Started.UTC()}
+		header.SetMode(0o644)
+		w, err := archive.CreateHeader(header)
+		if err == nil {
+			_, err = w.Write(data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,241 @@
+package publish
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/compare"
+	"github.com/benchrow/benchrow/row/report"
+	"github.com/benchrow/benchrow/schema"
+)
+
+// The reasons why readable bundles are not published.
+var (
+	ErrInconsistent = errors.New("the bundle does not verify")
+	ErrSimulated    = errors.New("the row is simulated")
+	ErrPrivate      = errors.New("a private value would be published")
+)
+
+// The files at the top of a site, beside each row's folder and zip.
+const (
+	IndexFile = "index.html"
+	TableFile = "rows.md"
+)
+
+// Options adjust [Site]. Only Out is required.
+type Options struct {
+	// Out is the site's folder. It must be absent or empty.
+	Out string
+	// SignKey is an SSH key with which to sign each bundle's checksums.
+	SignKey string
+	// NoTexts leaves out the prompts and outputs, and the logs, which could hold them.
+	NoTexts bool
+	// AllowSimulated publishes simulated rows too. They stay marked.
+	AllowSimulated bool
+	// Hide lists more texts to replace wherever they stand, in any case.
+	Hide []string
+	// KeepEnv adds variables to the allowlist of the environment.
+	KeepEnv []string
+}
+
+// Result says what was published. It holds the private values, and so is not for publishing.
+type Result struct {
+	// Dir is the site's folder.
+	Dir string `json:"dir"`
+	// Rows are in the order of the paths.
+	Rows []Published `json:"rows"`
+	// Replaced lists the aliases of the whole site.
+	Replaced []Replacement `json:"replaced"`
+	// Notes say what was left out, and which names could not be replaced everywhere.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Published is one row of a site.
+type Published struct {
+	// Source is the path of the original.
+	Source string `json:"source"`
+	// Folder is the name of the copy in the site. Its zip has .zip added.
+	Folder string `json:"folder"`
+	// Row is the copy's row.
+	Row *row.Row `json:"-"`
+}
+
+// Replacement is an alias with what it stands for. The alias is empty for what was removed.
+type Replacement struct {
+	row.Replacement
+	// Value is the original. Of a secret or an environment value it gives only the length.
+	Value string `json:"value,omitempty"`
+}
+
+// Site publishes bundles, given as folders or zips, as a static site: an
+// index, a Markdown table, and a redacted copy of each bundle as a folder and
+// a zip. The originals are only read.
+//
+// Each original must verify. So must each copy, with the same verdict and
+// figures, and no file may still hold a value that was replaced. On any error
+// there is no site.
+func Site(ctx context.Context, paths []string, o Options) (*Result, error) {
+	if err := o.check(paths); err != nil {
+		return nil, err
+	}
+	p := &publisher{Options: o, redactor: newRedactor(o.KeepEnv), total: map[value]int{}, result: Result{Dir: o.Out}}
+	if err := p.read(ctx, paths); err != nil {
+		return nil, err
+	}
+	stage, err := newStage(o.Out)
+	if err != nil {
+		return nil, err
+	}
+	defer stage.remove()
+	for _, s := range p.sources {
+		if err := p.copy(ctx, s, stage.dir); err != nil {
+			return nil, fmt.Errorf("%s: %w", s.path, err)
+		}
+	}
+	if err := p.finish(ctx, stage.dir); err != nil {
+		return nil, err
+	}
+	if err := stage.commit(ctx); err != nil {
+		return nil, err
+	}
+	p.result.Replaced = p.replacements(p.total)
+	return &p.result, nil
+}
+
+func (o Options) check(paths []string) error {
+	if len(paths) == 0 || o.Out == "" {
+		return errors.New("publishing needs at least one bundle, and a folder for the site")
+	}
+	for _, text := range o.Hide {
+		if len(text) < 4 {
+			return fmt.Errorf("%q is too short to hide wherever it stands; give at least 4 characters", text)
+		}
+	}
+	if o.SignKey != "" {
+		if _, err := os.Stat(o.SignKey); err != nil {
+			return fmt.Errorf("cannot use the signing key: %w", err)
+		}
+	}
+	return checkFree(o.Out, paths)
+}
+
+type publisher struct {
+	Options
+	*redactor
+	validator schema.Validator
+	sources   []*source
+	total     map[value]int
+	result    Result
+}
+
+// read verifies the originals, and learns what is private in any of them.
+func (p *publisher) read(ctx context.Context, paths []string) error {
+	var problems []error
+	for _, path := range paths {
+		s, err := load(ctx, path, p.Options, &p.validator)
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case err != nil:
+			problems = append(problems, err)
+		case slices.ContainsFunc(p.sources, func(other *source) bool { return other.sums == s.sums }):
+			p.result.Notes = append(p.result.Notes, path+" repeats an earlier bundle, and was published once")
+		default:
+			p.sources = append(p.sources, s)
+			p.learnMachine(s.journal)
+		}
+	}
+	if len(problems) > 0 {
+		return errors.Join(problems...)
+	}
+	for _, text := range p.Hide {
+		p.learn(value{kindHidden, lower(text)}, text)
+	}
+	for _, s := range p.sources {
+		s.redact(p.redactor, p.NoTexts)
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+	}
+	p.settle()
+	p.result.Notes = append(p.result.Notes, p.notes...)
+	for _, s := range p.sources {
+		if p.NoTexts {
+			s.journal = withoutTexts(s.journal)
+		} else if err := p.checkTexts(s.journal); err != nil {
+			problems = append(problems, fmt.Errorf("%s: %w", s.path, err))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// copy writes one redacted bundle, and holds it against the original.
+func (p *publisher) copy(ctx context.Context, s *source, site string) error {
+	clear(p.counts)
+	files := s.redact(p.redactor, p.NoTexts)
+	redaction := &row.Redaction{TextsLeftOut: s.textsLeftOut}
+	for _, one := range p.replacements(p.counts) {
+		redaction.Replaced = append(redaction.Replaced, one.Replacement)
+	}
+	for v, n := range p.counts {
+		p.total[v] += n
+	}
+	folder := folderName(s.journal[0].Start.ID, func(name string) bool {
+		return slices.ContainsFunc(p.result.Rows, func(other Published) bool { return lower(other.Folder) == lower(name) })
+	})
+	dir := filepath.Join(site, folder)
+	if err := s.seal(ctx, dir, files, redaction); err != nil {
+		return err
+	}
+	v, err := verified(ctx, dir, &p.validator)
+	if err != nil {
+		return fmt.Errorf("redacting spoilt the copy: %w", err)
+	}
+	figures, err := figuresOf(v.Journal)
+	if err != nil {
+		return err
+	}
+	if !bytes.Equal(figures, s.figures) {
+		return fmt.Errorf("%w: redacting would change its verdict, a figure or a finding", ErrPrivate)
+	}
+	p.result.Rows = append(p.result.Rows, Published{Source: s.path, Folder: folder, Row: v.Row})
+	p.result.Notes = append(p.result.Notes, s.notes...)
+	return nil
+}
+
+// finish adds the index and the table, scans everything, and only then signs and packs.
+func (p *publisher) finish(ctx context.Context, site string) error {
+	var links []report.Link
+	var rows []*row.Row
+	for _, one := range p.result.Rows {
+		links, rows = append(links, report.Link{Row: one.Row, Folder: one.Folder, Zip: one.Folder + ".zip"}), append(rows, one.Row)
+	}
+	var index, table bytes.Buffer
+	if err := errors.Join(
+		report.WriteIndex(&index, links...), compare.Export(&table, compare.Markdown, rows...),
+		os.WriteFile(filepath.Join(site, IndexFile), index.Bytes(), 0o666), os.WriteFile(filepath.Join(site, TableFile), table.Bytes(), 0o666),
+	); err != nil {
+		return err
+	}
+	if err := p.scan(site); err != nil {
+		return err
+	}
+	for _, one := range p.result.Rows {
+		dir := filepath.Join(site, one.Folder)
+		if p.SignKey != "" {
+			if err := sign(ctx, dir, p.SignKey); err != nil {
+				return err
+			}
+		}
+		if err := zipFolder(dir, one.Row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
