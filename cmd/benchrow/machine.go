@@ -1,5 +1,157 @@
 package main
 
-import "github.com/urfave/cli/v3"
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"syscall"
 
-func machineCommands() []*cli.Command { return nil }
+	"github.com/urfave/cli/v3"
+
+	"github.com/benchrow/benchrow/energy"
+	"github.com/benchrow/benchrow/internal/command"
+	"github.com/benchrow/benchrow/internal/machine"
+	"github.com/benchrow/benchrow/row"
+)
+
+func machineCommands() []*cli.Command {
+	ups := func() cli.Flag { return &cli.StringFlag{Name: "nut", Usage: "also read the UPS at `UPS@HOST:PORT`"} }
+	return []*cli.Command{{
+		Name: "meter", ArgsUsage: "-- CMD...", HideHelpCommand: true,
+		Usage: "measure the energy of any command",
+		Description: `It gives what the cards, the processors and a UPS drew while the command ran, whoever used them.
+A figure that a meter cannot bear out, as for a command of a second, is withheld.
+Signals are passed on, and the exit code is the command's. The figures follow the command's output.
+
+Examples:
+  benchrow meter -- llama-bench -m model.gguf
+  benchrow meter --cards 0 --nut rack@localhost --json -- python train.py > energy.json`,
+		Flags: []cli.Flag{
+			&cli.StringSliceFlag{Name: "cards", Usage: "the `CARDS` to read, by index or UUID (default: all)"}, ups(),
+			&cli.BoolFlag{Name: "json", Usage: "print the figures as JSON, and send the command's output to stderr"},
+		},
+		Action: runMeter,
+	}, {
+		Name: "doctor", HideHelpCommand: true,
+		Usage: "show what this machine can prove, and how to get the rest",
+		Description: `It probes both fences, the cards and the meters, and looks for the engines. It exits 0 whatever it finds.
+
+Examples:
+  benchrow doctor
+  benchrow doctor --nut rack@localhost --json`,
+		Flags:  []cli.Flag{ups(), &cli.BoolFlag{Name: "json", Usage: "print the checks as JSON"}},
+		Action: runDoctor,
+	}}
+}
+
+const simulatedCards = "SIMULATED: a stand-in for the driver answered for the cards."
+
+func runMeter(ctx context.Context, cmd *cli.Command) error {
+	args, err := command.Operands(cmd, 1, -1)
+	if err != nil {
+		return err
+	}
+	meters, err := machine.Open(ctx, machine.Options{Cards: command.List(cmd, "cards"), NUT: cmd.String("nut")})
+	if err != nil {
+		return err
+	}
+	defer meters.Close()
+
+	child := exec.Command(args[0], args[1:]...)
+	child.Stdin, child.Stdout, child.Stderr = cmd.Root().Reader, command.Stdout(cmd), command.Stderr(cmd)
+	if cmd.Bool("json") {
+		child.Stdout = child.Stderr
+	} else if child.Stderr == io.Writer(os.Stderr) {
+		child.Stdout = os.Stdout // the file itself, or the command would see a pipe in place of a terminal
+	}
+	// From here on, what a signal means is the command's to decide.
+	signals := make(chan os.Signal, 4)
+	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
+		if !signal.Ignored(s) {
+			signal.Reset(s)
+			signal.Notify(signals, s)
+		}
+	}
+	defer signal.Stop(signals)
+
+	m, err := meters.Measure(ctx, child, signals)
+	if err != nil {
+		return err
+	}
+	if cmd.Bool("json") {
+		err = command.PrintJSON(command.Stdout(cmd), m)
+	} else {
+		printMeasurement(command.Stdout(cmd), m)
+	}
+	if m.ExitCode != 0 {
+		return &command.Exit{Code: m.ExitCode, Err: err}
+	}
+	return err
+}
+
+func printMeasurement(w io.Writer, m *machine.Measurement) {
+	command.Printf(w, "ran for %s s, exit code %d", row.FormatValue(m.Seconds), m.ExitCode)
+	table := [][]string{{"source", "status", "joules", "mean W", "peak W", "method"}}
+	var reasons []string
+	add := func(name string, f energy.Figures) {
+		cells := []string{name, string(f.Status), "-", "-", "-", "-"}
+		if f.Status == energy.Verified {
+			for i, value := range []*float64{f.Joules, f.MeanWatts, f.PeakWatts} {
+				if value != nil {
+					cells[2+i] = row.FormatValue(*value)
+				}
+			}
+			cells[5] = string(f.Method)
+		}
+		table = append(table, cells)
+	}
+	for _, total := range m.Meters {
+		for _, source := range total.Sources {
+			add(strings.Join(strings.Fields(fmt.Sprint(total.Kind, " ", source.ID, " ", source.Name)), " "), source.Figures)
+		}
+		if len(total.Sources) == 0 {
+			add(string(total.Kind), total.Figures)
+		} else if len(total.Sources) > 1 {
+			add(string(total.Kind)+" total", total.Figures)
+		}
+		for _, fault := range total.Faults {
+			reasons = append(reasons, fmt.Sprintf("%s: %s: %s", strings.TrimSpace(string(total.Kind)+" "+fault.Source), fault.Code, fault.Message))
+		}
+	}
+	command.PrintTable(w, table)
+	for _, reason := range reasons {
+		command.Printf(w, "%s", reason)
+	}
+	if m.Simulated {
+		command.Printf(w, simulatedCards)
+	}
+}
+
+func runDoctor(ctx context.Context, cmd *cli.Command) error {
+	if _, err := command.Operands(cmd, 0, 0); err != nil {
+		return err
+	}
+	checkup := machine.Examine(ctx, machine.Options{NUT: cmd.String("nut")})
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	w := command.Stdout(cmd)
+	if cmd.Bool("json") {
+		return command.PrintJSON(w, checkup)
+	}
+	var table [][]string
+	for _, c := range checkup.Checks {
+		if table = append(table, []string{c.Name, string(c.State), c.Detail}); c.Cure != "" {
+			table = append(table, []string{"", "", "cure: " + c.Cure})
+		}
+	}
+	command.PrintTable(w, table)
+	if checkup.Simulated {
+		command.Printf(w, simulatedCards)
+	}
+	return nil
+}
