@@ -102,7 +102,7 @@ func flags(r *row.Row) string {
 
 // What every launch draws afresh, and so tells nothing of what ran.
 var (
-	workFolder = regexp.MustCompile(`[^=]*/benchrow-[^/]*[0-9]{4,}[^/]*`)
+	workFolder = regexp.MustCompile(`[^=]*/benchrow-work-[^/]*`)
 	port       = regexp.MustCompile(`(127\.0\.0\.1:|localhost:|--port=)[0-9]+`)
 )
 

@@ -1,0 +1,258 @@
+package compare
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/benchrow/benchrow/row"
+)
+
+// DefaultLeastEffect is the least effect unless [Options] give another.
+const DefaultLeastEffect = 0.05
+
+// Options adjust [Rows]. The zero value compares decode rates, row by row.
+type Options struct {
+	// Metric is what to compare; default: decode, which "speed" also names.
+	Metric Metric `json:"metric,omitempty"`
+	// By pools the rows that agree in these: label, kind, model, build, flags,
+	// card, power-limit, residency, or config for all that describes what ran.
+	By []string `json:"by,omitempty"`
+	// AllowDifferentPrompts compares and pools rows that were asked different things.
+	AllowDifferentPrompts bool `json:"allow_different_prompts,omitempty"`
+	// LeastEffect is the smallest change, as a share of the baseline, that is called better or worse.
+	LeastEffect *float64 `json:"least_effect,omitempty"`
+	// FailBelow sets a gate: the least share of the baseline's performance that passes.
+	FailBelow float64 `json:"fail_below,omitempty"`
+}
+
+func (o Options) metric() Metric {
+	if o.Metric == "" || o.Metric == "speed" {
+		return Decode
+	}
+	return o.Metric
+}
+
+// Check reports what is wrong with the options. [Rows] calls it too.
+func (o Options) Check() error {
+	var problems []error
+	if !slices.Contains([]Metric{Decode, Prefill, TTFT, Throughput, Energy, Accuracy}, o.metric()) {
+		problems = append(problems, fmt.Errorf("there is no metric %q; choose decode, prefill, ttft, throughput, energy or accuracy", o.Metric))
+	}
+	for _, key := range o.By {
+		if poolKey(key) == nil {
+			problems = append(problems, fmt.Errorf("rows cannot be pooled by %q; choose among label, kind, model, build, flags, card, power-limit, residency and config", key))
+		}
+	}
+	if e := o.LeastEffect; e != nil && !(*e >= 0 && *e < 1) {
+		problems = append(problems, fmt.Errorf("the least effect is %g; give it as a share below 1, such as 0.05 for 5%%", *e))
+	}
+	if !(o.FailBelow >= 0) || math.IsInf(o.FailBelow, 0) {
+		problems = append(problems, fmt.Errorf("the gate is at %g; give it as a ratio above 0, such as 0.95", o.FailBelow))
+	}
+	return errors.Join(problems...)
+}
+
+// Rows compares each row, or each pool of rows, with the first. It takes them
+// at their word, so get them from [Load]. A row that is given twice counts
+// once. What cannot be compared is an [Outcome]; the error is for bad options,
+// and for a pool whose rows differ in what ran.
+func Rows(rows []*row.Row, o Options) (*Comparison, error) {
+	if err := o.Check(); err != nil {
+		return nil, err
+	}
+	if len(rows) == 0 {
+		return nil, errors.New("there are no rows to compare")
+	}
+	c := &Comparison{
+		Metric: o.metric(), LowerIsBetter: o.metric().lowerIsBetter(), LeastEffect: *cmp.Or(o.LeastEffect, new(DefaultLeastEffect)),
+		Differences: []Difference{}, Groups: []Group{},
+	}
+	rows, repeated := distinct(rows)
+	for _, r := range repeated {
+		c.note("%s was given more than once, and counts once", r.ID)
+	}
+	for _, r := range rows {
+		c.noteDoubts(r)
+	}
+	pools, err := makePools(rows, o)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range pools {
+		side := Side{Name: p.name, Simulated: p.typical.Simulated, Residency: p.typical.Residency.Verdict}
+		for _, r := range p.rows {
+			side.Rows = append(side.Rows, r.ID)
+		}
+		c.Sides = append(c.Sides, side)
+	}
+	c.findDifferences(pools)
+	for _, samples := range lineUp(pools, o.AllowDifferentPrompts) {
+		c.Groups = append(c.Groups, c.group(samples, o.AllowDifferentPrompts))
+	}
+	if o.FailBelow > 0 {
+		c.Gate = c.gate(o.FailBelow)
+	}
+	return c, nil
+}
+
+func (c *Comparison) note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(c.Notes, note) {
+		c.Notes = append(c.Notes, note)
+	}
+}
+
+func (c *Comparison) noteDoubts(r *row.Row) {
+	switch r.Verdict {
+	case row.VerdictVoid:
+		why := string(r.State)
+		if i := slices.IndexFunc(r.Findings, func(f row.Finding) bool { return f.Severity == row.Error }); i >= 0 {
+			why += ", " + string(r.Findings[i].Code)
+		}
+		c.note("%s is void (%s), and gives no figure", r.ID, why)
+	case row.VerdictIncomplete:
+		c.note("%s is incomplete; only its verified figures count", r.ID)
+	}
+	if slices.ContainsFunc(r.Findings, func(f row.Finding) bool { return f.Code == row.CodeThresholdLoosened }) {
+		c.note("%s was judged by a threshold looser than its default", r.ID)
+	}
+}
+
+func (c *Comparison) findDifferences(pools []*pool) {
+	add := func(name string, of func(*pool) string) {
+		d := Difference{Name: name}
+		for _, p := range pools {
+			d.Values = append(d.Values, of(p))
+		}
+		if slices.ContainsFunc(d.Values, func(v string) bool { return v != d.Values[0] }) {
+			c.Differences = append(c.Differences, d)
+		}
+	}
+	oneKind := !slices.ContainsFunc(pools, func(p *pool) bool { return p.typical.Kind != pools[0].typical.Kind })
+	for _, f := range facts() {
+		// Of course two engines have other arguments and settings.
+		if oneKind || (f.name != "command" && f.name != "settings") {
+			add(f.name, func(p *pool) string { return f.of(p.typical) })
+		}
+	}
+	add("prompts", func(p *pool) string {
+		var names []string
+		for _, s := range p.samples {
+			for _, name := range s.promptNames() {
+				if !slices.Contains(names, name) {
+					names = append(names, name)
+				}
+			}
+		}
+		return cmp.Or(strings.Join(names, "; "), promptsName(p.typical))
+	})
+}
+
+// lineUp sorts the pools' samples into groups, in the order of first appearance.
+func lineUp(pools []*pool, anyPrompts bool) [][]*sample {
+	var groups [][]*sample
+	for _, p := range pools {
+		at := make([]int, len(p.samples))
+		for i, s := range p.samples {
+			at[i] = slices.IndexFunc(groups, func(g []*sample) bool { return g[0].sameItems(s) })
+		}
+		for i, s := range p.samples {
+			if named := slices.IndexFunc(groups, func(g []*sample) bool { return g[0].group == s.group }); at[i] < 0 && !slices.Contains(at, named) {
+				at[i] = named
+			}
+		}
+		// With no group in common, different prompts can only be paired in order.
+		inOrder := anyPrompts && len(at) == len(pools[0].samples) && len(groups) >= len(at) && !slices.ContainsFunc(at, func(i int) bool { return i >= 0 })
+		for i, s := range p.samples {
+			switch {
+			case inOrder:
+				groups[i] = append(groups[i], s)
+			case at[i] < 0 || slices.Contains(at[:i], at[i]):
+				groups = append(groups, []*sample{s})
+			default:
+				groups[at[i]] = append(groups[at[i]], s)
+			}
+		}
+	}
+	// A probe of one output token has no decode rate on any side, and none is missing.
+	measured := slices.DeleteFunc(slices.Clone(groups), func(g []*sample) bool {
+		return !slices.ContainsFunc(g, func(s *sample) bool { return s.summary.Status != row.Unavailable })
+	})
+	if len(measured) == 0 {
+		return groups
+	}
+	return measured
+}
+
+func (c *Comparison) group(samples []*sample, anyPrompts bool) Group {
+	g := Group{Clock: c.Metric.clock()}
+	var names []string
+	var base *sample
+	for _, s := range samples {
+		if !slices.Contains(names, s.group) {
+			names = append(names, s.group)
+		}
+		e := Entry{Side: s.pool.name, Prompts: strings.Join(s.promptNames(), "; "), Summary: s.summary}
+		switch {
+		case s.summary.Status != row.Verified:
+			e.Outcome, e.Reason = NoFigure, s.summary.String()
+		case base == nil:
+			e.Outcome, base = Baseline, s
+		case !base.samePrompts(s) && !anyPrompts:
+			e.Outcome, e.Reason = DifferentPrompts, "its prompts are not the baseline's"
+		default:
+			if !base.samePrompts(s) {
+				c.note("%s and %s were asked different prompts, which alone can change a figure", base.pool.name, s.pool.name)
+			}
+			c.judge(&e, base, s)
+		}
+		g.Entries = append(g.Entries, e)
+	}
+	g.Name = strings.Join(names, " / ")
+	return g
+}
+
+// gate asks of every side, in every group of the first, enough runs and a ratio that reaches least.
+func (c *Comparison) gate(least float64) *Gate {
+	gate := &Gate{FailBelow: least}
+	fail := func(format string, args ...any) { gate.Failures = append(gate.Failures, fmt.Sprintf(format, args...)) }
+	checked := 0
+	for _, g := range c.Groups {
+		base := g.Entries[0]
+		if base.Side != c.Sides[0].Name {
+			continue
+		}
+		if base.Outcome != Baseline {
+			fail("%s: the baseline has no verified figure: %s", g.Name, base.Reason)
+			continue
+		}
+		for _, side := range c.Sides[1:] {
+			checked++
+			i := slices.IndexFunc(g.Entries, func(e Entry) bool { return e.Side == side.Name })
+			if i < 0 {
+				fail("%s: %s did not measure it", g.Name, side.Name)
+				continue
+			}
+			e := g.Entries[i]
+			if e.Outcome != Better && e.Outcome != Worse && e.Outcome != NoDifference {
+				fail("%s: %s cannot be judged: %s", g.Name, side.Name, e.Reason)
+				continue
+			}
+			have, want := *e.Summary.Value, *base.Summary.Value
+			if c.LowerIsBetter {
+				have, want = want, have
+			}
+			if have < least*want {
+				fail("%s: %s reaches %.3f of the baseline's performance, which is below %g", g.Name, side.Name, have/want, least)
+			}
+		}
+	}
+	if checked == 0 && len(gate.Failures) == 0 {
+		fail("there is nothing to compare: that needs a baseline with %s figures, and another side", c.Metric)
+	}
+	gate.Passed = len(gate.Failures) == 0
+	return gate
+}

@@ -1,0 +1,100 @@
+package compare
+
+import (
+	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/row"
+)
+
+// Comparison is the result of [Rows].
+type Comparison struct {
+	// Metric is what was compared.
+	Metric Metric `json:"metric"`
+	// LowerIsBetter is true for joules and times.
+	LowerIsBetter bool `json:"lower_is_better"`
+	// LeastEffect is the smallest change, as a share of the baseline, that is called better or worse.
+	LeastEffect float64 `json:"least_effect"`
+	// Sides are the rows, or the pools of rows, in the order given. The first is the baseline.
+	Sides []Side `json:"sides"`
+	// Differences lists what is not the same on all sides.
+	Differences []Difference `json:"differences"`
+	// Groups hold the figures.
+	Groups []Group `json:"groups"`
+	// Gate is the outcome of the regression gate, if one was set.
+	Gate *Gate `json:"gate,omitempty"`
+	// Notes says what else a reader should know, such as a row that gave no figure.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Side is one row, or a pool of repeated rows.
+type Side struct {
+	// Name is unique among the sides.
+	Name string `json:"name"`
+	// Rows are the ids of its rows.
+	Rows []string `json:"rows"`
+	// Simulated is true if its engine or a card was a stand-in.
+	Simulated bool `json:"simulated"`
+	// Residency says where its model was.
+	Residency residency.Verdict `json:"residency"`
+}
+
+// Difference is one way in which the sides differ.
+type Difference struct {
+	// Name says what differs, such as "model digest".
+	Name string `json:"name"`
+	// Values has one entry for each side.
+	Values []string `json:"values"`
+}
+
+// Group holds the figures of one workload at one depth, of one task, or of one kind of energy window.
+type Group struct {
+	// Name names it, such as "ladder 4096".
+	Name string `json:"name"`
+	// Clock is the clock that its figures are on: benchrow, or none.
+	Clock string `json:"clock"`
+	// Entries has one entry for each side that has the group.
+	Entries []Entry `json:"entries"`
+}
+
+// Outcome says how a side stands against the baseline.
+type Outcome string
+
+// The outcomes.
+const (
+	Baseline         Outcome = "baseline"          // It is the first side with verified figures in the group.
+	Better           Outcome = "better"            // There are enough runs, significance and the least effect.
+	Worse            Outcome = "worse"             // The same, in the other direction.
+	NoDifference     Outcome = "no-difference"     // There are enough runs, but no significance or too small an effect.
+	Undecided        Outcome = "undecided"         // There are too few runs, or only one side is simulated.
+	NoFigure         Outcome = "no-figure"         // The side has no verified figure.
+	DifferentPrompts Outcome = "different-prompts" // It was asked other prompts than the baseline, and was not compared.
+)
+
+// Entry is one side's figures in a group, and how they stand against the baseline's.
+type Entry struct {
+	// Side is the side's name.
+	Side string `json:"side"`
+	// Prompts names the prompt set.
+	Prompts string `json:"prompts"`
+	// Summary describes the side's verified figures. For accuracy it counts items, and its value is their mean.
+	Summary row.Summary `json:"summary"`
+	// Outcome says how the side stands.
+	Outcome Outcome `json:"outcome"`
+	// Reason says why it is neither better nor worse.
+	Reason string `json:"reason,omitempty"`
+	// Ratio is the side's value over the baseline's, also where lower is better.
+	Ratio *float64 `json:"ratio,omitempty"`
+	// RatioInterval bounds the ratio by the ends of both sides' intervals.
+	RatioInterval *row.Interval `json:"ratio_interval,omitempty"`
+	// P is the chance of so clear a difference between sides that do not differ.
+	P *float64 `json:"p,omitempty"`
+}
+
+// Gate is the outcome of a regression gate.
+type Gate struct {
+	// FailBelow is the least share of the baseline's performance that passes.
+	FailBelow float64 `json:"fail_below"`
+	// Passed is true if every side was shown to reach it, in every group of the baseline.
+	Passed bool `json:"passed"`
+	// Failures says what fell short, and what could not be shown.
+	Failures []string `json:"failures,omitempty"`
+}

@@ -1,0 +1,166 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/benchrow/benchrow/row"
+)
+
+// A pool is the rows of one side.
+type pool struct {
+	name    string
+	rows    []*row.Row
+	typical *row.Row // the first that is not void, if there is one
+	samples []*sample
+}
+
+// A sample is a pool's figures in one group.
+type sample struct {
+	pool    *pool
+	group   string
+	parts   []series
+	summary row.Summary
+}
+
+// poolKey returns the value of a row that a key of Options.By names, or nil.
+func poolKey(key string) func(*row.Row) string {
+	switch key = strings.NewReplacer("-", " ", "_", " ").Replace(key); key {
+	case "label":
+		return func(r *row.Row) string { return cmp.Or(r.Label, "(no label)") }
+	case "config":
+		return configuration
+	}
+	for _, f := range facts() {
+		if f.name == key {
+			return f.of
+		}
+	}
+	return nil
+}
+
+func makePools(rows []*row.Row, o Options) ([]*pool, error) {
+	var pools []*pool
+	byKey := map[string]*pool{}
+	for i, r := range rows {
+		var values []string
+		for _, key := range o.By {
+			values = append(values, poolKey(key)(r))
+		}
+		key, name := fmt.Sprintf("%q", values), strings.Join(values, ", ")
+		if len(o.By) == 0 {
+			key = fmt.Sprint(i)
+		}
+		if len(o.By) == 0 || slices.Contains(o.By, "config") {
+			name = title(r)
+			if len(o.By) == 0 && slices.ContainsFunc(rows, func(o *row.Row) bool { return o != r && title(o) == name }) {
+				name = r.ID
+			}
+		}
+		if byKey[key] == nil {
+			for n, base := 2, name; slices.ContainsFunc(pools, func(p *pool) bool { return p.name == name }); n++ {
+				name = fmt.Sprintf("%s #%d", base, n)
+			}
+			byKey[key] = &pool{name: name}
+			pools = append(pools, byKey[key])
+		}
+		byKey[key].rows = append(byKey[key].rows, r)
+	}
+	for _, p := range pools {
+		if err := p.gather(o); err != nil {
+			return nil, err
+		}
+	}
+	return pools, nil
+}
+
+// gather checks that the pool's rows are repeats, and joins their figures.
+func (p *pool) gather(o Options) error {
+	// A void row has no figure to add, and may have stopped before its facts were read.
+	rows := slices.DeleteFunc(slices.Clone(p.rows), func(r *row.Row) bool { return r.Verdict == row.VerdictVoid })
+	if len(rows) == 0 {
+		rows = p.rows[:1]
+	}
+	p.typical = rows[0]
+	for _, r := range rows {
+		for _, f := range facts() {
+			if a, b := f.of(p.typical), f.of(r); a != b {
+				return fmt.Errorf("%s and %s cannot be pooled as %q: they differ in %s (%s against %s); pool by more, such as label,config, or name fewer rows",
+					p.typical.ID, r.ID, p.name, f.name, a, b)
+			}
+		}
+		var joined []*sample
+		for _, s := range seriesOf(r) {
+			if s.metric != o.metric() {
+				continue
+			}
+			next := &sample{pool: p, group: s.group, parts: []series{s}}
+			i := slices.IndexFunc(p.samples, func(have *sample) bool { return have.group == s.group && !slices.Contains(joined, have) })
+			switch {
+			case i < 0:
+				p.samples, joined = append(p.samples, next), append(joined, next)
+			case !p.samples[i].samePrompts(next) && (!o.AllowDifferentPrompts || s.metric == Accuracy):
+				cure := "run them with the same --salt or --reference, or allow different prompts"
+				if s.task != nil {
+					cure = "pool only rows of the same task file and limit"
+				}
+				return fmt.Errorf("%s and %s cannot be pooled as %q: they differ in the prompts of %s; %s", p.typical.ID, r.ID, p.name, s.group, cure)
+			default:
+				p.samples[i].parts, joined = append(p.samples[i].parts, s), append(joined, p.samples[i])
+			}
+		}
+	}
+	for _, s := range p.samples {
+		s.summarize()
+	}
+	return nil
+}
+
+func (s *sample) summarize() {
+	var figures []row.Figure
+	of := 0
+	for _, part := range s.parts {
+		sum := part.summary
+		of += sum.Of
+		if sum.Status != row.Verified {
+			figures = append(figures, sum.Figure)
+			continue
+		}
+		for _, v := range sum.Values {
+			figures = append(figures, row.Figure{Status: row.Verified, Value: &v, Unit: sum.Unit})
+		}
+	}
+	s.summary = row.Summarize(s.parts[0].summary.Unit, figures)
+	s.summary.Of = of
+	if s.parts[0].metric == Accuracy && s.summary.Status == row.Verified {
+		s.summary = summarizeItems(s.parts)
+	}
+}
+
+func (s *sample) samePrompts(o *sample) bool {
+	for _, a := range s.parts {
+		for _, b := range o.parts {
+			if !a.prompts.same(b.prompts) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// sameItems reports whether both are of one task, whatever its file was called.
+func (s *sample) sameItems(o *sample) bool {
+	return s.parts[0].task != nil && o.parts[0].task != nil && s.samePrompts(o)
+}
+
+func (s *sample) promptNames() []string {
+	var names []string
+	for _, part := range s.parts {
+		if !slices.Contains(names, part.prompts.name) {
+			names = append(names, part.prompts.name)
+		}
+	}
+	return names
+}
