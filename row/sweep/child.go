@@ -1,0 +1,133 @@
+package sweep
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/benchrow/benchrow/internal/atomicfile"
+	"github.com/benchrow/benchrow/internal/plain"
+)
+
+// findArm prefers the program that was installed with this one, and so is of the same version.
+func findArm(name string) (string, error) {
+	if self, err := os.Executable(); err == nil && filepath.Base(name) == name {
+		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), name)); err == nil {
+			return path, nil
+		}
+	}
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return "", fmt.Errorf("%s is neither beside this program nor on PATH; install it", name)
+	}
+	return filepath.Abs(path)
+}
+
+// launch runs the before-command and then the arm, which writes its bundle to
+// out. started says whether the arm got to try.
+func (s *Sweep) launch(ctx context.Context, f folder, j job, out string) (started bool, err error) {
+	log, err := os.OpenFile(f.log(j.ID), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return false, err
+	}
+	defer log.Close()
+	fmt.Fprintf(log, "== %s %s\n", time.Now().UTC().Format(time.RFC3339), filepath.Base(out))
+	specPath, err := writeSpec(f, j, out)
+	program := ""
+	if err == nil {
+		program, err = findArm(j.cell.Program)
+	}
+	if err != nil {
+		fmt.Fprintln(log, err)
+		return false, err
+	}
+	run := func(what string, cmd *exec.Cmd) error {
+		cmd.Dir, cmd.Stdout, cmd.Stderr = s.plan.WorkDir, log, log
+		if err := cmd.Run(); err != nil {
+			err = fmt.Errorf("%s failed (%w)%s", what, err, lastLine(log))
+			fmt.Fprintln(log, "==", err)
+			return err
+		}
+		return nil
+	}
+
+	if s.plan.Before != "" {
+		// It stays in the terminal's process group, so that sudo can ask for a password.
+		before := exec.CommandContext(ctx, "sh", "-ec", s.plan.Before)
+		before.Cancel = func() error { return before.Process.Signal(syscall.SIGTERM) }
+		before.WaitDelay = 10 * time.Second
+		before.Env = append(os.Environ(), "BENCHROW_ROW="+j.ID, "BENCHROW_KIND="+j.Kind, "BENCHROW_LABEL="+j.Label)
+		for name, value := range j.cell.Variables {
+			before.Env = append(before.Env, name+"="+value)
+		}
+		if err := run("the before-command", before); err != nil {
+			return false, err
+		}
+	}
+
+	arm := exec.CommandContext(ctx, program, "--spec", specPath)
+	arm.SysProcAttr = ownGroup()
+	arm.Cancel = func() error { return askToClose(arm.Process) }
+	// The signal for a parent's death is sent when the thread that started the child ends.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	err = run(filepath.Base(program), arm)
+	// Its exit code 2 means that it wrote nothing, and what lies at out is an earlier refusal.
+	return arm.ProcessState != nil && arm.ProcessState.ExitCode() != 2 || isUnsealed(out), err
+}
+
+// askToClose asks an arm to close its row in order. Slurm and systemd signal
+// the arm too, and it takes a second SIGINT or SIGTERM as the order to die at
+// once. So theirs gets a head start, and ours is SIGHUP, which never counts as a second.
+func askToClose(p *os.Process) error {
+	time.Sleep(200 * time.Millisecond)
+	switch {
+	case runtime.GOOS == "windows":
+		return p.Kill()
+	case signal.Ignored(syscall.SIGHUP):
+		return p.Signal(syscall.SIGTERM)
+	}
+	return p.Signal(syscall.SIGHUP)
+}
+
+// writeSpec writes the spec of one attempt. It may hold a key, so only its owner can read it.
+func writeSpec(f folder, j job, out string) (string, error) {
+	var keys map[string]json.RawMessage
+	if err := json.Unmarshal(j.cell.Spec, &keys); err != nil {
+		return "", err
+	}
+	for key, value := range map[string]string{"id": filepath.Base(out), "label": j.Label, "out": out} {
+		keys[key], _ = json.Marshal(value) // a string always marshals
+	}
+	data, err := json.MarshalIndent(keys, "", "  ")
+	if err != nil {
+		return "", err
+	}
+	path := f.path("specs", filepath.Base(out)+".json")
+	return path, atomicfile.Write(path, append(data, '\n'), 0o600)
+}
+
+// lastLine gives a program's last words, as the end of a message.
+func lastLine(log *os.File) string {
+	info, err := log.Stat()
+	if err != nil {
+		return ""
+	}
+	tail := make([]byte, min(info.Size(), 2048))
+	n, _ := log.ReadAt(tail, info.Size()-int64(len(tail)))
+	tail = bytes.TrimSpace(tail[:n])
+	line := string(tail[bytes.LastIndexByte(tail, '\n')+1:])
+	if line == "" || strings.HasPrefix(line, "== ") {
+		return ""
+	}
+	return ": " + plain.Clip(line, 400)
+}

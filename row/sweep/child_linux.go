@@ -1,0 +1,9 @@
+package sweep
+
+import "syscall"
+
+// ownGroup keeps the terminal's Ctrl-C from an arm, which hears of it from the
+// sweep, and tells the arm to close if the sweep is killed.
+func ownGroup() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+}

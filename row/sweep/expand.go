@@ -1,0 +1,225 @@
+package sweep
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/specfile"
+	"github.com/benchrow/benchrow/internal/textfile"
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/row/workload"
+)
+
+// expand makes a cell of each combination of choices, the last axis varying fastest.
+func (l *loader) expand() ([]cell, error) {
+	const mostProblems = 10
+	total := 1
+	for _, a := range l.axes {
+		total *= len(a.choices)
+	}
+	var cells []cell
+	var problems []error
+	said, keys, labels := map[string]bool{}, map[string]bool{}, map[string]int{}
+	size := 0
+	for n := 0; n < total && len(problems) < mostProblems; n++ {
+		choices := make([]choice, len(l.axes))
+		for i, rest := len(l.axes)-1, n; i >= 0; i-- {
+			options := l.axes[i].choices
+			choices[i], rest = options[rest%len(options)], rest/len(options)
+		}
+		c, err := l.cell(choices)
+		if size += len(c.Spec) + len(l.header.Before); size > maxSpecBytes {
+			return nil, l.errorAt(nil, "the expanded specs are larger than the limit of %d MiB; split the sweep", maxSpecBytes>>20)
+		}
+		for _, value := range c.Variables {
+			size += len(value)
+		}
+		switch {
+		case err != nil && !said[err.Error()]:
+			said[err.Error()] = true
+			for line := range strings.Lines(err.Error()) {
+				problems = append(problems, l.errorAt(nil, "%s: %s", cmp.Or(c.Label, "the spec"), strings.TrimSpace(line)))
+			}
+		case err == nil && !keys[c.Key]: // an axis of another arm's table changes nothing
+			keys[c.Key] = true
+			labels[c.Label]++
+			cells = append(cells, c)
+		}
+	}
+	for i, c := range cells {
+		if labels[c.Label] > 1 {
+			cells[i].Label += " #" + c.Key[len(c.Key)-digestLetters:]
+		}
+	}
+	return cells, errors.Join(problems...)
+}
+
+const digestLetters = 10
+
+// cell returns at least a label and a spec, unless the keys cannot be decoded.
+func (l *loader) cell(choices []choice) (cell, error) {
+	c := cell{Variables: map[string]string{}}
+	s := l.base.clone()
+	variant := ""
+	for _, ch := range choices {
+		variant = cmp.Or(variant, ch.variant)
+		if ch.keys == nil {
+			c.Variables[ch.variable] = ch.value
+		} else if err := l.doc.Decode(ch.keys, s.pointer()); err != nil {
+			return c, err
+		}
+	}
+	shared := project[runner.Spec](s.Value)
+	c.Kind, c.Cards = shared.Kind, len(shared.Cards)
+	var kinds, armFiles []string
+	for i, arm := range l.arms {
+		if kinds = append(kinds, arm.Kind); arm.Kind == c.Kind {
+			c.Program, armFiles = arm.Program, pathsIn(s.FieldByName(armField(i)))
+		} else {
+			s.FieldByName(armField(i)).SetZero()
+		}
+	}
+	words := []string{shared.Label}
+	for i, ch := range choices {
+		if table := l.axes[i].table; table != "label" && (table == c.Kind || !slices.Contains(kinds, table)) {
+			words = append(words, ch.label)
+		}
+	}
+	c.Label = cmp.Or(strings.TrimSpace(strings.Join(words, " ")), c.Kind)
+
+	// Defaults stay out of the file and the id, so that a release which adds one changes no id.
+	if shared.Thresholds == row.DefaultThresholds() {
+		s.set("Thresholds", row.Thresholds{})
+	}
+	var err error
+	if c.Spec, err = json.Marshal(s.pointer()); err != nil {
+		return c, err
+	}
+	if err := errors.Join(checkKind(c.Kind, kinds), shared.Check()); err != nil {
+		return c, err
+	}
+	if shared.ID != "" || shared.Out != "" {
+		return c, errors.New("a sweep gives each row its id and its folder; leave out id and out")
+	}
+	for _, path := range []string{shared.Model, shared.Engine, shared.Source} {
+		if shared.URL == "" && (filepath.IsAbs(path) || strings.HasPrefix(path, ".") || strings.HasSuffix(path, ".gguf") && !strings.Contains(path, ":")) {
+			c.Files = append(c.Files, path)
+		}
+	}
+	c.Files = append(c.Files, armFiles...)
+	inputs, err := l.readInputs(&shared, armFiles)
+	if err != nil {
+		return c, err
+	}
+
+	// A new key for the same server is the same row, and so is a moved folder.
+	s.set("APIKey", "")
+	identifying, err := json.Marshal([]any{s.pointer(), variant, l.header.Before, c.Variables, inputs})
+	if err != nil {
+		return c, err
+	}
+	here, _ := json.Marshal(l.doc.Dir + string(filepath.Separator)) // a string always marshals
+	identifying = bytes.ReplaceAll(identifying, here[:len(here)-1], []byte(`"./`))
+	c.Key = c.Kind
+	if name := cmp.Or(slug(variant, 32), slug(strings.TrimSuffix(filepath.Base(shared.Model), ".gguf"), 32)); name != "" && name != c.Kind {
+		c.Key += "-" + name
+	}
+	c.Key += "-" + identity.Sum(identifying).String()[:digestLetters]
+	return c, nil
+}
+
+func checkKind(kind string, kinds []string) error {
+	switch {
+	case kind == "":
+		return fmt.Errorf("kind is not set; give it in base, the matrix or a variant, as one of %s", strings.Join(kinds, ", "))
+	case !slices.Contains(kinds, kind):
+		return fmt.Errorf("there is no kind %s; choose among %s", textfile.Quote(kind), strings.Join(kinds, ", "))
+	}
+	return nil
+}
+
+var unsafeRun = regexp.MustCompile(`[^A-Za-z0-9._]+`)
+
+// slug makes text fit for a file's name.
+func slug(text string, most int) string {
+	text = strings.Trim(unsafeRun.ReplaceAllString(text, "-"), "-._")
+	return strings.Trim(text[:min(len(text), most)], "-._")
+}
+
+// An input is a file that says what is asked or expected.
+type input struct {
+	digest identity.Digest
+	err    error
+}
+
+// readInputs checks a spec's inputs, and returns their digests: a row of an edited task is another row.
+func (l *loader) readInputs(s *runner.Spec, armFiles []string) (digests []identity.Digest, err error) {
+	read := func(role, path string, digest func() (identity.Digest, error)) {
+		if path == "" || err != nil {
+			return
+		}
+		in, known := l.inputs[role+path]
+		if !known {
+			if info, statErr := os.Stat(path); statErr == nil && !info.Mode().IsRegular() && !info.IsDir() {
+				in.err = fmt.Errorf("%s cannot be read once for each row; save it as a file", path)
+			} else {
+				in.digest, in.err = digest()
+			}
+			l.inputs[role+path] = in
+		}
+		digests, err = append(digests, in.digest), in.err
+	}
+	read("prompts", s.Prompts, func() (identity.Digest, error) {
+		file, err := workload.ReadPrompts(s.Prompts)
+		if err != nil {
+			return identity.Digest{}, err
+		}
+		return file.SHA256, nil
+	})
+	for _, path := range s.Tasks {
+		read("task", path, func() (identity.Digest, error) {
+			task, err := workload.ReadTask(path)
+			if err != nil {
+				return identity.Digest{}, err
+			}
+			return task.SHA256, nil
+		})
+	}
+	read("reference", s.Reference, func() (identity.Digest, error) {
+		reference, salt, err := row.ReadReference(s.Reference)
+		return identity.Sum(fmt.Append(nil, reference.Prompts, salt)), err
+	})
+	read("sums", s.Sums, func() (identity.Digest, error) {
+		data, err := textfile.ReadBytes(s.Sums, 32<<20)
+		return identity.Sum(data), err
+	})
+	for _, path := range armFiles {
+		read("arm", path, func() (identity.Digest, error) {
+			// A folder, or a file that only the nodes have, is known by its path alone.
+			data, _ := textfile.ReadBytes(path, specfile.MaxBytes)
+			return identity.Sum(data), nil
+		})
+	}
+	return digests, err
+}
+
+// pathsIn lists the files and folders that an arm's options name, such as its engine's configuration.
+func pathsIn(options reflect.Value) (paths []string) {
+	for field, value := range options.Fields() {
+		if field.Tag.Get("spec") == "path" && value.Kind() == reflect.String && value.String() != "" {
+			paths = append(paths, value.String())
+		}
+	}
+	return paths
+}

@@ -1,0 +1,180 @@
+package sweep
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/benchrow/benchrow/internal/specfile"
+	"github.com/benchrow/benchrow/internal/textfile"
+	"github.com/benchrow/benchrow/internal/textfile/jsontree"
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/compare"
+	"github.com/benchrow/benchrow/row/runner"
+)
+
+// header holds the keys of a sweep's file, but for base, whose type depends on the arms.
+type header struct {
+	Spec        string          `json:"spec" spec:"path"`
+	Repetitions *int            `json:"repetitions"`
+	Cooldown    time.Duration   `json:"cooldown"`
+	Before      string          `json:"before"`
+	Matrix      json.RawMessage `json:"matrix"`
+	Variants    json.RawMessage `json:"variants"`
+	Variables   json.RawMessage `json:"variables"`
+	Compare     compare.Options `json:"compare"`
+	Slurm       slurmOptions    `json:"slurm"`
+}
+
+// Load reads a sweep's TOML or JSON file, expands it, and checks the spec of
+// every row. It also reads the plan that [Sweep.Commands] and [Sweep.Submit]
+// name in their commands. A sweep has at most 10,000 rows.
+func Load(path string, arms ...Arm) (*Sweep, error) {
+	if filepath.Ext(path) == planExtension {
+		return loadPlan(path)
+	}
+	doc, err := specfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	l := &loader{path: path, doc: doc, arms: arms, inputs: map[string]input{}}
+	if err := l.readBase(); err != nil {
+		return nil, err
+	}
+	if err := l.checkHeader(); err != nil {
+		return nil, err
+	}
+	if err := l.readAxes(); err != nil {
+		return nil, err
+	}
+	cells, err := l.expand()
+	if err != nil {
+		return nil, err
+	}
+	h := l.header
+	return &Sweep{plan{
+		Name:    cmp.Or(slug(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), 100), "sweep"),
+		WorkDir: doc.Dir, Repetitions: *h.Repetitions, Cooldown: h.Cooldown, Before: h.Before, Compare: h.Compare, Slurm: h.Slurm, Cells: cells,
+	}}, nil
+}
+
+type loader struct {
+	path   string
+	doc    *specfile.Document
+	arms   []Arm
+	header header
+	base   spec
+	axes   []axis
+	inputs map[string]input
+}
+
+// A spec is a struct with runner.Spec's fields, followed by a table for each
+// arm. Making the type gives every key the same strictness as in a spec file.
+type spec struct{ reflect.Value }
+
+func armField(i int) string { return fmt.Sprint("Arm", i) }
+
+func fieldsOf[T any]() (fields []reflect.StructField) {
+	for f := range reflect.TypeFor[T]().Fields() {
+		fields = append(fields, reflect.StructField{Name: f.Name, Type: f.Type, Tag: f.Tag})
+	}
+	return fields
+}
+
+// project copies the fields of T out of a struct that starts with them.
+func project[T any](from reflect.Value) (to T) {
+	target := reflect.ValueOf(&to).Elem()
+	for i := range target.NumField() {
+		target.Field(i).Set(from.Field(i))
+	}
+	return to
+}
+
+// clone is shallow, which is enough: decoding replaces maps and slices by copies.
+func (s spec) clone() spec {
+	fresh := reflect.New(s.Type()).Elem()
+	fresh.Set(s.Value)
+	return spec{fresh}
+}
+
+func (s spec) pointer() any { return s.Addr().Interface() }
+
+func (s spec) set(field string, value any) { s.FieldByName(field).Set(reflect.ValueOf(value)) }
+
+// readBase lays the table base over the spec file, and that over the defaults.
+func (l *loader) readBase() error {
+	fields := fieldsOf[runner.Spec]()
+	for i, arm := range l.arms {
+		options := cmp.Or(reflect.TypeOf(arm.Options), reflect.TypeFor[struct{}]())
+		if !safeName.MatchString(arm.Kind) || options.Kind() != reflect.Struct {
+			return fmt.Errorf("the arm %q needs a plain name, and a struct for its options", arm.Kind)
+		}
+		fields = append(fields, reflect.StructField{Name: armField(i), Type: options, Tag: reflect.StructTag(fmt.Sprintf(`json:"%s,omitzero"`, arm.Kind))})
+	}
+	specType := reflect.StructOf(fields)
+	file := reflect.New(reflect.StructOf(append(fieldsOf[header](), reflect.StructField{Name: "Base", Type: specType, Tag: `json:"base"`})))
+	if err := l.doc.Decode(l.doc.Root, file.Interface()); err != nil {
+		return err
+	}
+	l.header = project[header](file.Elem())
+	l.header.Repetitions = cmp.Or(l.header.Repetitions, new(1))
+
+	l.base = spec{reflect.New(specType).Elem()}
+	l.base.set("Thresholds", row.DefaultThresholds())
+	l.base.set("DigestCache", true)
+	if l.header.Spec != "" {
+		if err := specfile.Load(l.header.Spec, l.base.pointer()); err != nil {
+			return err
+		}
+		// The file may also serve for a row of its own.
+		l.base.set("ID", "")
+		l.base.set("Out", "")
+	}
+	if base := l.part("base"); base != nil {
+		return l.doc.Decode(base, l.base.pointer())
+	}
+	return nil
+}
+
+// part returns a value at the top of the file, or nil.
+func (l *loader) part(key string) *jsontree.Value {
+	if v := l.doc.Root.Get(key); v != nil && v.Kind != jsontree.Null {
+		return v
+	}
+	return nil
+}
+
+func (l *loader) errorAt(v *jsontree.Value, format string, args ...any) error {
+	line := 0
+	if v != nil {
+		line = v.Line
+	}
+	return textfile.In(l.path, textfile.Errorf(line, format, args...))
+}
+
+func (l *loader) checkHeader() error {
+	h := l.header
+	var problems []error
+	reject := func(wrong bool, key, format string, args ...any) {
+		if wrong {
+			problems = append(problems, l.errorAt(l.part(key), format, args...))
+		}
+	}
+	reject(*h.Repetitions < 1 || *h.Repetitions > maxRows, "repetitions", "repetitions is %d; it must be from 1 to %d", *h.Repetitions, maxRows)
+	reject(h.Cooldown < 0, "cooldown", "the cooldown cannot be negative")
+	reject(strings.Contains(h.Before, "\x00"), "before", "the before-command has a zero byte in it")
+	variables := l.part("variables")
+	reject(variables != nil && len(variables.Items) > 0 && strings.TrimSpace(h.Before) == "", "variables",
+		"variables only reach the before-command, and there is none; add before, or put the engine's variables under matrix.env")
+	reject(len(h.Compare.By) > 0, "compare", "a sweep pools the repetitions of each configuration; leave out by, and use `benchrow compare --by` afterwards")
+	err := h.Compare.Check()
+	reject(err != nil, "compare", "%v", err)
+	err = checkSlurmArguments(h.Slurm.Options)
+	reject(err != nil, "slurm", "%v", err)
+	return errors.Join(problems...)
+}

@@ -1,0 +1,155 @@
+package sweep
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/atomicfile"
+	"github.com/benchrow/benchrow/internal/textfile"
+	"github.com/benchrow/benchrow/row/compare"
+)
+
+// The limits of a sweep, beside those of a spec file.
+const (
+	maxRows      = 10_000
+	maxSpecBytes = 16 << 20 // of all expanded specs together
+	maxPlanBytes = 32 << 20
+)
+
+// Arm tells a sweep how to run one kind of row.
+type Arm struct {
+	// Kind is the kind of its rows, and the name of its own table in a spec.
+	Kind string
+	// Program runs one row, given --spec FILE. A bare name is looked for beside
+	// the running executable, and then on PATH.
+	Program string
+	// Options is a struct with the keys of its table, or nil if it has none.
+	Options any
+}
+
+// Sweep is an expanded and checked sweep file.
+type Sweep struct{ plan plan }
+
+// Row is one row of a sweep.
+type Row struct {
+	// ID follows from the row's own spec, variables and repetition, and from no other row.
+	ID string `json:"id"`
+	// Label names the configuration; its repetitions share it.
+	Label string `json:"label"`
+	// Kind names the arm.
+	Kind string `json:"kind"`
+	// Repetition counts from 1.
+	Repetition int `json:"repetition"`
+}
+
+// plan is all that running needs. Jobs that wait in a queue read a saved copy,
+// so that an edit to the sweep's file does not reach them.
+type plan struct {
+	Name        string          `json:"name"`
+	WorkDir     string          `json:"work_dir"`
+	Repetitions int             `json:"repetitions"`
+	Cooldown    time.Duration   `json:"cooldown_ns"`
+	Before      string          `json:"before"`
+	Compare     compare.Options `json:"compare"`
+	Slurm       slurmOptions    `json:"slurm"`
+	Cells       []cell          `json:"cells"`
+}
+
+// A cell is one configuration of the matrix.
+type cell struct {
+	Key       string            `json:"key"` // the id without the repetition
+	Label     string            `json:"label"`
+	Kind      string            `json:"kind"`
+	Program   string            `json:"program"`
+	Variables map[string]string `json:"variables"`
+	Files     []string          `json:"files"` // that only the machine which runs it needs to have
+	Cards     int               `json:"cards"`
+	Spec      json.RawMessage   `json:"spec"`
+}
+
+// A job is one repetition of a cell.
+type job struct {
+	Row
+	cell *cell
+}
+
+// jobs lists the rows in running order: every cell once, then every cell again.
+func (s *Sweep) jobs() []job {
+	var jobs []job
+	for n := 1; n <= s.plan.Repetitions; n++ {
+		for i := range s.plan.Cells {
+			c := &s.plan.Cells[i]
+			jobs = append(jobs, job{Row{ID: fmt.Sprintf("%s-r%d", c.Key, n), Label: c.Label, Kind: c.Kind, Repetition: n}, c})
+		}
+	}
+	return jobs
+}
+
+// A folder is where a sweep keeps everything.
+type folder string
+
+func (f folder) path(parts ...string) string {
+	return filepath.Join(append([]string{string(f)}, parts...)...)
+}
+
+func (f folder) log(id string) string { return f.path("logs", id+".log") }
+
+func locate(dir string) (folder, error) {
+	abs, err := filepath.Abs(dir)
+	return folder(abs), err
+}
+
+// create makes the folder. Specs may hold secrets, and logs may show them.
+func create(dir string) (folder, error) {
+	f, err := locate(dir)
+	if err == nil {
+		err = os.MkdirAll(f.path("rows"), 0o777)
+	}
+	for _, private := range []string{"specs", "logs"} {
+		if err == nil {
+			err = os.MkdirAll(f.path(private), 0o700)
+		}
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot make the sweep's folder: %w", err)
+	}
+	return f, nil
+}
+
+const planExtension = ".plan"
+
+// save writes the plan under a name that follows from its content.
+func (s *Sweep) save(f folder) (string, error) {
+	data, err := json.Marshal(s.plan)
+	if err != nil {
+		return "", err
+	}
+	path := f.path("specs", s.plan.Name+"-"+identity.Sum(data).Short()+planExtension)
+	return path, atomicfile.Write(path, data, 0o600)
+}
+
+var safeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+
+func loadPlan(path string) (*Sweep, error) {
+	data, err := textfile.ReadBytes(path, maxPlanBytes)
+	if err != nil {
+		return nil, err
+	}
+	s := new(Sweep)
+	name := filepath.Base(path)
+	suffix := "-" + identity.Sum(data).Short() + planExtension
+	sound := len(name) > len(suffix) && name[len(name)-len(suffix):] == suffix && json.Unmarshal(data, &s.plan) == nil &&
+		safeName.MatchString(s.plan.Name) && s.plan.Repetitions <= maxRows && len(s.plan.Cells)*s.plan.Repetitions <= maxRows
+	for _, c := range s.plan.Cells {
+		sound = sound && safeName.MatchString(c.Key)
+	}
+	if !sound {
+		return nil, fmt.Errorf("%s is not a plan as a sweep saved it; edit the sweep's own file, and print or submit it again", path)
+	}
+	return s, nil
+}
