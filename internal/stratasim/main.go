@@ -1,0 +1,158 @@
+// Package stratasim is a stand-in for Strata's server, for tests and demos on a
+// machine with no card and no model. It keeps to the real server's command
+// line, config, HTTP replies and logs, counts prompts with the config's
+// tokenizer folder, and speaks the words of package tinymodel at a set speed.
+// It computes nothing, and says so with "stand_in": true in /health.
+//
+// Any program that imports the package is the stand-in when its first argument
+// is [Arg]; the arguments of serve/server.py follow. Its speed and its faults
+// are set by the variables that [Settings] lists, in its environment or in the
+// config's "env".
+package stratasim
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/benchrow/benchrow/internal/safefile"
+	"github.com/benchrow/benchrow/tokenize"
+)
+
+// Arg is the first argument that turns the program into the stand-in.
+const Arg = "__strata-stand-in"
+
+func init() {
+	if len(os.Args) < 2 || os.Args[1] != Arg {
+		return
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, os.Args[2:], os.Stdout)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		syscall.Exit(2)
+	}
+	syscall.Exit(0) // under the race detector, os.Exit would first sleep for a second
+}
+
+// config holds the keys of Strata's config that the stand-in acts on.
+type config struct {
+	Args      []string          `json:"args"`
+	Tokenizer string            `json:"tokenizer"`
+	Log       string            `json:"log"`
+	Env       map[string]string `json:"env"`
+	ModelName string            `json:"model_name"`
+	APIKey    string            `json:"api_key"`
+	Parallel  int               `json:"parallel"`
+}
+
+func (c *config) lookup(name string) (string, bool) {
+	if value, set := c.Env[name]; set {
+		return value, true
+	}
+	return os.LookupEnv(name)
+}
+
+// number gives the value of the engine's last such flag.
+func (c *config) number(name string, otherwise int) int {
+	for i, arg := range slices.Backward(c.Args) {
+		if arg == name && i+1 < len(c.Args) {
+			if n, err := strconv.Atoi(c.Args[i+1]); err == nil && n >= 0 {
+				return n
+			}
+		}
+	}
+	return otherwise
+}
+
+func run(ctx context.Context, args []string, stdout io.Writer) error {
+	flags := flag.NewFlagSet("stand-in", flag.ContinueOnError)
+	kind, path := flags.String("engine", "mock", "strata or mock"), flags.String("config", "", "the config")
+	host, port := flags.String("host", "127.0.0.1", "the address"), flags.Int("port", 8095, "the port; 0 takes a free one")
+	key := flags.String("api-key", os.Getenv("STRATA_API_KEY"), "the key that requests need")
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	var c config
+	if *path != "" {
+		data, err := safefile.Read(*path, 1<<20)
+		if err == nil {
+			err = json.Unmarshal(data, &c)
+		}
+		if err != nil {
+			return fmt.Errorf("the config: %w", err)
+		}
+	}
+	c.APIKey = cmp.Or(*key, c.APIKey)
+	s, err := newServer(c, *kind == "mock", stdout)
+	if err != nil {
+		return err
+	}
+
+	fmt.Fprintln(stdout, "this is benchrow's stand-in for Strata: it has no model, and its figures are simulated")
+	if err := s.load(ctx); err != nil {
+		return err
+	}
+	// As in Strata, the port is closed until the engine has loaded.
+	listener, err := net.Listen("tcp", net.JoinHostPort(*host, strconv.Itoa(*port)))
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(stdout, "ready: http://%s/v1  (OpenAI: /v1/chat/completions, context %d tokens)\n", listener.Addr(), s.context)
+	web := &http.Server{Handler: s.routes(), ReadHeaderTimeout: time.Minute}
+	context.AfterFunc(ctx, func() { web.Close() })
+	if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	s.say("stopping ...")
+	s.say("stopped")
+	return nil
+}
+
+func newServer(c config, mock bool, stdout io.Writer) (*server, error) {
+	settings, err := ReadSettings(c.lookup)
+	if err != nil {
+		return nil, err
+	}
+	s := &server{
+		config: c, Settings: settings, mock: mock, stdout: stdout, log: io.Discard,
+		context: c.number("--max-context", 32768), slots: make(chan struct{}, max(c.Parallel, 1)),
+		window: min(c.number("--spec", 4)+2, 8),
+	}
+	if c.number("--suffix-draft", 1) == 0 {
+		s.window = min(max(c.number("--spec", 4), 1), 8)
+	}
+	if mock {
+		return s, nil
+	}
+	if s.tokenizer, err = tokenize.Open(c.Tokenizer); err != nil {
+		return nil, err
+	}
+	if c.Log != "" {
+		s.log, err = os.OpenFile(c.Log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600) // open until the process ends
+	}
+	return s, err
+}
+
+// sleepUntil reports false if ctx ended first.
+func sleepUntil(ctx context.Context, deadline time.Time) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(time.Until(deadline)):
+		return true
+	}
+}

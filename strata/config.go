@@ -1,0 +1,168 @@
+package strata
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/benchrow/benchrow/internal/strictjson"
+	"github.com/benchrow/benchrow/internal/textfile"
+)
+
+const (
+	maxConfigBytes = 1 << 20
+	noLargePages   = "STRATA_NO_LARGEPAGES"
+	visibleDevices = "CUDA_VISIBLE_DEVICES"
+)
+
+// config is Strata's own config. Its paths are absolute, but for those among the arguments.
+type config struct {
+	path string // empty if there is no file
+
+	exe, cwd, tokenizer, log   string
+	args                       arguments
+	env                        map[string]string
+	libDirs                    []string
+	modelName, apiKey, backend string
+	gpus                       []string
+	parallel                   int
+	keys                       map[string]json.RawMessage // all of them, as written
+}
+
+// readConfig reads a config whose server runs in dir; by default that is the file's folder, as after setup.
+func readConfig(path, dir string) (*config, error) {
+	text, err := textfile.Read(path, maxConfigBytes)
+	if err != nil {
+		return nil, fmt.Errorf("the config: %w", err)
+	}
+	path = absolute("", path)
+	c, err := parseConfig([]byte(text), cmp.Or(dir, filepath.Dir(path)))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; --config takes the strata-MODEL.json that Strata's setup wrote", path, err)
+	}
+	c.path = path
+	return c, nil
+}
+
+func parseConfig(data []byte, dir string) (*config, error) {
+	if _, err := strictjson.Check(data, strictjson.Limits{MaxBytes: maxConfigBytes, MaxDepth: 16, MaxValues: 10_000}); err != nil {
+		return nil, err
+	}
+	c := &config{env: map[string]string{}}
+	if json.Unmarshal(data, &c.keys) != nil || c.keys == nil {
+		return nil, errors.New("it is not a JSON object")
+	}
+	var problems []string
+	read := func(key, kind string, into any) {
+		if raw := c.keys[key]; raw != nil && json.Unmarshal(raw, into) != nil {
+			problems = append(problems, fmt.Sprintf("%q is not %s", key, kind))
+		}
+	}
+	for key, into := range map[string]*string{
+		"exe": &c.exe, "cwd": &c.cwd, "tokenizer": &c.tokenizer, "log": &c.log,
+		"model_name": &c.modelName, "api_key": &c.apiKey, "backend": &c.backend,
+	} {
+		read(key, "a string", into)
+	}
+	var args []scalar
+	var env map[string]scalar
+	read("args", "a list of strings", &args)
+	read("env", "an object of strings", &env)
+	read("lib_dirs", "a list of strings", &c.libDirs)
+	var gpus []scalar
+	if raw := c.keys["gpu"]; raw != nil && json.Unmarshal(raw, &gpus) != nil {
+		gpus = make([]scalar, 1)
+		read("gpu", "an index or a list of them", &gpus[0])
+	}
+	_ = json.Unmarshal(c.keys["parallel"], &c.parallel) // Strata too ignores what is not a whole number
+	if len(problems) > 0 {
+		slices.Sort(problems)
+		return nil, errors.New(strings.Join(problems, ", and "))
+	}
+
+	for _, arg := range args {
+		c.args = append(c.args, string(arg))
+	}
+	for name, value := range env {
+		if name == "" || strings.ContainsAny(name, "=\x00") {
+			return nil, fmt.Errorf("%q is not a variable that can be set", name)
+		}
+		c.env[name] = string(value)
+	}
+	if visible, set := env[visibleDevices]; set {
+		gpus = []scalar{visible} // it wins over gpu
+	}
+	for _, list := range gpus {
+		c.gpus = append(c.gpus, strings.FieldsFunc(string(list), func(r rune) bool { return r == ',' || r == ' ' })...)
+	}
+	c.cwd = cmp.Or(absolute(dir, c.cwd), dir)
+	c.exe, c.tokenizer, c.log = absolute(c.cwd, c.exe), absolute(dir, c.tokenizer), absolute(dir, c.log)
+	for i, lib := range c.libDirs {
+		c.libDirs[i] = absolute(dir, lib)
+	}
+	return c, nil
+}
+
+// scalar is a string, or a number that somebody wrote without quotes.
+type scalar string
+
+func (s *scalar) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*string)(s)) == nil {
+		return nil
+	}
+	return json.Unmarshal(data, (*json.Number)(s))
+}
+
+// absolute resolves a path against dir, or the working folder. An empty path stays empty.
+func absolute(dir, path string) string {
+	if path == "" {
+		return ""
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	if abs, err := filepath.Abs(path); err == nil {
+		return abs
+	}
+	return path
+}
+
+var credential = regexp.MustCompile(`(?i)(?:(?:^|[-_])(?:(?:api)?key|token)|secret|password|passwd)$`)
+
+func isCredential(name string) bool { return credential.MatchString(name) }
+
+// secrets lists the credentials that the config holds.
+func (c *config) secrets() []string {
+	list := []string{c.apiKey}
+	for name, value := range c.env {
+		if isCredential(name) {
+			list = append(list, value)
+		}
+	}
+	return list
+}
+
+// sharedSettings is the file from which the server takes request defaults without being told to.
+func (c *config) sharedSettings() string {
+	path := strings.TrimSuffix(c.path, filepath.Ext(c.path)) + ".shared-settings.json"
+	if c.path == "" || !isFile(path) {
+		return ""
+	}
+	return path
+}
+
+func pairs(env map[string]string) []string {
+	var list []string
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if !isCredential(name) {
+			list = append(list, name+"="+env[name])
+		}
+	}
+	return list
+}

@@ -1,0 +1,197 @@
+package strata
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/benchrow/benchrow/internal/strictjson"
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/runner"
+)
+
+// rowConfig is the config that a launched server gets.
+type rowConfig struct {
+	keys   map[string]json.RawMessage
+	env    map[string]string
+	unused []string // what was the user's, and is left out or changed
+}
+
+func (r *rowConfig) set(key string, value any) {
+	r.keys[key], _ = json.Marshal(value) // only strings, numbers, and lists and maps of them
+}
+
+// drop leaves out a key, and notes that unless it had no effect.
+func (r *rowConfig) drop(key string) {
+	var compact bytes.Buffer
+	if json.Compact(&compact, r.keys[key]) == nil && !slices.Contains([]string{"null", "false", "0", `""`, "[]", "{}"}, compact.String()) {
+		r.unused = append(r.unused, key)
+	}
+	delete(r.keys, key)
+}
+
+// forRow makes the row's config. Keys that it does not know stay, since later versions add their own.
+func (c *config) forRow(setup *runner.Setup) *rowConfig {
+	spec := &setup.Spec
+	r := &rowConfig{keys: map[string]json.RawMessage{}, env: map[string]string{}}
+	maps.Copy(r.keys, c.keys)
+	for _, key := range []string{
+		"sampling", "reasoning_budget_tokens", "fit_max_tokens", "mcp_servers", // they would change a request
+		"lazy_load", "idle_unload_s", // or put a load into one
+		"expert_profile_save", "before_load", "api_monitor", // or write, or run something else
+	} {
+		r.drop(key)
+	}
+	if save := "--expert-profile-save"; slices.Contains(c.args, save) {
+		c.args, r.unused = c.args.without(save), append(r.unused, save)
+	}
+	for key := range c.keys {
+		// Behind the fence nobody else can reach the port.
+		if isCredential(key) && (key != "api_key" || !spec.NoSandbox) {
+			delete(r.keys, key)
+		}
+	}
+	if r.keys["api_key"] != nil && spec.APIKey != "" {
+		r.set("api_key", spec.APIKey)
+	}
+	for _, key := range []string{"state", "responses_store_path"} {
+		if r.keys[key] != nil {
+			r.set(key, filepath.Join(setup.Scratch, key))
+		}
+	}
+
+	for name, value := range c.env {
+		if isCredential(name) {
+			r.unused = append(r.unused, "env."+name)
+		} else {
+			r.env[name] = value
+		}
+	}
+	maps.Copy(r.env, spec.Env) // the config's env wins over the server's own, so the spec's must be in it
+	r.useCards(c, setup.Cards)
+
+	if spec.Slots != max(c.parallel, 1) {
+		r.drop("parallel")
+	}
+	if spec.Slots > 1 {
+		r.set("parallel", spec.Slots)
+	}
+	if r.keys["repeat_stop_tokens"] == nil {
+		r.set("repeat_stop_tokens", 256)
+	}
+	r.set("fit_max_tokens", false) // later versions shorten a reply to fit, unless told not to
+	r.set("open_browser", false)
+	r.set("exe", c.exe)
+	r.set("args", c.args)
+	r.set("cwd", c.cwd)
+	r.set("env", r.env)
+	r.set("lib_dirs", append([]string{}, c.libDirs...))
+	r.set("log", filepath.Join(setup.Scratch, logName))
+	r.set("host", "127.0.0.1")
+	r.set("port", setup.Port)
+	for key, value := range map[string]string{"tokenizer": c.tokenizer, "model_name": c.modelName} {
+		if value != "" {
+			r.set(key, value)
+		}
+	}
+	slices.Sort(r.unused)
+	return r
+}
+
+// useCards ties the engine to the cards that the sensors watch. Without any, the config's own choice stands.
+func (r *rowConfig) useCards(c *config, cards []string) {
+	if len(cards) == 0 || c.backend == "hip" {
+		return
+	}
+	// The server would make indices of "gpu" visible, but env wins. The key's length still decides on a layer split.
+	r.env[visibleDevices], r.env["CUDA_DEVICE_ORDER"] = strings.Join(cards, ","), "PCI_BUS_ID"
+	if len(c.gpus) > 0 && len(c.gpus) != len(cards) {
+		r.unused = append(r.unused, "gpu")
+		r.drop("layer_split")
+	}
+	delete(r.keys, "gpu")
+	if len(cards) > 1 {
+		indices := make([]int, len(cards))
+		for i := range indices {
+			indices[i] = i
+		}
+		r.set("gpu", indices)
+	}
+}
+
+func (r *rowConfig) write(path string) error {
+	data, err := json.MarshalIndent(r.keys, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o600)
+}
+
+// serverKeys lists the keys that the detail shows nowhere else.
+func (r *rowConfig) serverKeys() []string {
+	elsewhere := []string{"exe", "args", "env", "log", "host", "port", "state", "responses_store_path"}
+	var list []string
+	for _, key := range slices.Sorted(maps.Keys(r.keys)) {
+		if slices.Contains(elsewhere, key) || isCredential(key) {
+			continue
+		}
+		var value bytes.Buffer
+		_ = json.Compact(&value, r.keys[key]) // it has been parsed before
+		tree, _ := strictjson.Parse(value.Bytes(), strictjson.Limits{})
+		if holdsCredential(tree) {
+			list = append(list, quote(key)+"=[secret]")
+		} else {
+			list = append(list, quote(key)+"="+quote(value.String()))
+		}
+	}
+	return list
+}
+
+func holdsCredential(v *strictjson.Value) bool {
+	return v != nil && (slices.ContainsFunc(v.Items, holdsCredential) ||
+		slices.ContainsFunc(v.Members, func(m strictjson.Member) bool { return isCredential(m.Key) || holdsCredential(m.Value) }))
+}
+
+// inputs lists every file and folder that the user's config or the spec names, in case it lies under /tmp.
+func (r *rowConfig) inputs(c *config) []string {
+	values := []string{filepath.Dir(c.exe)}
+	if real, err := filepath.EvalSymlinks(c.exe); err == nil {
+		values = append(values, filepath.Dir(real))
+	}
+	var collect func(v *strictjson.Value)
+	collect = func(v *strictjson.Value) {
+		if v.Kind == strictjson.String {
+			values = append(values, v.Text)
+		}
+		for _, item := range v.Items {
+			collect(item)
+		}
+		for _, m := range v.Members {
+			collect(m.Value)
+		}
+	}
+	for _, raw := range r.keys {
+		if v, err := strictjson.Parse(raw, strictjson.Limits{}); err == nil {
+			collect(v)
+		}
+	}
+	return existing(c.cwd, values...)
+}
+
+func (r *rowConfig) findings(c *config) (list []row.Finding) {
+	if len(r.unused) > 0 {
+		list = append(list, row.Finding{Code: CodeConfigChanged, Severity: row.Info, Path: "/engine",
+			Message: fmt.Sprintf("the row does not use these of %s: %s", filepath.Base(c.path), strings.Join(r.unused, ", ")),
+			Cure:    "None is needed; the file is unchanged. To measure a server as it is configured, start it and use --url."})
+	}
+	if path := c.sharedSettings(); path != "" {
+		list = append(list, row.Finding{Code: CodeSharedSettings, Severity: row.Info, Path: "/engine",
+			Message: fmt.Sprintf("the row does not use the request defaults in %s", filepath.Base(path)), Cure: "None is needed."})
+	}
+	return list
+}

@@ -1,0 +1,158 @@
+package strata
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/internal/safefile"
+	"github.com/benchrow/benchrow/row/runner"
+)
+
+// follower reads a log as it grows. Without a parser there is no log.
+type follower struct {
+	*parser
+	path   string
+	offset int64
+	tail   string // the last lines read
+}
+
+func (f *follower) poll() {
+	if f.parser == nil {
+		return
+	}
+	file, size, err := safefile.Open(f.path)
+	if err != nil {
+		return // it may come later; until then there is no evidence
+	}
+	defer file.Close()
+	if size < f.offset {
+		f.offset = 0
+	}
+	f.offset = max(f.offset, size-maxLogBytes/2) // of somebody's long log, only the end concerns the row
+	data, _ := io.ReadAll(io.NewSectionReader(file, f.offset, size-f.offset))
+	f.take(data[:bytes.LastIndexByte(data, '\n')+1])
+}
+
+func (f *follower) take(lines []byte) {
+	if len(lines) > 0 {
+		f.offset, f.tail = f.offset+int64(len(lines)), string(lines[max(len(lines)-1024, 0):])
+		f.feed(string(lines))
+	}
+}
+
+// watch gathers what the server and its engine say while a row runs. The engine's mutex guards it.
+type watch struct {
+	engineLog follower
+	output    follower // a launched server's own
+
+	// Where the logs stood at ready.
+	firstStart, firstRequest, firstReload, firstOutputReload int
+
+	sent, completed int
+	firstTotal      *int   // the requests that /metrics had counted at ready
+	total           *int   // and at its latest reply
+	miss            string // the first miss that /metrics showed
+	timed, untimed  int    // the replies with and without the engine's times
+}
+
+func (w *watch) poll(server *runner.Server) {
+	w.engineLog.poll()
+	if w.output.parser != nil {
+		w.output.take(server.Log(w.output.offset))
+	}
+}
+
+// begin sets the row's own part of the logs apart from what came before.
+func (w *watch) begin(server *runner.Server, m *metrics) {
+	if server.Launched() {
+		w.output.parser = newParser()
+	}
+	w.poll(server)
+	if log := w.engineLog; log.parser != nil {
+		w.firstStart, w.firstRequest, w.firstReload = max(len(log.Starts)-1, 0), len(log.Requests), log.reloads
+	}
+	if server.Launched() {
+		w.firstReload, w.firstOutputReload = max(w.firstReload, 1), w.output.reloads
+	}
+	if m != nil {
+		w.firstTotal, w.total = m.Totals.Requests, m.Totals.Requests
+	}
+}
+
+// restarts counts the times that the engine came up again. Both logs may show the same one.
+func (w *watch) restarts() (n int) {
+	if w.engineLog.parser != nil {
+		n = max(n, w.engineLog.reloads-w.firstReload)
+	}
+	if w.output.parser != nil {
+		n = max(n, w.output.reloads-w.firstOutputReload)
+	}
+	return n
+}
+
+// starts gives those of the engine's log that concern the row.
+func (w *watch) starts() []Start {
+	if w.engineLog.parser == nil {
+		return nil
+	}
+	return w.engineLog.Starts[w.firstStart:]
+}
+
+func (w *watch) noteMetrics(m *metrics) {
+	w.total = m.Totals.Requests
+	for _, r := range m.Requests {
+		if q := r.request(); q.missed() && w.miss == "" {
+			w.miss = "a request in /metrics " + q.describeMiss()
+		}
+	}
+}
+
+// readMetrics returns nil if there are none to be had, as behind a proxy that passes only /v1.
+func readMetrics(ctx context.Context, server *runner.Server) *metrics {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	var m metrics
+	if server.Get(ctx, "/metrics", &m) != nil {
+		return nil
+	}
+	return &m
+}
+
+// awaitSummaries waits until the engine's log has caught up with the replies:
+// a request's lines are written after its reply has ended.
+func (e *engine) awaitSummaries(ctx context.Context, server *runner.Server) {
+	const patience, pause = 3 * time.Second, 20 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for caughtUp := false; ; {
+		e.mu.Lock()
+		e.poll(server)
+		behind := len(e.starts()) > 0 && len(e.engineLog.Requests)-e.firstRequest < e.completed
+		e.mu.Unlock()
+		if caughtUp { // and one more pause has passed, for the hit rate that follows a summary
+			return
+		}
+		caughtUp = !behind
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+// lastWords gives the end of the engine's own log, to follow a message.
+func (e *engine) lastWords() string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.engineLog.poll()
+	tail := strings.TrimSpace(e.engineLog.tail)
+	if tail == "" {
+		return ""
+	}
+	return "; " + logName + " ends: " + plain.Clip(tail[strings.LastIndexByte(tail, '\n')+1:], 240)
+}
