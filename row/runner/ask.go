@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -39,6 +40,7 @@ func (s *supervisor) ask(ctx context.Context, jobs ...job) ([]*row.Request, erro
 
 	var requests []*row.Request
 	var fatal error
+	broken := false
 	for _, r := range replies {
 		if r.err != nil && ctx.Err() != nil {
 			r.err = context.Cause(ctx)
@@ -50,9 +52,13 @@ func (s *supervisor) ask(ctx context.Context, jobs ...job) ([]*row.Request, erro
 			fatal = cmp.Or(fatal, r.err, errors.New("the arm sent no request"))
 			continue
 		}
-		requests = append(requests, s.journalReply(r))
+		if why, tripped := errors.AsType[*stop](r.err); tripped && fatal == nil {
+			fatal = why
+		}
+		q := s.journalReply(r)
+		requests, broken = append(requests, q), broken || (q.Report.Finish == "" && q.HTTPStatus == 0)
 	}
-	if _, tripped := errors.AsType[*stop](fatal); fatal != nil && !tripped {
+	if _, tripped := errors.AsType[*stop](fatal); (fatal != nil || broken) && !tripped {
 		fatal = s.blame(ctx, fatal)
 	}
 	return requests, cmp.Or(context.Cause(ctx), fatal)
@@ -73,13 +79,20 @@ func (s *supervisor) exchange(ctx context.Context, j job, streams int) reply {
 
 func (s *supervisor) journalReply(r reply) *row.Request {
 	j, x := r.job, r.x
-	output := x.thinking.String() + x.text.String()
+	// The journal can hold only UTF-8, and the digest must be that of what it holds.
+	thinking, answer := string([]rune(x.thinking.String())), string([]rune(x.text.String()))
+	output := thinking + answer
+	for _, seconds := range []**float64{&r.report.LoadSeconds, &r.report.PromptSeconds, &r.report.DecodeSeconds} {
+		if *seconds != nil && !finite(**seconds) {
+			*seconds = nil
+		}
+	}
 	q := &row.Request{
 		Ask: j.ask, Task: j.task, Fill: j.fill,
 		Messages: len(j.request.Messages), Replayed: j.request.Body != nil, MaxTokens: j.request.MaxTokens,
 		Span:        energy.Span{From: x.sent.Sub(s.epoch), To: x.read.Sub(s.epoch)},
 		ChunkGapsUS: x.gapsUS(), FirstAnswerChunk: x.firstAnswer,
-		OutputSHA256: identity.Sum([]byte(output)), ThinkingBytes: x.thinking.Len(), FirstChunkBytes: x.firstChunkBytes,
+		OutputSHA256: identity.Sum([]byte(output)), ThinkingBytes: len(thinking), FirstChunkBytes: x.firstChunkBytes,
 		TokenIDs: x.ids, LogprobEntries: x.entries, Report: r.report,
 	}
 	if r.err != nil {
@@ -89,7 +102,8 @@ func (s *supervisor) journalReply(r reply) *row.Request {
 		}
 	}
 	if j.options > 0 {
-		q.Choice = new(row.ReadChoice(x.text.String(), x.answerTokens, j.options))
+		q.Choice = new(row.ReadChoice(answer, x.answerTokens, j.options))
+		q.Choice.Letters = slices.DeleteFunc(q.Choice.Letters, func(l row.Logprob) bool { return !finite(l.Logprob) })
 	}
 	var events []row.Event
 	for _, text := range []row.Text{{SHA256: j.ask.PromptSHA256, Body: j.text}, {SHA256: q.OutputSHA256, Body: output}} {
@@ -101,6 +115,8 @@ func (s *supervisor) journalReply(r reply) *row.Request {
 	s.note(append(events, row.Event{Request: q})...)
 	return q
 }
+
+func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
 
 // checkpoint does the bookkeeping that must stay out of timed requests and energy windows.
 func (s *supervisor) checkpoint(ctx context.Context) error {

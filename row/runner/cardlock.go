@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/benchrow/benchrow/identity"
@@ -16,8 +17,9 @@ import (
 // cardLocks keeps two rows off one card. The locks end with their process, so
 // a lock file that is left behind blocks nothing.
 type cardLocks struct {
-	files []*os.File
-	held  map[string]bool
+	files  []*os.File
+	held   map[string]bool
+	failed []string // the cards for which no lock file could be opened
 }
 
 // lockPaths gives a card's lock in each folder that all users share. Both are
@@ -29,10 +31,12 @@ func lockPaths(uuid string) []string {
 
 // take locks all of the cards or none. Its error wraps residency.ErrLocked.
 func (l *cardLocks) take(cards []string) error {
-	for _, uuid := range cards {
+	// In one order, so that of two rows that want the same cards, one gets them.
+	for _, uuid := range slices.Sorted(slices.Values(cards)) {
 		if l.held[uuid] {
 			continue
 		}
+		before := len(l.files)
 		for _, path := range lockPaths(uuid) {
 			f, err := openLock(path, true)
 			if err != nil {
@@ -43,6 +47,9 @@ func (l *cardLocks) take(cards []string) error {
 				l.release()
 				return fmt.Errorf("card %s is %w", uuid, residency.ErrLocked)
 			}
+		}
+		if len(l.files) == before {
+			l.failed = append(l.failed, uuid)
 		}
 		if l.held == nil {
 			l.held = map[string]bool{}
@@ -67,7 +74,7 @@ func (l *cardLocks) release() {
 	for _, f := range l.files {
 		f.Close()
 	}
-	l.files, l.held = nil, nil
+	*l = cardLocks{}
 }
 
 func isLocked(uuid string) bool {

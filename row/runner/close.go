@@ -13,10 +13,13 @@ import (
 	"github.com/benchrow/benchrow/tokenize"
 )
 
+// hurry is the time for each step of closing a row that did not reach its end.
+const hurry = 5 * time.Second
+
 // close reads everything again and stops the engine. It always runs. Unless
 // orderly, the engine may be hung or harmful: it is killed first and asked nothing.
 func (s *supervisor) close(ctx context.Context, orderly, measured bool) {
-	defer s.stopMeters()
+	defer s.stopMeters(ctx, measured)
 	if !s.begun {
 		return
 	}
@@ -28,7 +31,13 @@ func (s *supervisor) close(ctx context.Context, orderly, measured bool) {
 		s.farewell(ctx, measured, pids)
 	}
 	if s.box != nil {
-		s.stopEngine(ctx, orderly, pids)
+		s.stopEngine(ctx, orderly, measured, pids)
+	}
+	if !measured {
+		// No figure stands, and whoever sent a signal will not wait for a large model to be hashed.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, hurry)
+		defer cancel()
 	}
 	s.readSource(ctx, row.AtClose)
 	if pins, err := identity.Recheck(ctx, s.pins, s.hashing("hashing again")); err == nil {
@@ -38,7 +47,7 @@ func (s *supervisor) close(ctx context.Context, orderly, measured bool) {
 
 // farewell asks the engine its last questions, and has it unload.
 func (s *supervisor) farewell(ctx context.Context, measured bool, pids []int) {
-	limit := 5 * time.Second
+	limit := hurry
 	if measured {
 		limit = 2 * seconds(s.spec.Guard.SilenceSeconds)
 	}
@@ -67,13 +76,13 @@ func (s *supervisor) farewell(ctx context.Context, measured bool, pids []int) {
 	}
 }
 
-func (s *supervisor) stopEngine(ctx context.Context, orderly bool, pids []int) {
+func (s *supervisor) stopEngine(ctx context.Context, orderly, measured bool, pids []int) {
 	if orderly {
-		grace := 2 * time.Second
-		if s.loaded {
-			grace = min(30*time.Second, seconds(s.spec.Guard.SilenceSeconds))
+		grace := hurry
+		if measured {
+			grace = 30 * time.Second
 		}
-		stopping, cancel := context.WithTimeout(ctx, grace)
+		stopping, cancel := context.WithTimeout(ctx, min(grace, seconds(s.spec.Guard.SilenceSeconds)))
 		s.box.Stop(stopping)
 		cancel()
 	}
@@ -88,8 +97,10 @@ func (s *supervisor) stopEngine(ctx context.Context, orderly bool, pids []int) {
 
 	// A driver frees a dead process's memory a moment later.
 	before := s.journal[slices.IndexFunc(s.journal, func(e row.Event) bool { return e.Posture != nil })].Posture.Snapshot
-	for range 25 {
-		if residency.Released(before, s.machine.posture(ctx).Snapshot, s.machine.cards, pids).State != residency.ReleaseHeld {
+	for try := range 25 {
+		state := residency.Released(before, s.machine.posture(ctx).Snapshot, s.machine.cards, pids).State
+		// Unknown may be a board that is still freeing, or a driver that will never say.
+		if state != residency.ReleaseHeld && (state != residency.ReleaseUnknown || len(s.machine.cards) == 0 || try >= 5) {
 			break
 		}
 		sleep(ctx, 200*time.Millisecond)
@@ -97,9 +108,15 @@ func (s *supervisor) stopEngine(ctx context.Context, orderly bool, pids []int) {
 	s.posture(ctx, row.AfterUnload, "")
 }
 
-func (s *supervisor) stopMeters() {
-	if s.machine.recorder != nil {
-		s.machine.recorder.Stop()
+func (s *supervisor) stopMeters(ctx context.Context, measured bool) {
+	if recorder := s.machine.recorder; recorder != nil {
+		// A reading that is a trailing mean describes the last window's end only later.
+		for _, source := range recorder.Sources() {
+			if measured && source.Averaging > 0 {
+				sleep(ctx, s.lastWindow+source.Averaging+source.Interval-s.now())
+			}
+		}
+		recorder.Stop()
 	}
 	s.drain()
 }
@@ -108,8 +125,9 @@ func (s *supervisor) stopMeters() {
 func (s *supervisor) seal(ctx context.Context) (*row.Row, error) {
 	s.phase = row.PhaseDerive
 	s.progress("recounting", 0, 0)
-	logs := s.folder.logs()
-	s.folder.remove() // first, in case it is what filled the disk
+	if err := s.folder.handOver(s.writer, s.secrets.hide); err != nil {
+		s.finding(lostLog(err))
+	}
 
 	if len(s.texts) > 0 {
 		recount := &row.Recount{Error: "the arm has no vocabulary for this model"}
@@ -122,10 +140,9 @@ func (s *supervisor) seal(ctx context.Context) (*row.Row, error) {
 		}
 		s.note(row.Event{Recount: recount})
 	}
-	for _, log := range logs {
-		if err := s.writer.Attach(log.name, []byte(s.secrets.hide(log.text))); err != nil {
-			s.finding(row.NewFinding(row.CodeWriteFailed, row.Warning, "", fmt.Sprint("an engine log was lost: ", err)))
-		}
-	}
 	return s.writer.Seal(ctx, views()...)
+}
+
+func lostLog(err error) row.Finding {
+	return row.NewFinding(row.CodeWriteFailed, row.Warning, "", fmt.Sprint("an engine log was lost: ", err))
 }

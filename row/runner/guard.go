@@ -1,8 +1,8 @@
 package runner
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -66,7 +66,7 @@ func (g *guard) watch(pids func() []int, box *sandbox.Box) {
 		select {
 		case <-g.quit:
 		case <-box.Done():
-			g.trip(stopf(row.CodeEngineFailed, "the engine ended by itself, with %s%s", box.Exit(), g.s.logTail()))
+			g.trip(g.s.engineEnded(box))
 		}
 	})
 }
@@ -79,11 +79,13 @@ func (g *guard) setLoading(loading bool) {
 	g.loading = loading
 }
 
-// stop polls once more, so that the last request is covered too.
-func (g *guard) stop(ctx context.Context) {
+// stop polls once more if all was measured, so that the last request is covered too.
+func (g *guard) stop(ctx context.Context, measured bool) {
 	close(g.quit)
 	g.worker.Wait()
-	g.poll(ctx)
+	if measured {
+		g.poll(ctx)
+	}
 	g.track(nil, g.s.now())
 }
 
@@ -107,8 +109,8 @@ func (g *guard) tripf(format string, args ...any) {
 
 func (g *guard) poll(ctx context.Context) {
 	limits := g.s.spec.Guard
-	if free, ok := availableMemory(); ok && float64(free) < limits.HostFloorMiB*mib {
-		g.tripf("%s of host memory was available, below the floor of %g MiB (host_floor_mib)", plain.Bytes(free), limits.HostFloorMiB)
+	if why := g.s.lowMemory(); why != nil {
+		g.trip(why)
 	}
 	if free := g.s.diskFree(); free != nil && float64(*free) < limits.DiskFloorMiB*mib {
 		g.tripf("%s of disk was free, below the floor of %g MiB (disk_floor_mib)", plain.Bytes(*free), limits.DiskFloorMiB)
@@ -118,16 +120,31 @@ func (g *guard) poll(ctx context.Context) {
 	}
 }
 
+func (s *supervisor) lowMemory() *stop {
+	floor := s.spec.Guard.HostFloorMiB
+	if free, ok := s.options.host.availableMemory(); ok && float64(free) < floor*mib {
+		return stopf(row.CodeGuardTripped, "%s of host memory was available, below the floor of %g MiB (host_floor_mib)", plain.Bytes(free), floor)
+	}
+	return nil
+}
+
+func (s *supervisor) tooHot(card residency.Card) *stop {
+	limit := s.spec.Guard.TemperatureC
+	if t := card.TemperatureCelsius; t != nil && float64(*t) > limit {
+		return stopf(row.CodeGuardTripped, "card %d was at %d C, above the limit of %g C (temperature_c)", card.Index, *t, limit)
+	}
+	return nil
+}
+
 func (g *guard) pollCards(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	asking, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	began := g.s.now()
 	cards, limits := g.s.machine.cards, g.s.spec.Guard
-	snapshot, err := g.s.machine.driver.Usage(ctx)
+	snapshot, err := g.s.machine.driver.Usage(asking)
 	if err != nil {
-		if !g.told["blind"] && ctx.Err() == nil {
-			g.told["blind"] = true
-			g.keep(row.Event{Finding: new(row.NewFinding(row.CodeResidencyUnknown, row.Warning, "/posture", fmt.Sprint("the guard could not read the cards for a time: ", err)))})
+		if ctx.Err() == nil {
+			g.blind(err.Error())
 		}
 		return
 	}
@@ -138,6 +155,20 @@ func (g *guard) pollCards(ctx context.Context) {
 	if len(strangers) > 0 && pids != nil {
 		g.own = slices.Compact(slices.Sorted(slices.Values(append(g.own, pids()...))))
 		strangers = residency.Foreign(snapshot, cards, g.own)
+	}
+	// A stranger is not gone just because its card's list cannot be read.
+	for _, uuid := range cards {
+		card, listed := snapshot.Card(uuid)
+		why := card.WhyUnreadable(residency.FieldProcesses)
+		if listed && why == "" {
+			continue
+		}
+		g.blind(cmp.Or(why, "the driver no longer lists "+uuid))
+		for _, f := range g.present {
+			if f.Card == uuid {
+				strangers = append(strangers, f.ForeignProcess)
+			}
+		}
 	}
 	if !loading {
 		g.track(strangers, g.s.now())
@@ -155,14 +186,21 @@ func (g *guard) pollCards(ctx context.Context) {
 		held += here
 		// For a server that already ran, every card counts as chosen until it holds one.
 		watched := slices.Contains(cards, card.UUID) && (g.s.spec.URL == "" || here > 0)
-		if t := card.TemperatureCelsius; watched && t != nil && float64(*t) > limits.TemperatureC {
-			g.tripf("card %d was at %d C, above the limit of %g C (temperature_c)", card.Index, *t, limits.TemperatureC)
+		if why := g.s.tooHot(card); watched && why != nil {
+			g.trip(why)
 		}
 	}
 	if limits.GPUCeilingMiB > 0 && float64(held) > limits.GPUCeilingMiB*mib {
 		g.tripf("the engine held %d MiB of GPU memory, above the ceiling of %g MiB (gpu_ceiling_mib)", held/mib, limits.GPUCeilingMiB)
 	}
 	g.review(snapshot)
+}
+
+func (g *guard) blind(why string) {
+	if !g.told["blind"] {
+		g.told["blind"] = true
+		g.keep(row.Event{Finding: new(row.NewFinding(row.CodeResidencyUnknown, row.Warning, "/posture", "for a time, the guard could not see what ran on the cards: "+why))})
+	}
 }
 
 // track keeps a span for each foreign process, from the poll before it was

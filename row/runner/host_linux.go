@@ -2,10 +2,12 @@ package runner
 
 import (
 	"cmp"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -13,8 +15,18 @@ import (
 	"github.com/benchrow/benchrow/row"
 )
 
-func availableMemory() (int64, bool) {
-	proc, err := procfs.NewDefaultFS()
+// host reads the machine from a proc file system; the zero value reads /proc.
+type host struct{ proc string }
+
+func (h host) root() string { return cmp.Or(h.proc, procfs.DefaultMountPoint) }
+
+func ownedByUs(info fs.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && int(stat.Uid) == os.Geteuid()
+}
+
+func (h host) availableMemory() (int64, bool) {
+	proc, err := procfs.NewFS(h.root())
 	if err != nil {
 		return 0, false
 	}
@@ -45,8 +57,8 @@ type hostUse struct {
 	swappedPages      *int64
 }
 
-func readHostUse(engine []int) hostUse {
-	proc, err := procfs.NewDefaultFS()
+func (h host) use(engine []int) hostUse {
+	proc, err := procfs.NewFS(h.root())
 	if err != nil || len(engine) == 0 {
 		return hostUse{}
 	}
@@ -55,7 +67,7 @@ func readHostUse(engine []int) hostUse {
 		return hostUse{}
 	}
 	cpu := stat.CPUTotal
-	use := hostUse{read: true, busy: cpu.User + cpu.Nice + cpu.System, swappedPages: swappedPages()}
+	use := hostUse{read: true, busy: cpu.User + cpu.Nice + cpu.System, swappedPages: h.swappedPages()}
 	use.total = use.busy + cpu.Idle + cpu.Iowait + cpu.IRQ + cpu.SoftIRQ + cpu.Steal
 	for _, pid := range append(engine, os.Getpid()) {
 		if p, err := proc.Proc(pid); err == nil {
@@ -67,8 +79,8 @@ func readHostUse(engine []int) hostUse {
 	return use
 }
 
-func swappedPages() *int64 {
-	data, err := os.ReadFile("/proc/vmstat")
+func (h host) swappedPages() *int64 {
+	data, err := os.ReadFile(filepath.Join(h.root(), "vmstat"))
 	if err != nil {
 		return nil
 	}

@@ -2,16 +2,25 @@
 
 package runner
 
-import "github.com/benchrow/benchrow/row"
+import (
+	"io/fs"
+
+	"github.com/benchrow/benchrow/row"
+)
 
 // Off Linux no engine is launched, so there is none to guard the host against.
 
-func availableMemory() (int64, bool) { return 0, false }
+type host struct{}
+
+// The temporary folder is the user's own here.
+func ownedByUs(fs.FileInfo) bool { return true }
+
+func (host) availableMemory() (int64, bool) { return 0, false }
 
 func freeDisk(string) (int64, bool) { return 0, false }
 
 type hostUse struct{}
 
-func readHostUse([]int) hostUse { return hostUse{} }
+func (host) use([]int) hostUse { return hostUse{} }
 
 func (hostUse) since(hostUse) *row.HostUse { return nil }

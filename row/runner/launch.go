@@ -12,6 +12,7 @@ import (
 
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/internal/strictjson"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/workload"
@@ -119,33 +120,14 @@ func (s *supervisor) load(ctx context.Context) error {
 		return err
 	}
 	if s.spec.URL != "" {
-		if err := s.lockServing(ctx, r.Residency.AtReady); err != nil {
+		if err := s.lockHeld(ctx); err != nil {
 			return err
 		}
+		s.noteUnlocked()
 	}
 	s.serving = r.Energy.Cards
 	s.idle(ctx, row.IdleResident, s.serving)
 	return s.checkpoint(ctx)
-}
-
-// lockServing locks the cards that a server which already ran turned out to use.
-func (s *supervisor) lockServing(ctx context.Context, where *residency.Judgement) error {
-	var cards []string
-	for _, use := range where.Cards {
-		if use.OwnBytes != nil && *use.OwnBytes > 0 {
-			cards = append(cards, use.UUID)
-		}
-	}
-	for {
-		err := s.machine.locks.take(cards)
-		if err == nil {
-			return nil
-		}
-		s.progress("waiting for another row to free the card", 0, 0)
-		if !s.spec.Wait || !sleep(ctx, 500*time.Millisecond) {
-			return stopf(row.CodeCardLocked, "%v", err)
-		}
-	}
 }
 
 // claim records what the engine says of itself, and what the cards show at that moment.
@@ -157,7 +139,13 @@ func (s *supervisor) claim(ctx context.Context, when row.Moment) error {
 	if err != nil {
 		return cmp.Or(context.Cause(asking), err)
 	}
-	claim.When = when
+	claim.When, claim.Residency.Verdict = when, cmp.Or(claim.Residency.Verdict, residency.Unknown)
+	s.secrets.hideIn(&claim.Claim)
+	if err := checkDetail(claim.Detail); err != nil {
+		claim.Detail = nil
+		s.finding(row.Finding{Code: row.CodeSettingUnread, Severity: row.Warning, Path: "/engine",
+			Message: fmt.Sprint("the engine's own details were left out: ", err)})
+	}
 	s.note(row.Event{Claim: &claim.Claim})
 	s.finding(claim.Findings...)
 	s.posture(ctx, when, "")
@@ -167,13 +155,34 @@ func (s *supervisor) claim(ctx context.Context, when row.Moment) error {
 	return nil
 }
 
+// checkDetail refuses what would make the journal unreadable, and so the bundle unsealable.
+func checkDetail(detail []byte) error {
+	if detail == nil {
+		return nil
+	}
+	duplicates, err := strictjson.Check(detail, strictjson.Limits{MaxBytes: 8 << 20, MaxDepth: 24, MaxValues: 1 << 17})
+	if err == nil && len(duplicates) > 0 {
+		err = fmt.Errorf("duplicate key %q", duplicates[0].Key)
+	}
+	return err
+}
+
 // blame gives a dying engine a moment to be seen dead, since its exit explains
 // more than the broken connection that came first.
 func (s *supervisor) blame(ctx context.Context, err error) error {
 	if s.box != nil {
-		sleep(ctx, 300*time.Millisecond)
+		select {
+		case <-s.box.Done():
+			err = s.engineEnded(s.box)
+		case <-ctx.Done():
+		case <-time.After(300 * time.Millisecond):
+		}
 	}
 	return cmp.Or(context.Cause(ctx), err)
+}
+
+func (s *supervisor) engineEnded(box *sandbox.Box) *stop {
+	return stopf(row.CodeEngineFailed, "the engine ended by itself, with %s%s", box.Exit(), s.logTail())
 }
 
 // logTail gives the engine's last words, to follow a message.
@@ -183,7 +192,7 @@ func (s *supervisor) logTail() string {
 		return ""
 	}
 	tail := (&Server{log: s.folder.log()}).Log(max(info.Size()-4096, 0))
-	lines := strings.FieldsFunc(string(tail), func(r rune) bool { return r == '\n' || r == '\r' })
+	lines := strings.FieldsFunc(s.secrets.hide(string(tail)), func(r rune) bool { return r == '\n' || r == '\r' })
 	if len(lines) == 0 {
 		return ""
 	}

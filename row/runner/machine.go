@@ -1,18 +1,17 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/energy/nut"
 	"github.com/benchrow/benchrow/energy/rapl"
-	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/nvml"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
@@ -23,6 +22,8 @@ type machine struct {
 	driver    residency.Driver
 	cards     []string // the chosen ones, by UUID
 	locks     cardLocks
+	library   *nvml.Library  // nil unless it is to meter the cards
+	others    []energy.Meter // than the library's
 	meters    []energy.Meter
 	ups       *nut.Meter
 	unmetered []string
@@ -30,122 +31,65 @@ type machine struct {
 	closers   []io.Closer
 }
 
-// openMachine resolves the cards once, for the launch and the sensors alike.
-// pid is the process behind a URL.
-func openMachine(ctx context.Context, s *supervisor, pid int) (_ *machine, err error) {
-	m := &machine{driver: s.options.Driver}
-	defer func() {
-		if err != nil {
-			m.close()
-		}
-	}()
-	var library *nvml.Library
+// openMachine opens the driver and the meters. No card is chosen yet.
+func openMachine(ctx context.Context, spec *Spec, options Options) (*machine, error) {
+	m := &machine{driver: options.Driver}
 	if m.driver == nil {
-		var absent error
-		if library, absent = nvml.Open(); absent != nil {
+		if library, absent := nvml.Open(); absent != nil {
 			m.driver = nvml.Unavailable(absent)
 			m.unmetered = append(m.unmetered, "cards: "+absent.Error())
 		} else {
-			m.driver, m.closers = library, append(m.closers, library)
+			m.driver, m.library, m.closers = library, library, append(m.closers, library)
 		}
 	}
-	if err := m.choose(ctx, s, pid); err != nil {
-		return nil, err
-	}
-	if s.spec.NoEnergy {
-		m.unmetered = []string{"no_energy is set"}
+	if spec.NoEnergy {
+		m.library, m.unmetered = nil, []string{"no_energy is set"}
 		return m, nil
 	}
 
-	m.meters = slices.Clone(s.options.Meters)
-	if library != nil && len(m.cards) > 0 {
-		m.meters = append(m.meters, library.Meter(m.cards...))
-	}
-	if cpu, absent := rapl.Open(rapl.DefaultRoot); absent != nil {
+	m.others = slices.Clone(options.Meters)
+	if cpu, absent := rapl.Open(cmp.Or(options.raplRoot, rapl.DefaultRoot)); absent != nil {
 		m.unmetered = append(m.unmetered, "cpu: "+absent.Error())
 	} else {
-		m.meters = append(m.meters, cpu)
+		m.others = append(m.others, cpu)
 	}
-	if s.spec.NUT != "" {
-		if m.ups, err = nut.Open(ctx, s.spec.NUT); err != nil {
+	if spec.NUT != "" {
+		ups, err := nut.Open(ctx, spec.NUT)
+		if err != nil {
+			m.close()
 			return nil, fmt.Errorf("the UPS: %w", err)
 		}
-		m.meters, m.closers = append(m.meters, m.ups), append(m.closers, m.ups)
+		m.ups, m.others, m.closers = ups, append(m.others, ups), append(m.closers, ups)
 	}
+	m.use(nil)
 	return m, nil
 }
 
-// choose picks and locks the cards. A card that is busy or locked refuses the
-// row; one that does not exist is bad input.
-func (m *machine) choose(ctx context.Context, s *supervisor, pid int) error {
-	var selection residency.Selection
-	for _, card := range s.spec.Cards {
-		selection.Cards = append(selection.Cards, string(card))
-	}
-	if granted, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set {
-		selection.Visible = &granted
-	}
-	if s.spec.URL != "" {
-		if pid == 0 {
-			return nil
-		}
-		if len(selection.Cards) == 0 {
-			// The server may load onto any card; those that it takes are locked at ready.
-			for _, card := range residency.Read(ctx, m.driver).Cards {
-				if card.UUID != "" {
-					m.cards = append(m.cards, card.UUID)
-				}
-			}
-			return nil
-		}
-		selection.Own = append(identity.Descendants(pid), pid)
-	}
-
-	for {
-		snapshot := residency.Read(ctx, m.driver)
-		cards, err := m.take(snapshot, selection)
-		_, busy := errors.AsType[*residency.BusyError](err)
-		locked := errors.Is(err, residency.ErrLocked)
-		switch {
-		case err == nil:
-			m.cards = cards
-			return nil
-		case !busy && !locked:
-			return err
-		case s.spec.Wait && (locked || slices.ContainsFunc(snapshot.Cards, func(c residency.Card) bool { return isLocked(c.UUID) })):
-			s.progress("waiting for another row to free the card", 0, 0)
-			if !sleep(ctx, 500*time.Millisecond) {
-				return context.Cause(ctx)
-			}
-		case locked:
-			s.early = append(s.early, row.NewFinding(row.CodeCardLocked, row.Error, "/residency/cards", err.Error()))
-			return nil
-		default:
-			s.early = append(s.early, row.NewFinding(row.CodeForeignProcess, row.Error, "/residency/cards", err.Error()))
-			return nil
-		}
+// use settles the cards, for the launch and the sensors alike.
+func (m *machine) use(cards []string) {
+	m.cards, m.meters = cards, slices.Clone(m.others)
+	if m.library != nil && len(cards) > 0 {
+		m.meters = append(m.meters, m.library.Meter(cards...))
 	}
 }
 
-// take chooses among the cards that no other row holds, and locks its choice.
-func (m *machine) take(snapshot residency.Snapshot, selection residency.Selection) ([]string, error) {
-	for _, card := range snapshot.Cards {
-		if isLocked(card.UUID) {
-			selection.Skip = append(selection.Skip, card.UUID)
+// useAll is for a server that already runs, and may load onto any card.
+func (m *machine) useAll(ctx context.Context) {
+	var cards []string
+	for _, card := range residency.Read(ctx, m.driver).Cards {
+		if card.UUID != "" {
+			cards = append(cards, card.UUID)
 		}
 	}
-	cards, err := residency.Choose(snapshot, selection)
-	if err != nil {
-		return nil, err
-	}
-	return cards, m.locks.take(cards)
+	m.use(cards)
 }
 
 // disown drops the cards and the meters, for a server that may be on another machine.
 func (m *machine) disown() {
-	m.locks.release()
-	m.cards, m.meters, m.ups = nil, nil, nil
-	m.unmetered = []string{"no process on this machine was identified as the engine; name it with --pid"}
+	const why = "no process on this machine was identified as the engine; name it with --pid"
+	m.driver = nvml.Unavailable(errors.New("the cards were not read, as " + why))
+	m.others, m.ups, m.unmetered = nil, nil, []string{why}
+	m.use(nil)
 }
 
 // record starts the meters.
@@ -175,8 +119,9 @@ func (m *machine) sources(kind energy.Kind) []energy.Source {
 	return found
 }
 
+// posture outlasts ctx, so that a signal does not pass for a failing driver.
 func (m *machine) posture(ctx context.Context) *row.Posture {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
 	p := &row.Posture{Snapshot: residency.Read(ctx, m.driver)}
 	if m.ups != nil {

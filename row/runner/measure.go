@@ -38,11 +38,11 @@ func (s *supervisor) measure(ctx context.Context) error {
 			continue
 		}
 		s.posture(ctx, row.BeforeWorkload, step.kind)
-		before := readHostUse(s.server.PIDs())
+		before := s.options.host.use(s.server.PIDs())
 		if err := step.run(); err != nil {
 			return err
 		}
-		if use := readHostUse(s.server.PIDs()).since(before); use != nil {
+		if use := s.options.host.use(s.server.PIDs()).since(before); use != nil {
 			use.Workload = step.kind
 			s.note(row.Event{HostUse: use})
 		}
@@ -203,6 +203,7 @@ func (s *supervisor) mark() time.Duration {
 
 func (s *supervisor) window(w row.Window) {
 	if s.machine.recorder != nil {
+		s.lastWindow = w.Span.To
 		s.note(row.Event{Window: &w})
 	}
 }

@@ -31,6 +31,7 @@ func (s *supervisor) preflight(ctx context.Context) error {
 	}}, row.Event{Plan: new(s.planned())})
 	s.enter(row.PhasePreflight)
 	s.finding(slices.Concat(s.plan.Findings, s.early)...)
+	s.noteUnlocked()
 
 	if err := s.pin(ctx, row.AtStart, s.files); err != nil {
 		return err
@@ -39,6 +40,14 @@ func (s *supervisor) preflight(ctx context.Context) error {
 	s.note(row.Event{Cards: s.machine.describe()})
 	cards := s.posture(ctx, row.AtStart, "")
 	s.note(row.Event{Demand: s.demand(cards)})
+	if why := s.lowMemory(); why != nil {
+		s.finding(why.finding)
+	}
+	for _, card := range cards.Cards {
+		if why := s.tooHot(card); why != nil && s.machine.locks.held[card.UUID] {
+			s.finding(why.finding)
+		}
+	}
 
 	// The sandbox that the engine gets makes its own proofs; the trial's count only if there will be none.
 	unheld := func(p sandbox.Proof) bool { return s.spec.requires(row.Requirement(p.Fence)) && !p.Holds() }
@@ -122,6 +131,9 @@ func (s *supervisor) readSource(ctx context.Context, when row.Moment) {
 	}
 	dir := absolute(s.spec.Source)
 	tree, err := identity.ReadTree(ctx, dir)
+	if err != nil && when == row.AtClose {
+		tree, err = identity.ReadTree(ctx, dir) // a Ctrl-C reaches git too
+	}
 	if err != nil {
 		if ctx.Err() == nil {
 			s.finding(row.NewFinding(row.CodeTreeDirty, row.Error, "/identity/source", "the source tree could not be read: "+err.Error()))

@@ -52,8 +52,15 @@ func prepare(ctx context.Context, engine Engine, spec Spec, options Options) (_ 
 	if err := s.locate(setup); err != nil {
 		return nil, err
 	}
-	if s.machine, err = openMachine(ctx, s, setup.PID); err != nil {
+	if s.machine, err = openMachine(ctx, &s.spec, options); err != nil {
 		return nil, err
+	}
+	if spec.URL == "" {
+		if err := s.choose(ctx); err != nil {
+			return nil, err
+		}
+	} else if setup.PID != 0 {
+		s.machine.useAll(ctx) // until the plan says whether that process is the engine
 	}
 	if s.folder, err = newWorkFolder(); err != nil {
 		return nil, err
@@ -63,7 +70,7 @@ func prepare(ctx context.Context, engine Engine, spec Spec, options Options) (_ 
 	setup.Scratch, setup.Inputs = s.folder.scratch(), s.folder.inputs()
 
 	s.progress("planning", 0, 0)
-	planning, cancel := context.WithTimeout(ctx, seconds(s.spec.Guard.ReadySeconds))
+	planning, cancel := context.WithTimeout(ctx, max(seconds(s.spec.Guard.ReadySeconds), time.Minute))
 	defer cancel()
 	if s.plan, err = engine.Plan(planning, setup); err != nil {
 		if errors.Is(err, errUnreachable) {
@@ -71,7 +78,7 @@ func prepare(ctx context.Context, engine Engine, spec Spec, options Options) (_ 
 		}
 		return nil, err
 	}
-	if err := s.adopt(setup); err != nil {
+	if err := s.adopt(ctx, setup); err != nil {
 		return nil, err
 	}
 	s.probeFences(ctx)
@@ -111,7 +118,7 @@ func (s *supervisor) locate(setup *Setup) error {
 }
 
 // adopt checks the engine's plan, and settles what depended on it.
-func (s *supervisor) adopt(setup *Setup) (err error) {
+func (s *supervisor) adopt(ctx context.Context, setup *Setup) (err error) {
 	plan, spec := s.plan, &s.spec
 	switch {
 	case !validID.MatchString(plan.Kind) || (spec.URL == "" && len(plan.Command) == 0):
@@ -125,21 +132,24 @@ func (s *supervisor) adopt(setup *Setup) (err error) {
 	}
 	spec.ID = cmp.Or(spec.ID, fmt.Sprintf("%s-%s-%s", plan.Kind, time.Now().UTC().Format("20060102-150405"), strings.ToLower(rand.Text()[:4])))
 	spec.Out = cmp.Or(spec.Out, filepath.Join("rows", spec.ID))
-	if err := errors.Join(row.CheckFree(spec.Out), s.folder.mark(spec.ID)); err != nil {
+	s.secrets = findSecrets(slices.Concat(s.options.Command, plan.Command, spec.EngineArgs, s.environment()), spec.APIKey, plan.APIKey)
+	s.server.apiKey, s.server.secrets = cmp.Or(spec.APIKey, plan.APIKey), s.secrets
+	mark := workMark{ID: spec.ID, Bundle: absolute(spec.Out), Secrets: s.secrets.fingerprints()}
+	if err := errors.Join(row.CheckFree(spec.Out), s.folder.mark(mark)); err != nil {
 		return err
 	}
-	s.server.apiKey = cmp.Or(spec.APIKey, plan.APIKey)
-	s.secrets = findSecrets(slices.Concat(s.options.Command, plan.Command, spec.EngineArgs, s.environment()), spec.APIKey, plan.APIKey)
-
-	if spec.URL != "" {
-		if pid := setup.PID; pid != 0 && (plan.Identified || spec.PID != 0) {
-			s.server.pids = func() []int { return append(identity.Descendants(pid), pid) }
-		} else {
-			s.machine.disown()
-		}
+	if s.files, err = s.filesToPin(); err != nil || spec.URL == "" {
+		return err
 	}
-	s.files, err = s.filesToPin()
-	return err
+
+	// The cards count only for a server that is known to run on this machine.
+	pid := setup.PID
+	if pid == 0 || (!plan.Identified && spec.PID == 0) {
+		s.machine.disown()
+		return nil
+	}
+	s.server.pids = func() []int { return append(identity.Descendants(pid), pid) }
+	return s.chooseForServer(ctx)
 }
 
 func (s *supervisor) filesToPin() ([]identity.File, error) {
@@ -181,6 +191,7 @@ func (s *supervisor) filesToPin() ([]identity.File, error) {
 func (s *supervisor) probeFences(ctx context.Context) {
 	spec := &s.spec
 	asked := spec.requires(row.RequireNetNS) || spec.requires(row.RequireIPFilter)
+	s.fenceAsked = asked
 	refuse := func(message, cure string) {
 		s.early = append(s.early, row.Finding{Code: row.CodeFenceOpen, Severity: row.Error, Path: "/fences_held", Message: message, Cure: cure})
 	}
@@ -214,8 +225,11 @@ func (s *supervisor) probeFences(ctx context.Context) {
 
 func (s *supervisor) noSandbox(refused *sandbox.RefusedError) (message, cure string) {
 	cure = strings.TrimSuffix(refused.Cure, ".") + "."
-	if refused.Reason != sandbox.Unsupported {
+	if refused.Reason != sandbox.Unsupported && !s.fenceAsked {
 		cure += " Or run the row unfenced: " + plain.Command(append(s.secrets.hideAll(s.options.Command), "--no-sandbox"))
+	}
+	if refused.Reason == sandbox.FenceNotHeld {
+		return refused.Detail, cure
 	}
 	return "there is no sandbox: " + refused.Detail, cure
 }

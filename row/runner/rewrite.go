@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/report"
 	"github.com/benchrow/benchrow/sandbox"
 )
 
@@ -17,7 +18,7 @@ var (
 )
 
 // views are the files that are rendered whenever a bundle is sealed.
-func views() []row.View { return nil }
+func views() []row.View { return []row.View{report.View()} }
 
 // Recount counts a sealed bundle's tokens with the vocabulary at model, a GGUF
 // file or a tokenizer folder, and derives its row again. That releases figures
@@ -53,6 +54,11 @@ func Recount(ctx context.Context, dir, model string) (*Result, error) {
 // its end. It also removes what that row left behind. The error wraps
 // [ErrSealed] for a sealed bundle, and [row.ErrLive] for a row that still runs.
 func Recover(ctx context.Context, dir string) (*Result, error) {
+	defer func() {
+		// Whatever stays blocks nothing, and the next row sweeps again.
+		_, _ = sandbox.Sweep()
+		sweepWorkFolders()
+	}()
 	w, err := row.Reopen(dir)
 	if err != nil {
 		return nil, err
@@ -61,32 +67,43 @@ func Recover(ctx context.Context, dir string) (*Result, error) {
 	if w.Sealed() {
 		return nil, fmt.Errorf("%s: %w, so there is nothing to recover; check it with `benchrow verify`", dir, ErrSealed)
 	}
-	_, _ = sandbox.Sweep() // a cgroup that stays blocks nothing
 	journal := w.Journal()
 	if len(journal) == 0 {
-		return nil, fmt.Errorf("%s: the row was killed before it recorded anything; run it again", dir)
+		return nil, fmt.Errorf("%s: the row was stopped before it recorded anything; run it again", dir)
 	}
 	r, err := row.Derive(journal)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
-	if folder := findWorkFolder(journal[0].Start); folder != nil {
-		for _, log := range folder.logs() {
-			if err := w.Attach(log.name, []byte(log.text)); err != nil {
-				return nil, err
-			}
-		}
-		folder.remove()
-	}
-	if journal.Ended() {
-		return reseal(ctx, dir, w)
-	}
+
 	// The row ended when it was last heard of, not when somebody noticed.
-	last := journal[len(journal)-1]
-	why := stopf(row.CodeInterrupted, "the supervisor was killed during %s, and the row was recovered from its journal", r.LastPhase)
-	return reseal(ctx, dir, w,
-		row.Event{Time: last.Time, Finding: &why.finding},
-		row.Event{Time: last.Time, End: &row.End{State: row.Aborted, LastPhase: r.LastPhase}})
+	last := journal[len(journal)-1].Time
+	var events []row.Event
+	if err := recoverLogs(w, journal[0].Start); err != nil {
+		events = append(events, row.Event{Time: last, Finding: new(lostLog(err))})
+	}
+	if !journal.Ended() {
+		why := stopf(row.CodeInterrupted, "the supervisor was killed or could write no more during %s, and the row was recovered from its journal", r.LastPhase)
+		events = append(events,
+			row.Event{Time: last, Finding: &why.finding},
+			row.Event{Time: last, End: &row.End{State: row.Aborted, LastPhase: r.LastPhase}})
+	}
+	return reseal(ctx, dir, w, events...)
+}
+
+// recoverLogs takes the logs from the folder that a killed row left behind. A
+// journal may be a stranger's, so the folder must itself say that it is that row's.
+func recoverLogs(w *row.Writer, start *row.Start) error {
+	folder := claimWorkFolder(start.WorkDir)
+	if folder == nil {
+		return nil
+	}
+	defer folder.lock.Close()
+	mark := folder.readMark()
+	if mark.ID != start.ID {
+		return nil
+	}
+	return folder.handOver(w, func(text string) string { return recognise(text, mark.Secrets).hide(text) })
 }
 
 // reseal appends events that come after the row's own clock has stopped, and seals.

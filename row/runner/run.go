@@ -28,6 +28,10 @@ type Options struct {
 	Meters []energy.Meter
 	// Command is the command line that the row records; default: os.Args.
 	Command []string
+
+	// Tests aim these at fixtures.
+	host     host
+	raplRoot string
 }
 
 // Progress is one step of a row.
@@ -127,22 +131,24 @@ type supervisor struct {
 	box     *sandbox.Box
 	guard   *guard
 
-	unfenced string          // why there is no sandbox
-	probed   []sandbox.Proof // by the preflight
-	early    []row.Finding   // from before there was a journal
-	files    []identity.File // to pin before the launch
-	pins     []identity.Pin
-	secrets  secrets
+	fenceAsked bool            // by the spec itself
+	unfenced   string          // why there is no sandbox
+	probed     []sandbox.Proof // by the preflight
+	early      []row.Finding   // from before there was a journal
+	files      []identity.File // to pin before the launch
+	pins       []identity.Pin
+	secrets    secrets
 
-	epoch    time.Time
-	phase    row.Phase
-	journal  row.Journal
-	writer   *row.Writer // nil in a dry run
-	writeErr error
-	begun    bool // the engine was started, or asked to load
-	loaded   bool
-	serving  []string // the metered cards that hold the model
-	texts    map[identity.Digest]bool
+	epoch      time.Time
+	phase      row.Phase
+	journal    row.Journal
+	writer     *row.Writer // nil in a dry run
+	writeErr   error
+	begun      bool // the engine was started, or asked to load
+	loaded     bool
+	lastWindow time.Duration // when it ended
+	serving    []string      // the metered cards that hold the model
+	texts      map[identity.Digest]bool
 }
 
 // errVoid stops a row whose journal already shows that no figure could stand.
@@ -177,10 +183,14 @@ func (s *supervisor) conduct(outer context.Context) {
 				err = phase(ctx)
 			}
 		}
-		s.guard.stop(ctx)
+		s.guard.stop(context.WithoutCancel(ctx), err == nil)
 	}
-	// What ended the context explains the errors that followed from it.
-	err = cmp.Or(context.Cause(ctx), err, s.writeFailure())
+	// What ended the context explains the errors that followed from it. But once
+	// all is measured, only a trip counts: a signal leaves the row as it is.
+	if _, tripped := errors.AsType[*stop](context.Cause(ctx)); tripped || err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
+	}
+	err = cmp.Or(err, s.writeFailure())
 
 	end := row.End{State: row.Ended, LastPhase: row.PhaseDone}
 	if err != nil {
@@ -267,7 +277,9 @@ func (s *supervisor) release() {
 	if s.machine != nil {
 		s.machine.close()
 	}
-	if s.folder != nil {
+	if s.folder != nil && s.writer != nil {
+		s.folder.leave()
+	} else if s.folder != nil {
 		s.folder.remove()
 	}
 }

@@ -30,12 +30,13 @@ const (
 // Server is the way to an engine's HTTP server, inside the sandbox or not.
 // Every request has a connection of its own, and no proxy or redirect is followed.
 type Server struct {
-	base   *url.URL
-	apiKey string
-	dial   func(ctx context.Context, network, addr string) (net.Conn, error)
-	pids   func() []int
-	log    string        // the file of a launched engine's output
-	limit  time.Duration // of an untimed request; 0 for none
+	base    *url.URL
+	apiKey  string
+	secrets secrets
+	dial    func(ctx context.Context, network, addr string) (net.Conn, error)
+	pids    func() []int
+	log     string        // the file of a launched engine's output
+	limit   time.Duration // of an untimed request; 0 for none
 }
 
 // StatusError is a reply whose status is not one of success.
@@ -219,7 +220,7 @@ func (s *Server) roundTrip(conn io.ReadWriter, method, path string, body io.Read
 	limited.N = maxStreamBytes
 	if response.StatusCode/100 != 2 {
 		text, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10)) // the status says enough
-		return nil, &StatusError{Status: response.StatusCode, Body: string(text)}
+		return nil, &StatusError{Status: response.StatusCode, Body: s.secrets.hide(string(text))}
 	}
 	return response.Body, nil
 }

@@ -1,0 +1,122 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/row"
+)
+
+const (
+	waitInterval = 250 * time.Millisecond
+	// lingering is how long the engine of a killed row may stay on its card after the lock has gone.
+	lingering = 10 * time.Second
+)
+
+// choose picks and locks the cards. A card that is busy or locked refuses the
+// row; one that does not exist is bad input.
+func (s *supervisor) choose(ctx context.Context) error {
+	m := s.machine
+	var selection residency.Selection
+	for _, card := range s.spec.Cards {
+		selection.Cards = append(selection.Cards, string(card))
+	}
+	if granted, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set {
+		selection.Visible = &granted
+	}
+	var lastLocked time.Time
+	for lost := 0; ; {
+		snapshot := residency.Read(ctx, m.driver)
+		selection.Own, selection.Skip = s.server.PIDs(), nil
+		for _, card := range snapshot.Cards {
+			if isLocked(card.UUID) {
+				selection.Skip = append(selection.Skip, card.UUID)
+			}
+		}
+		cards, err := residency.Choose(snapshot, selection)
+		if err == nil {
+			// A row that started with this one may have been quicker, and left another card free.
+			if err = m.locks.take(cards); err != nil && lost < len(snapshot.Cards) {
+				lost++
+				continue
+			}
+		}
+		busy, _ := errors.AsType[*residency.BusyError](err)
+		locked := errors.Is(err, residency.ErrLocked)
+		if locked {
+			lastLocked = time.Now()
+		}
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case err == nil:
+			m.use(cards)
+			return nil
+		case busy == nil && !locked:
+			return err
+		case s.spec.Wait && time.Since(lastLocked) < lingering:
+			s.awaitCard(ctx)
+			continue
+		case locked:
+			s.early = append(s.early, row.NewFinding(row.CodeCardLocked, row.Error, "/residency/cards", err.Error()))
+		default:
+			s.early = append(s.early, row.NewFinding(row.CodeForeignProcess, row.Error, "/residency/cards", err.Error()))
+		}
+		m.use(nil)
+		return nil
+	}
+}
+
+// chooseForServer settles the cards of a server that already runs. Unless the
+// spec names them, all are watched, and those that it holds are locked.
+func (s *supervisor) chooseForServer(ctx context.Context) error {
+	if len(s.spec.Cards) > 0 {
+		return s.choose(ctx)
+	}
+	err := s.lockHeld(ctx)
+	if why, ok := errors.AsType[*stop](err); ok {
+		s.early = append(s.early, why.finding)
+		return nil
+	}
+	return err
+}
+
+// lockHeld locks the cards on which a server that already ran holds memory.
+func (s *supervisor) lockHeld(ctx context.Context) error {
+	var cards []string
+	pids := s.server.PIDs()
+	for _, card := range s.machine.posture(ctx).Snapshot.Cards {
+		if slices.ContainsFunc(card.Processes, func(p residency.Process) bool { return slices.Contains(pids, p.PID) }) {
+			cards = append(cards, card.UUID)
+		}
+	}
+	for {
+		err := s.machine.locks.take(cards)
+		switch {
+		case err == nil:
+			return nil
+		case !s.spec.Wait:
+			return &stop{row.NewFinding(row.CodeCardLocked, row.Error, "/residency/cards", err.Error())}
+		case !s.awaitCard(ctx):
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (s *supervisor) awaitCard(ctx context.Context) bool {
+	s.progress("waiting for another row to free the card", 0, 0)
+	return sleep(ctx, waitInterval)
+}
+
+// noteUnlocked warns of cards that another row could take too.
+func (s *supervisor) noteUnlocked() {
+	for _, uuid := range s.machine.locks.failed {
+		s.finding(row.Finding{Code: row.CodeCardLocked, Severity: row.Warning, Path: "/residency/cards",
+			Message: "card " + uuid + " could not be locked, so another row may take it too", Cure: "Make /run/lock or /tmp writable."})
+	}
+	s.machine.locks.failed = nil
+}

@@ -1,0 +1,5 @@
+package runner
+
+// OnFixtures makes a row read the host from proc, which may be empty for the
+// real one, and find no RAPL meter in rapl.
+func (o *Options) OnFixtures(proc, rapl string) { o.host, o.raplRoot = host{proc}, rapl }
