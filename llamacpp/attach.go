@@ -86,8 +86,8 @@ func describeServer(ctx context.Context, server *runner.Server) (props, served, 
 
 // pinLocal adds the files of the identified process to the plan.
 func (e *engine) pinLocal(plan *runner.Plan, p props) {
-	local := e.local
-	plan.Identified, plan.WantsGPU = true, wantsGPU(local.args)
+	local, args := e.local, e.local.args
+	plan.Identified, plan.WantsGPU = true, wantsGPU(args)
 	unpinned := func(err error) {
 		plan.Findings = append(plan.Findings, row.NewFinding(row.CodeUnpinned, row.Warning, "/identity/pins", err.Error()))
 	}
@@ -97,7 +97,6 @@ func (e *engine) pinLocal(plan *runner.Plan, p props) {
 	}
 
 	// Its files are found as it would find them, wherever it was started.
-	args := local.args
 	for i := 1; i < len(args.words); i++ {
 		if form := fileForm(longName(args.words[i-1])); form != noFile {
 			if _, named, err := namedFiles(local.resolve(args.words[i]), form); err == nil && local.unchanged(named) == nil {
@@ -117,5 +116,9 @@ func (e *engine) pinLocal(plan *runner.Plan, p props) {
 	}
 	e.model = m
 	plan.Files = append(plan.Files, m.files(row.RoleModel)...)
-	plan.Model, plan.ExpectedGPUBytes, plan.KV = m.describe(), m.gpuBytes, m.kv(p.Defaults.Context, p.Slots, local.args)
+	caches := p.Slots
+	if !args.has("--parallel") || args.has("--kv-unified") {
+		caches = 1 // the slots that it chooses by itself share one
+	}
+	plan.Model, plan.ExpectedGPUBytes, plan.KV = m.describe(), m.gpuBytes, m.kv(p.Defaults.Context, caches, args)
 }

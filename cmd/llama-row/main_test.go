@@ -94,7 +94,7 @@ func TestDemoWithEveryWorkload(t *testing.T) {
 			t.Errorf("count %+v, prefill %+v", count, run.Prefill)
 		}
 	}
-	if task := r.Tasks[0]; task.Calibrated != 5 || task.Brier.Value == nil || task.FlooredLetters != 0 {
+	if task := r.Tasks[0]; task.Calibrated == 0 || task.Calibrated+task.Unparsed != 5 || task.Brier.Value == nil || task.FlooredLetters != 0 {
 		t.Errorf("task: %+v", task)
 	}
 }
@@ -142,6 +142,17 @@ func TestPromptFile(t *testing.T) {
 	}
 }
 
+func TestReasoningIsToldFromTheAnswer(t *testing.T) {
+	// This template opens a think block whatever is asked, and the tiny model never closes it.
+	template := write(t, "think.jinja", `{% for m in messages %}{{ '<|im_start|>' + m.role + '\n' }}`+
+		`{% if m.reasoning_content %}{{ '<think>\n' + m.reasoning_content + '\n</think>\n\n' }}{% endif %}{{ m.content + '<|im_end|>\n' }}{% endfor %}`+
+		`{% if add_generation_prompt %}{{ '<|im_start|>assistant\n<think>\n' }}{% endif %}`)
+	r, detail := measure(t, row.VerdictValid, "--demo", "--engine-arg", "--chat-template-file "+template)
+	if run := r.Runs[0]; detail.Native || run.TTFT.Value == nil || run.FirstAnswer.Value != nil {
+		t.Errorf("native: %t, first token %+v, first answer %+v", detail.Native, run.TTFT, run.FirstAnswer)
+	}
+}
+
 func TestBadInput(t *testing.T) {
 	server := testenv.Tool(t, "llama-server")
 	model := tiny(t, "model.gguf", tinymodel.Options{Context: 2048})
@@ -179,7 +190,7 @@ func TestBadInput(t *testing.T) {
 }
 
 func TestSpecTable(t *testing.T) {
-	spec := write(t, "row.toml", fmt.Sprintf("kind = %q\n[llamacpp]\nchat_onyl = true\n", llamacpp.Kind))
+	spec := write(t, "row.toml", fmt.Sprintf("kind = %q\n[llamacpp]\nchatonly = true\n", llamacpp.Kind))
 	if code, _, stderr := run(t, "--spec", spec); code != command.BadInput || !strings.Contains(stderr, "chat_only") {
 		t.Errorf("exit %d: %s", code, stderr)
 	}

@@ -1,0 +1,65 @@
+package llamacpp
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/benchrow/benchrow/internal/nvmlstub"
+	"github.com/benchrow/benchrow/internal/testenv"
+	"github.com/benchrow/benchrow/internal/tinymodel"
+	"github.com/benchrow/benchrow/nvml"
+	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/runner"
+)
+
+// The real server runs on the CPU, behind a script that gives its log a GPU's
+// words. The driver is the stand-in.
+func TestRequireWholeOnASimulatedCard(t *testing.T) {
+	server := testenv.Tool(t, "llama-server")
+	t.Setenv("PATH", filepath.Dir(testenv.Tool(t, "bwrap"))+":"+os.Getenv("PATH"))
+	t.Setenv("CUDA_VISIBLE_DEVICES", "0")
+	dir := t.TempDir()
+	path := filepath.Join(dir, "tiny.gguf")
+	if err := tinymodel.WriteFile(path, tinymodel.Options{}); err != nil {
+		t.Fatal(err)
+	}
+	m, err := openModel(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	state := nvmlstub.TwoCards()
+	state.Cards[0].UUID = fmt.Sprintf("GPU-%08x-11aa-0000-0000-000000000000", os.Getpid()) // no other test locks it
+	state.Cards[0].Processes = []nvmlstub.Process{{Match: "llama-server --model " + path, Bytes: 500 * mib}}
+	t.Setenv(nvmlstub.StateVariable, nvmlstub.New(t, state).Path())
+	driver, err := nvml.Open(nvml.WithPath(filepath.Join(nvmlstub.Build(t, nvmlstub.Options{}), nvmlstub.FileName)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer driver.Close()
+
+	for want, onGPU := range map[residency.Verdict]int64{residency.Whole: m.gpuBytes, residency.Partial: m.gpuBytes * 3 / 4} {
+		script := filepath.Join(dir, string(want)+".sh")
+		text := fmt.Sprintf(`#!/bin/sh
+%q "$@" --device none 2>&1 | sed -u -e 's/CPU KV/CUDA0 KV/' -e 's/ *CPU_Mapped model.*/ offloaded 3\/3 layers to GPU\n`+
+			`load_tensors: CUDA0 model buffer size = %.2f MiB\nload_tensors: CPU_Mapped model buffer size = %.2f MiB/'
+`, server, float64(onGPU)/mib, float64(m.weightsBytes-onGPU)/mib)
+		if err := os.WriteFile(script, []byte(text), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		result, err := runner.Run(t.Context(), New(Options{}), runner.Spec{
+			Out: filepath.Join(dir, string(want)), Model: path, Engine: script, Threads: 1,
+			Depths: []int{128}, Repeats: 1, MaxTokens: 48, NoEnergy: true, Require: []row.Requirement{row.RequireWhole},
+		}, runner.Options{Driver: driver})
+		if err != nil {
+			t.Fatal(err)
+		}
+		r := result.Row
+		if r.Residency.Verdict != want || (r.Verdict == row.VerdictValid) != (want == residency.Whole) || !r.Simulated || !slices.Contains(r.Engine.Command, allLayers) {
+			t.Errorf("want %s; the row is %s with %s: %s\n%+v", want, r.Verdict, r.Residency.Verdict, r.Residency.Reason, r.Findings)
+		}
+	}
+}
