@@ -2,6 +2,7 @@ package strata
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -51,13 +52,13 @@ func (c *config) forRow(setup *runner.Setup) *rowConfig {
 		c.args, r.unused = c.args.without(save), append(r.unused, save)
 	}
 	for key := range c.keys {
-		// Behind the fence nobody else can reach the port.
-		if isCredential(key) && (key != "api_key" || !spec.NoSandbox) {
-			delete(r.keys, key)
+		if isCredential(key) && key != "api_key" {
+			r.drop(key)
 		}
 	}
-	if r.keys["api_key"] != nil && spec.APIKey != "" {
-		r.set("api_key", spec.APIKey)
+	// Behind the fence nobody else can reach the port, so it needs no key.
+	if delete(r.keys, "api_key"); spec.NoSandbox && c.apiKey != "" {
+		r.set("api_key", cmp.Or(spec.APIKey, c.apiKey))
 	}
 	for _, key := range []string{"state", "responses_store_path"} {
 		if r.keys[key] != nil {
