@@ -17,7 +17,8 @@ import (
 // before all others, so that gpu-0 is the first card.
 func (r *redactor) learnMachine(journal row.Journal) {
 	card := func(uuid string) {
-		if key := cardKey(uuid); !isNothing(uuid) && key != "" && !slices.Contains(r.cards, key) {
+		// An imported row or a published copy may name its cards by aliases already.
+		if key := cardKey(uuid); !isNothing(uuid) && aliasShape.FindString(uuid) != uuid && key != "" && !slices.Contains(r.cards, key) {
 			r.cards = append(r.cards, key)
 			r.learn(value{kindGPU, key}, uuid)
 		}
@@ -64,6 +65,9 @@ var fixedKeys = []string{"schema", "kind", "role", "os", "arch", "go_version", "
 // hardwareKeys hold the names of products, after which machines are often named.
 var hardwareKeys = []string{"cpu_model", "architecture", "quantization", "family"}
 
+// commandKeys hold arguments, which no rule compares, so that two spellings of a value may become one.
+var commandKeys = []string{"command", "sandbox_command", "engine_args", "env"}
+
 // A walker redacts the events of one journal in place. It goes by reflection,
 // so that a field added to the journal is redacted without being listed here.
 type walker struct {
@@ -88,7 +92,11 @@ func (w walker) walk(v reflect.Value, key string) {
 		case *[]string:
 			l := list{name: key}
 			for i, item := range *items {
-				(*items)[i] = w.text(l.next(item), item)
+				if name := l.next(item); slices.Contains(commandKeys, key) {
+					(*items)[i] = w.replace(item, w.field(name, item))
+				} else {
+					(*items)[i] = w.text(name, item)
+				}
 			}
 		case *[]int32, *[]int64:
 		default:

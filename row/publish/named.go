@@ -120,6 +120,9 @@ func (r *redactor) assignments(line string) []span {
 
 // field lists what is private in one whole value, such as an argument or a JSON string.
 func (r *redactor) field(name, text string) []span {
+	if inner, wrapped := strings.CutPrefix(text, wrapper+"="); wrapped && !strings.HasPrefix(inner, wrapper) {
+		return shifted(slices.Clone(r.field(name, inner)), len(wrapper)+1)
+	}
 	spans := append(r.find(text, false), r.named(name, text)...)
 	key, rest, joined := strings.Cut(text, "=")
 	switch {
@@ -162,21 +165,25 @@ func (r *redactor) variable(name, text string) []span {
 	return append(slices.Clone(spans), span{0, len(text), value{kindEnv, text}})
 }
 
+// wrapper passes one argument on to the engine, and is none itself.
+const wrapper = "--engine-arg"
+
 // A list follows the items of a command line, to know the flag that each belongs to.
 type list struct{ name, flag string }
 
 // next gives the name that an item stands under.
 func (l *list) next(item string) string {
-	const wrapper = "--engine-arg" // it passes one argument on, and is none itself
 	if item == wrapper {
 		return l.name
 	}
 	name, flag := l.name, l.flag
 	l.flag = ""
-	switch item, wrapped := strings.CutPrefix(item, wrapper+"="); {
+	switch item := strings.TrimPrefix(item, wrapper+"="); {
+	case secretName.MatchString(flag) && !strings.HasPrefix(item, "--"):
+		name = flag
 	case strings.HasPrefix(item, "-") && !strings.Contains(item, "="):
 		l.flag = item
-	case flag != "" && !wrapped && !strings.HasPrefix(item, "-"):
+	case flag != "" && !strings.HasPrefix(item, "-"):
 		name = flag
 	}
 	return name

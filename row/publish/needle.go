@@ -160,7 +160,7 @@ func (r *redactor) settle() {
 	}
 	addWord(&r.words.fixed, strings.Join(prose.Words(), " "))
 	for _, v := range r.values {
-		r.alias(v)
+		r.distinct(r.spelling[v], r.alias(v)) // the first spelling gets the plain alias
 		r.needlesOf(v)
 	}
 	r.learning = false

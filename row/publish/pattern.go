@@ -168,7 +168,7 @@ func (r *redactor) hostAt(line string, from, to int) []span {
 		return append(spans, address(addr, from, to)...)
 	}
 	public := slices.ContainsFunc(publicHosts, func(host string) bool { return strings.HasSuffix("."+lower(name), "."+host) })
-	if public || name[0] == '[' || only(name, digits+".") || isNothing(name) {
+	if !r.knows(r.host(name)) && (public || name[0] == '[' || only(name, digits+".") || isNothing(name)) {
 		return spans
 	}
 	return append(spans, span{from, to, r.host(name)})

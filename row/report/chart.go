@@ -153,7 +153,7 @@ func thin(points []point, stretches int) []point {
 			}
 		}
 		for i := from; i < to; i++ {
-			if i == least || i == most || i == gap {
+			if i == least || i == most || i == gap || i == 0 || i == len(points)-1 {
 				kept = append(kept, points[i])
 			}
 		}

@@ -36,7 +36,7 @@ func power(r *row.Row, journal row.Journal) section {
 	}
 	s := section{Note: "There are no readings to draw.", Tables: []table{costs}}
 	if c := powerChart(r, journal); c != nil {
-		s.Note, s.Charts = "The lines are the meters' raw readings. Figures come only from the shaded windows.", []*chart{c}
+		s.Note, s.Charts = "The lines are the meters' raw readings. Figures come only from the shaded windows, and are gross unless they say net.", []*chart{c}
 	}
 	return s
 }

@@ -90,7 +90,7 @@ func about(r *row.Row) string {
 	}
 	var day string
 	if !r.Started.IsZero() {
-		day = r.Started.UTC().Format(time.DateOnly)
+		day = r.Started.UTC().Format("2\u00a0Jan\u00a02006")
 	}
 	return plain.Clip(join(" · ", join(" ", r.Kind, r.Engine.Version), model, hardware(r), day), 300)
 }
@@ -103,6 +103,9 @@ func hardware(r *row.Row) string {
 				names = append(names, c.Name)
 			}
 		}
+	}
+	if len(names) > 1 && names[0] != "" && len(slices.Compact(slices.Clone(names))) == 1 {
+		return fmt.Sprintf("%d × %s", len(names), names[0])
 	}
 	return cmp.Or(join(" + ", names...), r.Host.CPUModel)
 }
@@ -153,10 +156,10 @@ func leadGroup(r *row.Row) *row.Group {
 func tiles(r *row.Row) []tile {
 	var list []tile
 	if g := leadGroup(r); g != nil {
-		list = append(list, tile{"Decode", g.Name(), summaryCell(g.Decode)}, tile{"Prefill", g.Name(), summaryCell(g.Prefill)}, tile{"Time to first token", g.Name(), summaryCell(g.TTFT)})
+		list = append(list, tile{"Decode", g.Name(), summaryCell(g.Decode)}, tile{"Prefill", g.Name(), summaryCell(g.Prefill)}, tile{"First token", g.Name(), summaryCell(g.TTFT)})
 	}
 	if len(r.Groups) > 0 || r.Energy.Status == row.Verified {
-		list = append(list, tile{"Energy per output token", "gross, on the serving cards", summaryCell(r.Energy.PerOutputToken)})
+		list = append(list, tile{"Energy", "per output token", summaryCell(r.Energy.PerOutputToken)})
 	}
 	for i := range r.Tasks[:min(len(r.Tasks), 4)] {
 		if r.State != row.Refused {

@@ -72,11 +72,16 @@ func summaryCell(s row.Summary) cell {
 	}
 	switch {
 	case s.Interval != nil:
-		c.Note += fmt.Sprintf(", %.0f%% CI %s–%s", s.Interval.Confidence*100, row.FormatValue(s.Interval.Low), row.FormatValue(s.Interval.High))
+		c.Note += fmt.Sprintf(", %.0f%% CI %s", s.Interval.Confidence*100, between(s.Interval.Low, s.Interval.High))
 	case s.N > 1 && s.Min != nil && s.Max != nil:
-		c.Note += fmt.Sprintf(", range %s–%s", row.FormatValue(*s.Min), row.FormatValue(*s.Max))
+		c.Note += ", range " + between(*s.Min, *s.Max)
 	}
 	return c
+}
+
+// between writes a range, with a word joiner to keep it on one line.
+func between(low, high float64) string {
+	return row.FormatValue(low) + "–\u2060" + row.FormatValue(high)
 }
 
 func accuracyCell(t *row.Task) cell {
