@@ -88,6 +88,9 @@ func Rows(rows []*row.Row, o Options) (*Comparison, error) {
 			side.Rows = append(side.Rows, r.ID)
 		}
 		c.Sides = append(c.Sides, side)
+		if slices.ContainsFunc(p.samples, func(s *sample) bool { return !s.samePrompts(s) }) {
+			c.note("%s pools rows that were asked different prompts", p.name)
+		}
 	}
 	c.findDifferences(pools)
 	for _, samples := range lineUp(pools, o.AllowDifferentPrompts) {
@@ -115,6 +118,9 @@ func (c *Comparison) noteDoubts(r *row.Row) {
 		c.note("%s is void (%s), and gives no figure", r.ID, why)
 	case row.VerdictIncomplete:
 		c.note("%s is incomplete; only its verified figures count", r.ID)
+	}
+	if r.Verdict != row.VerdictVoid && (modelDigest(r) == notPinned || pinned(r, row.RoleEngine) == notPinned) {
+		c.note("%s has no digest of its model or its engine, so a difference in them would not show", r.ID)
 	}
 	if slices.ContainsFunc(r.Findings, func(f row.Finding) bool { return f.Code == row.CodeThresholdLoosened }) {
 		c.note("%s was judged by a threshold looser than its default", r.ID)

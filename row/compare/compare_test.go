@@ -245,6 +245,9 @@ func TestPortsAndWorkFoldersAreNoDifference(t *testing.T) {
 		r := made(t, rowtest.Options{ID: n, Repeats: 1})
 		r.Engine.Command = []string{"serve", "--port", n, "-m", "/var/tmp/benchrow-work-" + n + "/inputs/m.gguf"}
 		r.Engine.Settings = []row.Setting{{Name: "HOST", Want: "http://127.0.0.1:" + n}, {Name: "CUDA_VISIBLE_DEVICES", Want: "GPU-" + n}}
+		manifest := identity.Pin{Role: "manifest", Path: "/tmp/benchrow-work-" + n + "/scratch/m", SHA256: identity.Sum([]byte(n))}
+		r.Identity.Pins = append(r.Identity.Pins, manifest)
+		r.Engine.Settings = append(r.Engine.Settings, row.Setting{Name: "manifest", Want: manifest.SHA256.String()})
 		rows = append(rows, r)
 	}
 	if d := compared(t, compare.Options{}, rows...).Differences; len(d) > 0 {

@@ -55,6 +55,8 @@ func yesNo(b bool) string {
 	return "no"
 }
 
+const notPinned = "not pinned"
+
 // pinned gives one digest for all files of some roles, wherever they lay.
 func pinned(r *row.Row, roles ...string) string {
 	var digests []string
@@ -66,7 +68,7 @@ func pinned(r *row.Row, roles ...string) string {
 	slices.Sort(digests)
 	switch digests = slices.Compact(digests); len(digests) {
 	case 0:
-		return "not pinned"
+		return notPinned
 	case 1:
 		return digests[0][:12]
 	}
@@ -133,8 +135,12 @@ func commandLine(r *row.Row) string {
 func settings(r *row.Row) string {
 	var words []string
 	for _, s := range r.Engine.Settings {
-		// These say where a row ran, which the card's name already does.
-		if !strings.HasSuffix(s.Name, "_VISIBLE_DEVICES") && !strings.EqualFold(s.Name, "port") {
+		where := strings.HasSuffix(s.Name, "_VISIBLE_DEVICES") || strings.EqualFold(s.Name, "port")
+		// A file that is made for one row, such as an imported model's manifest, may name its own folder.
+		passing := slices.ContainsFunc(r.Identity.Pins, func(p identity.Pin) bool {
+			return p.SHA256.String() == s.Want && workFolder.MatchString(p.Path)
+		})
+		if !where && !passing {
 			words = append(words, s.Name+"="+steady(r, s.Want))
 		}
 	}

@@ -139,15 +139,11 @@ func (s *sample) summarize() {
 	}
 }
 
+// samePrompts reports whether every row of both was asked the same. Each set must then be the start of the longest.
 func (s *sample) samePrompts(o *sample) bool {
-	for _, a := range s.parts {
-		for _, b := range o.parts {
-			if !a.prompts.same(b.prompts) {
-				return false
-			}
-		}
-	}
-	return true
+	parts := slices.Concat(s.parts, o.parts)
+	longest := slices.MaxFunc(parts, func(a, b series) int { return len(a.prompts.digests) - len(b.prompts.digests) })
+	return !slices.ContainsFunc(parts, func(part series) bool { return !part.prompts.same(longest.prompts) })
 }
 
 // sameItems reports whether both are of one task, whatever its file was called.

@@ -85,6 +85,11 @@ func (s *Sweep) Submit(ctx context.Context, dir, benchrow string, options ...str
 	if err != nil {
 		return nil, err
 	}
+	// Slurm expands patterns in the whole path, and a backslash anywhere turns that off.
+	if strings.Contains(string(f), `\`) {
+		return nil, errors.New("sbatch cannot write logs to a path with a backslash; choose another folder")
+	}
+	logs := "--output=" + strings.ReplaceAll(f.path("logs", "slurm-"), "%", "%%")
 	sub := &Submission{Rows: []string{}, Arrays: []string{}}
 	for _, status := range statuses {
 		if status.State != Finished {
@@ -109,7 +114,7 @@ func (s *Sweep) Submit(ctx context.Context, dir, benchrow string, options ...str
 		return id[1], nil
 	}
 
-	own := []string{"--job-name=" + s.plan.Name, "--exclusive", "--output=logs/slurm-%A_%a.log"}
+	own := []string{"--job-name=" + s.plan.Name, "--exclusive", logs + "%A_%a.log"}
 	if gres := s.gres(); gres != "none" {
 		own = append(own, "--gres="+gres)
 	}
@@ -126,7 +131,7 @@ func (s *Sweep) Submit(ctx context.Context, dir, benchrow string, options ...str
 	if len(sub.Arrays) > 0 {
 		after = []string{"--dependency=afterany:" + strings.Join(sub.Arrays, ":")}
 	}
-	sub.Closing, err = submit("exec "+common+" --summarize", []string{"--job-name=" + s.plan.Name + "-summary", "--output=logs/slurm-%j.log"}, after)
+	sub.Closing, err = submit("exec "+common+" --summarize", []string{"--job-name=" + s.plan.Name + "-summary", logs + "%j.log"}, after)
 	if err != nil {
 		return nil, err
 	}
