@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
@@ -26,9 +27,11 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 		e.detail.PythonVersion, e.python = e.python.version(ctx), nil
 	}
 	e.awaitSummaries(ctx, server)
+	time.Sleep(logPause) // the hit rate follows the summary
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.poll(server)
 	var about info
 	if m != nil {
 		about = m.Engine

@@ -37,6 +37,8 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 	e.mu.Lock()
 	restarts, total := e.restarts(), e.total
 	e.sent++
+	e.inFlight++
+	e.concurrent = e.concurrent || e.inFlight > 1
 	e.mu.Unlock()
 
 	var result openai.Result
@@ -51,49 +53,76 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 		e.context > 0 && output < request.MaxTokens && prompt+output+spareTokens >= e.context {
 		report.Finish = row.FinishContext
 	}
-	var m *metrics
 	if report.Finish != "" {
-		m = readMetrics(ctx, x.Server)
+		e.fromMetrics(&report, readMetrics(ctx, x.Server), total)
+		e.fromLog(ctx, &report, x.Server)
 	}
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.poll(x.Server)
-	report.Restarted = h.unloaded() || e.restarts() > restarts
-	if m != nil {
-		e.noteMetrics(m)
-	}
-	// A record has no id: the newest is this request's only if no other has finished meanwhile.
-	if m != nil && total != nil && m.Totals.Requests != nil {
-		report.Restarted = report.Restarted || *m.Totals.Requests < *total
-		if *m.Totals.Requests == *total+1 && len(m.Requests) > 0 {
-			m.Requests[0].complete(&report)
-		}
-	}
-	if report.Finish != "" {
-		e.completed++
-		if report.DecodeSeconds != nil || report.PromptSeconds != nil {
-			e.timed++
-		} else {
-			e.untimed++
-		}
+	e.inFlight--
+	e.concurrent = e.concurrent && e.inFlight > 0
+	report.Restarted = report.Restarted || h.unloaded() || e.restarts() > restarts
+	switch {
+	case report.DecodeSeconds != nil || report.PromptSeconds != nil:
+		e.timed++
+	case report.Finish != "":
+		e.untimed++
 	}
 	return report, err
 }
 
-// complete adds what the stream left out. Of two accounts of the cache, the greater stands.
-func (r record) complete(report *row.Report) {
-	if r.PromptTokens == nil || *r.PromptTokens != orZero(report.PromptTokens) {
+// fromMetrics completes a report from its record. before is the server's count of requests before this one.
+func (e *engine) fromMetrics(report *row.Report, m *metrics, before *int) {
+	if m == nil {
 		return
 	}
-	if r.Reused != nil && *r.Reused >= orZero(report.CachedTokens) {
-		report.CachedTokens = r.Reused
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.noteMetrics(m)
+	if before == nil || m.Totals.Requests == nil {
+		return
 	}
-	report.DraftsOffered, report.DraftsAccepted = cmp.Or(report.DraftsOffered, r.DraftsOffered), cmp.Or(report.DraftsAccepted, r.DraftsAccepted)
-	if report.PromptSeconds == nil && orZero(r.PromptMS) > 0 {
-		report.PromptSeconds = new(*r.PromptMS / 1000)
+	report.Restarted = *m.Totals.Requests < *before
+	// A record has no id: the newest is this request's only if no other has finished meanwhile.
+	if *m.Totals.Requests == *before+1 && len(m.Requests) > 0 {
+		m.Requests[0].request().complete(report)
 	}
-	if report.DecodeSeconds == nil && orZero(r.DecodeMS) > 0 {
-		report.DecodeSeconds = new(*r.DecodeMS / 1000)
+}
+
+// fromLog completes a report from its summary line. It waits for the line only
+// if it needs it, since the wait would lie inside an energy window.
+func (e *engine) fromLog(ctx context.Context, report *row.Report, server *runner.Server) {
+	e.mu.Lock()
+	e.completed++
+	needed := report.CachedTokens == nil || (report.DraftsAccepted == nil && orZero(report.OutputTokens) > widestWindow)
+	wait := needed && !e.logLags
+	e.mu.Unlock()
+	lags := wait && !e.awaitSummaries(ctx, server)
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.logLags = e.logLags || lags
+	e.poll(server)
+	if n, q := e.logged(); n == e.completed && !e.concurrent && q.Generated == orZero(report.OutputTokens) {
+		q.complete(report)
+	}
+}
+
+// complete adds what the stream left out. Of two accounts of the cache, the greater stands.
+func (q Request) complete(report *row.Report) {
+	if q.PromptTokens == nil || *q.PromptTokens != orZero(report.PromptTokens) {
+		return
+	}
+	if q.Reused != nil && *q.Reused >= orZero(report.CachedTokens) {
+		report.CachedTokens = q.Reused
+	}
+	report.DraftsOffered, report.DraftsAccepted = cmp.Or(report.DraftsOffered, q.DraftsOffered), cmp.Or(report.DraftsAccepted, q.DraftsAccepted)
+	if report.PromptSeconds == nil && orZero(q.PromptMilliseconds) > 0 {
+		report.PromptSeconds = new(*q.PromptMilliseconds / 1000)
+	}
+	if report.DecodeSeconds == nil && orZero(q.DecodeMilliseconds) > 0 {
+		report.DecodeSeconds = new(*q.DecodeMilliseconds / 1000)
 	}
 }

@@ -264,6 +264,11 @@ func TestARealPython(t *testing.T) {
 			if shared := withCode(m.Findings, CodeSharedSettings); len(shared) != 1 || shared[0].Severity != row.Info {
 				t.Errorf("of the shared settings: %v", shared)
 			}
+			for _, run := range m.Runs {
+				if orZero(run.TokensPerRound) != 2 {
+					t.Errorf("%s has %g tokens per round", run.Name, orZero(run.TokensPerRound))
+				}
+			}
 			// Its log claims a card, and the machine has none.
 			if !strings.HasPrefix(m.detail.PythonVersion, "3.") || m.detail.Residency.Verdict != "whole" || m.Residency.Verdict != "unknown" {
 				t.Errorf("residency is %s, and the detail %s", m.Residency.Verdict, m.Engine.Detail)

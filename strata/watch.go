@@ -53,10 +53,13 @@ type watch struct {
 	firstStart, firstRequest, firstReload, firstOutputReload int
 
 	sent, completed int
+	inFlight        int
+	concurrent      bool   // the requests in flight have overlapped, so the log's order is not theirs
 	firstTotal      *int   // the requests that /metrics had counted at ready
 	total           *int   // and at its latest reply
 	miss            string // the first miss that /metrics showed
 	timed, untimed  int    // the replies with and without the engine's times
+	logLags         bool   // a summary was awaited in vain
 }
 
 func (w *watch) poll(server *runner.Server) {
@@ -122,25 +125,39 @@ func readMetrics(ctx context.Context, server *runner.Server) *metrics {
 	return &m
 }
 
-// awaitSummaries waits until the engine's log has caught up with the replies:
-// a request's lines are written after its reply has ended.
-func (e *engine) awaitSummaries(ctx context.Context, server *runner.Server) {
-	const patience, pause = 3 * time.Second, 20 * time.Millisecond
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// logged counts the row's requests that the engine's log shows as finished, and gives the latest.
+func (w *watch) logged() (n int, latest Request) {
+	if w.engineLog.parser == nil {
+		return 0, Request{}
+	}
+	for _, q := range w.engineLog.Requests[w.firstRequest:] {
+		if q.Finish != "cancel" {
+			n, latest = n+1, q
+		}
+	}
+	return n, latest
+}
+
+const logPause = 20 * time.Millisecond
+
+// awaitSummaries waits until the engine's log has caught up with the replies,
+// since a request's lines are written after its reply has ended. It reports false if it gave up.
+func (e *engine) awaitSummaries(ctx context.Context, server *runner.Server) bool {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	for caughtUp := false; ; {
+	for {
 		e.mu.Lock()
 		e.poll(server)
-		behind := len(e.starts()) > 0 && len(e.engineLog.Requests)-e.firstRequest < e.completed
+		logged, _ := e.logged()
+		behind := len(e.starts()) > 0 && logged < e.completed
 		e.mu.Unlock()
-		if caughtUp { // and one more pause has passed, for the hit rate that follows a summary
-			return
+		if !behind {
+			return true
 		}
-		caughtUp = !behind
 		select {
 		case <-ctx.Done():
-			return
-		case <-time.After(pause):
+			return false
+		case <-time.After(logPause):
 		}
 	}
 }

@@ -75,7 +75,8 @@ class Handler(BaseHTTPRequestHandler):
         self.event({}, "length", usage={"prompt_tokens": prompt, "completion_tokens": output, "prompt_tokens_details": {"cached_tokens": 0}},
                    timings={"predicted_ms": ms})
         self.wfile.write(b"data: [DONE]\n\n")
-        log.write(f"strata serve: prompt {prompt} tokens = 0 reused + {prompt} read in 1 ms (1.0 tok/s), {output} generated in {ms:.0f} ms (1.0 tok/s), drafts accepted 0 of 0, 1 checkpoints\n")
+        time.sleep(0.05)  # the summary comes after the reply, and here it alone has the drafts
+        log.write(f"strata serve: prompt {prompt} tokens = 0 reused + {prompt} read in 1 ms (1.0 tok/s), {output} generated in {ms:.0f} ms (1.0 tok/s), drafts accepted {output // 2} of {output}, 1 checkpoints\n")
 
 
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
