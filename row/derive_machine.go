@@ -72,8 +72,8 @@ func (d *deriver) admission() {
 	}
 	a := residency.Admit(*d.demand)
 	d.row.Admission = &a
-	for _, refusal := range a.Refusals {
-		d.void(CodeAdmissionRefused, "/admission", "%s", refusal.Message)
+	if !a.Admitted {
+		d.void(CodeAdmissionRefused, "/admission", "%s", a.Reason)
 	}
 }
 

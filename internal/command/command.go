@@ -83,14 +83,17 @@ func Run(ctx context.Context, cmd *cli.Command, args []string, stdout, stderr io
 
 	err := cmd.Run(ctx, args)
 	code := 0
-	if exit, ok := errors.AsType[*Exit](err); ok {
+	switch exit, ok := errors.AsType[*Exit](err); {
+	case ok:
 		code, err = exit.Code, exit.Err
-	} else if err != nil && ctx.Err() != nil {
+	case err == nil || errors.Is(err, out.err):
+		err = nil
+	case ctx.Err() != nil:
 		code, err = Failed, context.Cause(ctx)
-	} else if err != nil && out.err == nil {
+	default:
 		code = BadInput
 	}
-	if out.err != nil && (err == nil || errors.Is(err, out.err)) {
+	if out.err != nil && err == nil {
 		code, err = max(code, Failed), fmt.Errorf("the output could not be written: %w", out.err)
 	}
 	if err != nil {

@@ -8,9 +8,11 @@ import (
 	"path/filepath"
 
 	"github.com/benchrow/benchrow/internal/schemagen"
+	"github.com/benchrow/benchrow/llamacpp"
 	"github.com/benchrow/benchrow/ollama"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/strata"
 )
 
 // spec describes one row. Each arm reads the table that is named like its kind.
@@ -18,6 +20,10 @@ type spec struct {
 	runner.Spec
 	// Ollama holds the options of ollama-row.
 	Ollama ollama.Options `json:"ollama"`
+	// LlamaCPP holds the options of llama-row.
+	LlamaCPP llamacpp.Options `json:"llamacpp"`
+	// Strata holds the options of strata-row.
+	Strata strata.Options `json:"strata"`
 }
 
 type source struct {
@@ -31,6 +37,8 @@ func sources() []source {
 		{"row", row.Row{}, schemagen.Meta{Title: "benchrow row"}},
 		{"journal", row.Event{}, schemagen.Meta{Title: "benchrow journal event"}},
 		{ollama.Kind, ollama.Detail{}, schemagen.Meta{Title: "benchrow row: the detail of Ollama"}},
+		{llamacpp.Kind, llamacpp.Detail{}, schemagen.Meta{Title: "benchrow row: the detail of llama-server"}},
+		{strata.Kind, strata.Detail{}, schemagen.Meta{Title: "benchrow row: the detail of Strata"}},
 		{"spec", spec{}, schemagen.Meta{Title: "benchrow spec", Closed: true, Optional: true}},
 	}
 }
