@@ -109,3 +109,17 @@ func BenchmarkRedactLog(b *testing.B) {
 		redacted(machine, log)
 	}
 }
+
+// FuzzFind skips the settling, which takes most of FuzzRedact's time.
+func FuzzFind(f *testing.F) {
+	for _, c := range redactions {
+		f.Add(c[0])
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, s := range newRedactor(nil).field("env", text) {
+			if s.from < 0 || s.from >= s.to || s.to > len(text) {
+				t.Errorf("%q has a %s from %d to %d", text, s.kind.name, s.from, s.to)
+			}
+		}
+	})
+}

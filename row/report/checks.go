@@ -59,7 +59,7 @@ func (c *checklist) find(severity row.Severity, codes ...row.Code) *row.Finding 
 
 func checks(r *row.Row) []check {
 	if r.Imported != nil {
-		return []check{{unproved, "Nothing was observed here", "The audit's findings below are about the publisher's file."}}
+		return []check{{unproved, "That any of it was observed", "The audit's findings below are about the publisher's file."}}
 	}
 	c := &checklist{Row: r}
 	if r.State != row.Ended {

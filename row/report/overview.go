@@ -29,6 +29,9 @@ func newOverviewLine(r *row.Row, href, zip string) overviewLine {
 	} else if r.Imported != nil {
 		l.Why = "imported"
 	}
+	if randomWeights(r) {
+		l.Why = join(", ", l.Why, "random weights")
+	}
 	none := cell{Text: "—", Class: "none"}
 	l.Figures = []cell{none, none, none, figureCell(r.Energy.PerOutputToken.Figure), none}
 	if g := leadGroup(r); g != nil {
@@ -37,7 +40,9 @@ func newOverviewLine(r *row.Row, href, zip string) overviewLine {
 	}
 	if len(r.Tasks) > 0 {
 		l.Figures[4] = accuracyCell(&r.Tasks[0])
-		l.Figures[4].Note = r.Tasks[0].Name
+		if r.Tasks[0].Accuracy.Status == row.Verified {
+			l.Figures[4].Note = r.Tasks[0].Name
+		}
 	}
 	for i, label := range []string{"Decode", "Prefill", "TTFT", "Energy", "Accuracy"} {
 		if l.Figures[i].Class == string(row.Unavailable) {

@@ -94,7 +94,7 @@ func TestWhatAReportSays(t *testing.T) {
 		"void":      {voided(t), []string{"no figure stands", "void pin-mismatch", "✕ Engine and model are pinned failed", row.CodePinMismatch.Cure()}, []string{"123.4", "tok/s"}},
 		"refused":   {refused(t), []string{"refused during preflight", "another row holds the card", row.CodeCardLocked.Cure()}, []string{"✓", "Decode", "Speed"}},
 		"aborted":   {plain(t)[:20], []string{"aborted during", "✕ The row ran to its end", "void interrupted"}, []string{"tok/s", "✓ Engine", "✓ No network"}},
-		"imported":  {imported(t), []string{"imported from another format", "withheld imported", "Nothing was observed here"}, []string{"✓", "tok/s"}},
+		"imported":  {imported(t), []string{"imported from another format", "withheld imported", "That any of it was observed not shown"}, []string{"✓", "tok/s", "monotonic"}},
 	} {
 		text := words(render(t, entry(t, c.journal)))
 		for _, want := range c.says {

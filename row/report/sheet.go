@@ -65,19 +65,23 @@ func newSheet(e Entry) *sheet {
 	if r.Verdict != row.VerdictValid && r.Imported == nil {
 		s.Cause = firstError(r)
 	}
-	if len(s.Tiles) > 0 {
+	if len(s.Tiles) > 0 && r.Imported == nil {
 		s.Conditions = []fact{{Name: "Clock", Value: "supervisor's monotonic"}, {Name: "Prompt set", Value: promptSet(r)}, {Name: "Residency", Value: string(r.Residency.Verdict)}}
 	}
 	if e.Journal == nil {
 		s.Notices = append(s.Notices, "This row's journal was not at hand, so nothing shows that its figures were observed.")
 	}
-	if slices.ContainsFunc(r.Findings, func(f row.Finding) bool { return f.Code == row.CodeRandomWeights }) {
+	if randomWeights(r) {
 		s.Notices = append(s.Notices, "The model has random weights: these figures show the method, and say nothing of a real model.")
 	}
 	if r.Redacted != nil && r.Redacted.TextsLeftOut {
 		s.Notices = append(s.Notices, "The prompts and outputs were left out of this copy, so the recount cannot be redone.")
 	}
 	return s
+}
+
+func randomWeights(r *row.Row) bool {
+	return slices.ContainsFunc(r.Findings, func(f row.Finding) bool { return f.Code == row.CodeRandomWeights })
 }
 
 func title(r *row.Row) string { return plain.Clip(cmp.Or(r.Label, r.Model.Name, r.ID), 120) }

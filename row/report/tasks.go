@@ -16,7 +16,9 @@ func tasks(r *row.Row) section {
 	for i := range r.Tasks {
 		t := &r.Tasks[i]
 		name := text(t.Name)
-		name.Note = fmt.Sprintf("%s; %d unparsed, %d refused, %d failed", count(t.N, "item"), t.Unparsed, t.Refused, t.Errors)
+		if name.Note = count(t.N, "item"); len(t.Decisions) > 0 {
+			name.Note += fmt.Sprintf("; %d unparsed, %d refused, %d failed", t.Unparsed, t.Refused, t.Errors)
+		}
 		scores.add(name, accuracyCell(t), figureCell(t.Brier), figureCell(t.CalibrationError), figureCell(t.Time.Figure), figureCell(t.JoulesPerDecision))
 		if t.Brier.Status == row.Verified && len(t.Reliability) > 0 {
 			s.Note = "Each dot is a bin of answers, sized by their number. Below the diagonal the model is overconfident."
