@@ -110,11 +110,8 @@ func (s *supervisor) stopEngine(ctx context.Context, orderly, measured bool, pid
 
 func (s *supervisor) stopMeters(ctx context.Context, measured bool) {
 	if recorder := s.machine.recorder; recorder != nil {
-		// A reading that is a trailing mean describes the last window's end only later.
-		for _, source := range recorder.Sources() {
-			if measured && source.Averaging > 0 {
-				sleep(ctx, s.lastWindow+source.Averaging+source.Interval-s.now())
-			}
+		if measured {
+			s.outlastWindow(ctx)
 		}
 		recorder.Stop()
 	}

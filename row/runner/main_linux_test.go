@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -25,6 +26,8 @@ func TestMain(m *testing.M) {
 	fakeengine.Enter()
 	os.Setenv("PATH", filepath.Join(testenv.Root(), "bin")+":"+os.Getenv("PATH"))
 	os.Unsetenv("CUDA_VISIBLE_DEVICES")
+	// Most of these tests wait, so more of them than there are cores can run at once.
+	_ = flag.Set("test.parallel", "4")
 	os.Exit(m.Run())
 }
 

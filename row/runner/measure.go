@@ -192,6 +192,17 @@ func (s *supervisor) idle(ctx context.Context, purpose row.Purpose, cards []stri
 	// A card keeps its clocks up for tens of seconds after its last work.
 	span, _ := recorder.Settle(ctx, rules, least+min(8*least, 45*time.Second), ids...) // Derive judges whether it had
 	s.window(row.Window{Purpose: purpose, Span: span})
+	s.outlastWindow(ctx)
+}
+
+// outlastWindow waits for the readings that describe the last window's end,
+// which come later from a sensor that gives a trailing mean.
+func (s *supervisor) outlastWindow(ctx context.Context) {
+	for _, source := range s.machine.recorder.Sources() {
+		if source.Averaging > 0 {
+			sleep(ctx, s.lastWindow+source.Averaging*3/2+2*source.Interval-s.now())
+		}
+	}
 }
 
 func (s *supervisor) mark() time.Duration {

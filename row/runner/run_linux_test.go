@@ -264,3 +264,34 @@ func TestRecountReleasesFigures(t *testing.T) {
 		t.Errorf("recounting an edited bundle: %v", err)
 	}
 }
+
+func TestReferenceAndOwnPrompts(t *testing.T) {
+	r := parallel(t)
+	r.spec.Salt = new("pepper")
+	first := r.run()
+	r.spec.Salt, r.spec.Reference, r.spec.Out = nil, r.spec.Out, r.spec.Out+"2"
+	if got := r.run().Is(row.Ended, row.VerdictValid); got.Prompts.SHA256 != first.Prompts.SHA256 || *got.Prompts.EqualToReference != 3 {
+		t.Errorf("got %+v", got.Prompts)
+	}
+	r.spec.Prompts, r.spec.Out = r.write("mine.json", `["Tell me of rivers.", "Name the planets."]`), r.spec.Out+"3"
+	r.run().Is(row.Refused, row.VerdictVoid).Has(row.CodePromptMismatch, row.Error)
+	r.spec.Reference = ""
+	if got := r.run().Is(row.Ended, row.VerdictValid); len(got.Runs) != 2 || got.Runs[0].PromptSHA256 != identity.Sum([]byte("Tell me of rivers.")) {
+		t.Errorf("got %+v", got.Runs)
+	}
+}
+
+// endless is an arm whose replies are beyond any limit.
+type endless struct{ fakeengine.Engine }
+
+func (e *endless) Generate(ctx context.Context, x *runner.Exchange, request runner.Request) (row.Report, error) {
+	report, err := e.Engine.Generate(ctx, x, request)
+	x.Emit(runner.Chunk{Text: strings.Repeat("a", 5<<20)})
+	return report, err
+}
+
+func TestReplyBeyondTheLimit(t *testing.T) {
+	r := parallel(t)
+	r.engine = &endless{}
+	r.run().Is(row.Ended, row.VerdictIncomplete).Has(row.CodeStreamIncomplete, row.Error, "beyond the limit")
+}
