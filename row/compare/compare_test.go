@@ -1,6 +1,7 @@
 package compare_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -96,6 +97,17 @@ func TestNoiseIsNoWin(t *testing.T) {
 	}
 }
 
+func TestOneBatchOfStreamsIsOneRun(t *testing.T) {
+	t.Parallel()
+	batch := func(id string, rate float64) *row.Row {
+		return made(t, rowtest.Options{ID: id, DecodeRate: rate, Repeats: 2, Streams: 4})
+	}
+	groups := compared(t, compare.Options{}, batch("a", 100), batch("b", 200)).Groups
+	if e := groups[len(groups)-1].Entries[1]; e.Summary.N != 8 || e.Outcome != compare.Undecided {
+		t.Errorf("%+v", e)
+	}
+}
+
 func TestGateFailsOnMissingEvidence(t *testing.T) {
 	t.Parallel()
 	both, one := made(t, rowtest.Options{ID: "both", Depths: []int{64, 128}}), made(t, rowtest.Options{ID: "one"})
@@ -121,12 +133,13 @@ func TestGateFailsOnMissingEvidence(t *testing.T) {
 func TestLowerIsBetter(t *testing.T) {
 	t.Parallel()
 	var rows []*row.Row
-	for i := range 12 {
-		o := rowtest.Options{ID: fmt.Sprint(i), Label: "slow", Cards: 1, Repeats: 1, Answers: strings.Repeat("A", 200), Jitter: 0.01, Seed: uint64(i)}
-		if i%2 == 1 {
-			o.Label, o.DecodeRate = "fast", 125
+	for i, label := range []string{"slow", "fast"} {
+		r := made(t, rowtest.Options{Label: label, DecodeRate: 100 + 25*float64(i), Cards: 1, Repeats: 1, Answers: strings.Repeat("A", 200)})
+		for n := range 6 {
+			repeat := *r
+			repeat.ID = fmt.Sprint(label, n)
+			rows = append(rows, &repeat)
 		}
-		rows = append(rows, made(t, o))
 	}
 	options := compare.Options{Metric: compare.Energy, By: []string{"label"}, FailBelow: 0.9}
 	c := compared(t, options, rows...)
@@ -213,9 +226,11 @@ func TestEveryDifferenceIsShownAndNeverPooled(t *testing.T) {
 			r.Identity.Pins[slices.IndexFunc(r.Identity.Pins, func(p identity.Pin) bool { return p.Role == role })].SHA256[0]++
 		}
 	}
-	options := rowtest.Options{ID: "a", Cards: 1, Repeats: 1}
-	base := made(t, options)
-	options.ID = "b"
+	base := made(t, rowtest.Options{ID: "a", Cards: 1, Repeats: 1})
+	encoded, err := json.Marshal(base)
+	if err != nil {
+		t.Fatal(err)
+	}
 	for name, change := range map[string]func(*row.Row){
 		"model digest": repin(row.RoleModel),
 		"build":        repin(row.RoleEngine),
@@ -227,7 +242,11 @@ func TestEveryDifferenceIsShownAndNeverPooled(t *testing.T) {
 		"residency":    func(r *row.Row) { r.Residency.Verdict = "partial" },
 		"simulated":    func(r *row.Row) { r.Simulated = false },
 	} {
-		other := made(t, options)
+		other := new(row.Row)
+		if err := json.Unmarshal(encoded, other); err != nil {
+			t.Fatal(err)
+		}
+		other.ID = "b"
 		change(other)
 		if d := compared(t, compare.Options{}, base, other).Differences; len(d) != 1 || d[0].Name != name {
 			t.Errorf("%s: differences %+v", name, d)

@@ -28,9 +28,13 @@ func (c *Comparison) judge(e *Entry, base, s *sample) {
 		e.RatioInterval = &row.Interval{Low: y.Low / x.High, High: y.High / x.Low, Confidence: x.Confidence + y.Confidence - 1}
 	}
 	what := "verified figures"
-	if c.Metric == Accuracy {
+	switch {
+	case c.Metric == Accuracy:
 		what = "labelled items"
+	case base.perRun() > 1 || s.perRun() > 1:
+		what = "batches of streams"
 	}
+	runsA, runsB := a.N/base.perRun(), b.N/s.perRun()
 	if c.Metric == Accuracy && base.samePrompts(s) && a.N == b.N {
 		e.P = new(signTest(a.Values, b.Values))
 	} else {
@@ -41,8 +45,8 @@ func (c *Comparison) judge(e *Entry, base, s *sample) {
 	switch {
 	case base.pool.typical.Simulated != s.pool.typical.Simulated:
 		e.Outcome, e.Reason = Undecided, "one side is simulated and the other is real"
-	case a.N < leastRuns || b.N < leastRuns:
-		e.Outcome, e.Reason = Undecided, fmt.Sprintf("it takes %d %s a side, and there are %d and %d", leastRuns, what, a.N, b.N)
+	case runsA < leastRuns || runsB < leastRuns:
+		e.Outcome, e.Reason = Undecided, fmt.Sprintf("it takes %d %s a side, and there are %d and %d", leastRuns, what, runsA, runsB)
 	case *e.P >= alpha:
 		e.Reason = "not significant"
 	case to == from || math.Abs(to-from) < c.LeastEffect*from:
@@ -52,6 +56,14 @@ func (c *Comparison) judge(e *Entry, base, s *sample) {
 	default:
 		e.Outcome = Worse
 	}
+}
+
+// perRun counts the figures that one run gives: streams that were sent together share their luck.
+func (s *sample) perRun() int {
+	if first := s.parts[0]; first.of != nil && first.metric != Throughput {
+		return max(first.of.Streams, 1)
+	}
+	return 1
 }
 
 // rankTest is the Mann-Whitney U test, which assumes nothing about the distribution.

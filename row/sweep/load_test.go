@@ -160,7 +160,7 @@ func TestBadFiles(t *testing.T) {
 		base + "[matrix]\nthreads = [1,\n'x']":            {":5", "whole number"},
 		base + "[matrix]\nrepeats = [1, 99999]":           {"repeats=99999", "must be from"},
 		base + "[matrix]\nkind = ['fake', 'vllm']":        {`"vllm"`, "fake, other"},
-		base + "[variants.a]\nmodle = 'm'":                {":4", `"model"`},
+		base + "[variants.a]\nmodek = 'm'":                {":4", `"model"`},
 		base + "[[variants]]\nmodel = 'm'":                {"[variants.NAME]"},
 		base + "[variants.a]\nctx = 1\n[matrix]\nctx=[2]": {":4", "keep one"},
 		base + "out = 'x'":                                {"leave out"},
