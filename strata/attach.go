@@ -3,6 +3,7 @@ package strata
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -131,6 +132,7 @@ func (e *engine) identify(plan *runner.Plan, pid int) *config {
 	}
 	e.secrets = append(e.secrets, c.secrets()...)
 	e.detail.Executable, e.detail.Args, e.detail.EngineEnv, e.detail.Config = c.exe, c.args, pairs(c.env), c.path
+	e.detail.ServerKeys = c.resultKeys()
 	e.detail.SetupRule = setupRule(c.args, identity.ReadHost())
 	if c.log != "" {
 		e.engineLog = follower{path: c.log, parser: newParser()}
@@ -141,4 +143,18 @@ func (e *engine) identify(plan *runner.Plan, pid int) *config {
 func isReadable(path string) bool {
 	f, _, err := safefile.Open(path)
 	return err == nil && f.Close() == nil
+}
+
+// resultKeys lists the keys of somebody's own config that alter results. The others may hold credentials under any name.
+func (c *config) resultKeys() []string {
+	shown := rowConfig{keys: map[string]json.RawMessage{}}
+	for _, key := range []string{
+		"sampling", "reasoning_budget_tokens", "fit_max_tokens", "repeat_stop_tokens", "parallel", "effort_position", "expert_profile_save",
+		"vision", "vram_elastic", "layer_split", "split_skip_if_fits", "lazy_load", "idle_unload_s",
+	} {
+		if value := c.keys[key]; value != nil {
+			shown.keys[key] = value
+		}
+	}
+	return shown.serverKeys()
 }

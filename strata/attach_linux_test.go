@@ -78,6 +78,9 @@ func TestALocalServerIsPinnedThroughItsConfig(t *testing.T) {
 	if !slices.ContainsFunc(m.Identity.Pins, func(p identity.Pin) bool { return p.Path == in.shard }) || len(m.FencesHeld) > 0 {
 		t.Errorf("the pins are %+v, and the fences %v", m.Identity.Pins, m.FencesHeld)
 	}
+	if !slices.Equal(m.detail.ServerKeys, []string{`sampling={"top_k":20}`}) {
+		t.Errorf("of its config the row shows %v", m.detail.ServerKeys)
+	}
 	if len(m.detail.Starts) != 1 || m.detail.Residency.Verdict != residency.Whole {
 		t.Errorf("an earlier server's start was counted: %s", m.Engine.Detail)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/residency/residencytest"
+	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 )
 
@@ -159,6 +160,21 @@ func TestDetailHidesSecrets(t *testing.T) {
 	var got Detail
 	if err != nil || json.Unmarshal(data, &got) != nil || !slices.Equal(got.Args, []string{"--note=[secret]", "[secret]", "--kv"}) {
 		t.Errorf("%s, %v", data, err)
+	}
+}
+
+func TestSettingsTellArmsApart(t *testing.T) {
+	arm := func(dir, kv, card string) []row.Setting {
+		return Detail{
+			Args:      []string{"--pack", filepath.Join(t.TempDir(), dir, "iq3_s"), "--kv", kv},
+			EngineEnv: []string{visibleDevices + "=" + card}, ServerKeys: []string{"cwd=" + dir, "parallel=2"},
+		}.settings(nil)
+	}
+	if diff := cmp.Diff(arm("a", "int8", "GPU-a"), arm("b", "int8", "GPU-b")); diff != "" {
+		t.Errorf("one arm in two places: %s", diff)
+	}
+	if cmp.Equal(arm("a", "int8", "GPU-a"), arm("a", "fp16", "GPU-a")) {
+		t.Error("two KV types look alike")
 	}
 }
 

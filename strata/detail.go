@@ -3,6 +3,12 @@ package strata
 import (
 	"bytes"
 	"encoding/json"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/row"
 )
 
 // Detail is what only a Strata row has. It is the row's engine.detail.
@@ -39,10 +45,18 @@ type Detail struct {
 	Mock bool `json:"mock,omitempty"`
 }
 
-// marshal writes the detail with every secret hidden. One of a few letters
-// would match everywhere, and is hidden only where it is a whole string.
+// hide replaces secrets in a text. One of a few letters would match everywhere, and is hidden only as the whole text.
+func hide(text string, secrets []string) string {
+	for _, secret := range secrets {
+		if len(secret) >= 6 || (secret != "" && secret == text) {
+			text = strings.ReplaceAll(text, secret, "[secret]")
+		}
+	}
+	return text
+}
+
+// marshal writes the detail with the secrets hidden in every string.
 func (d Detail) marshal(secrets []string) (json.RawMessage, error) {
-	const hidden = "[secret]"
 	data, err := json.Marshal(d)
 	if err != nil {
 		return nil, err
@@ -54,31 +68,51 @@ func (d Detail) marshal(secrets []string) (json.RawMessage, error) {
 		return nil, err
 	}
 	changed := false
-	var hide func(v any) any
-	hide = func(v any) any {
+	var walk func(v any) any
+	walk = func(v any) any {
 		switch v := v.(type) {
 		case string:
-			text := []byte(v)
-			for _, secret := range secrets {
-				if len(secret) >= 6 || (secret != "" && secret == v) {
-					text = bytes.ReplaceAll(text, []byte(secret), []byte(hidden))
-				}
-			}
-			changed = changed || string(text) != v
-			return string(text)
+			text := hide(v, secrets)
+			changed = changed || text != v
+			return text
 		case []any:
 			for i := range v {
-				v[i] = hide(v[i])
+				v[i] = walk(v[i])
 			}
 		case map[string]any:
 			for key := range v {
-				v[key] = hide(v[key])
+				v[key] = walk(v[key])
 			}
 		}
 		return v
 	}
-	if tree = hide(tree); !changed {
-		return data, nil
+	if tree = walk(tree); !changed {
+		return data, nil // with its keys in their own order
 	}
 	return json.Marshal(tree)
+}
+
+// settings states what reaches the server only through its config, so that
+// readers who know no arm's detail can tell two rows apart. Where a file lies
+// makes no other arm: the pins say what it holds.
+func (d Detail) settings(secrets []string) (list []row.Setting) {
+	add := func(name string, words []string, skip ...string) {
+		var kept []string
+		for _, word := range words {
+			if key, _, _ := strings.Cut(word, "="); slices.Contains(skip, key) {
+				continue
+			}
+			if filepath.IsAbs(word) {
+				word = filepath.Base(word)
+			}
+			kept = append(kept, hide(word, secrets))
+		}
+		if text := plain.Command(kept); len(kept) > 0 {
+			list = append(list, row.Setting{Name: name, Want: text, Got: &text})
+		}
+	}
+	add("config_args", d.Args)
+	add("config_env", d.EngineEnv, visibleDevices, "HIP_VISIBLE_DEVICES")
+	add("config_keys", d.ServerKeys, "cwd", "tokenizer", "lib_dirs", "model_name", "gpu")
+	return list
 }
