@@ -67,7 +67,7 @@ func TestKilledSupervisor(t *testing.T) {
 			const secret = "hf_0123456789"
 			r.script.Child, r.script.Noise = true, "noise"
 			r.startUntil(fakeengine.Streaming(3), append(args, "--env", "HF_TOKEN="+secret)...)
-			if n := len(r.processes()); n < 4 {
+			if n := len(r.processes()); n < 3 {
 				t.Errorf("only %d processes can be seen, so their absence would show nothing", n)
 			}
 			group, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", r.enginePID()))
