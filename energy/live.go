@@ -66,19 +66,18 @@ func (r *Recorder) Settle(ctx context.Context, rules Rules, limit time.Duration,
 	if len(sources) == 0 {
 		return Span{start, start}, false
 	}
-	for wait := least; ; wait = max(least/settleChecks, breather) {
+	// A sensor that averages describes a moment only later, so the span ends that much before now.
+	lag := trailing(sources)
+	for wait := least + lag; ; wait = max(least/settleChecks, breather) {
 		awake := r.sleep(ctx, min(wait, limit-(time.Since(r.epoch)-start)))
 		now := time.Since(r.epoch)
-		span := Span{max(start, now-least), now}
+		end := max(start, now-lag)
+		span := Span{max(start, end-least), end}
 		r.Sync(ctx)
 		idle := r.trace(span, rules, ids).Idle(span, rules, ids...)
 		// Waiting mends neither a dead meter nor one that contradicts itself.
 		dead := idle.PeakWatts == nil
 		steady := !dead && !idle.Has(IdleUnsettled) && !idle.Has(WindowShort) && !idle.Has(WindowUncovered)
-		if steady {
-			// Keep the caller's next work out of the readings that trail the span.
-			r.sleep(ctx, trailing(sources))
-		}
 		if steady || dead || !awake || now-start >= limit {
 			return span, steady
 		}

@@ -144,6 +144,18 @@ func TestSettle(t *testing.T) {
 	})
 }
 
+func TestSettleOnALaggingSensor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		card := energytest.Card("a", energytest.Load{{At: 0, Watts: 20}, {At: sec(60), Watts: 20.5}})
+		card.NoCounter, card.Source.Averaging = true, time.Second
+		r := energy.Start(t.Context(), time.Now(), energytest.NewMeter(card))
+		defer r.Stop()
+		if s, settled := r.Settle(t.Context(), rules, time.Minute); !settled || r.Mark() > sec(8) {
+			t.Errorf("a steady draw gave %v, %t after %v", s, settled, r.Mark())
+		}
+	})
+}
+
 func TestEnoughWorkIsVerified(t *testing.T) {
 	for _, c := range []struct {
 		name      string

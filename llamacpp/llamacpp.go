@@ -124,6 +124,9 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 	}
 	claim := e.place(server.PIDs())
 	claim.Version, claim.Settings = p.BuildInfo, e.want.beside(p, e.log)
+	if e.options.ChatOnly {
+		claim.Config.Options = []string{"chat_only=true"}
+	}
 	var err error
 	claim.Detail, err = json.Marshal(detail)
 	return runner.Claim{Claim: claim}, err

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/internal/safefile"
 	"github.com/benchrow/benchrow/internal/strictjson"
 )
@@ -175,10 +176,8 @@ func (b *Bundle) Files() []string {
 	return names
 }
 
-// ReadFile returns one of the bundle's files, of up to 512 MiB.
-func (b *Bundle) ReadFile(name string) ([]byte, error) { return b.read(name, maxJournalBytes) }
-
-func (b *Bundle) read(name string, limit int64) ([]byte, error) {
+// ReadFile returns one of the bundle's files, unless it has more than limit bytes.
+func (b *Bundle) ReadFile(name string, limit int64) ([]byte, error) {
 	r, err := b.open(name, limit)
 	if err != nil {
 		return nil, err
@@ -196,7 +195,7 @@ func (b *Bundle) open(name string, limit int64) (io.ReadCloser, error) {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
 	}
 	if f.size > limit {
-		return nil, fmt.Errorf("%s is beyond the limit of %d MiB", name, limit>>20)
+		return nil, fmt.Errorf("%s is beyond the limit of %s", name, plain.Bytes(limit))
 	}
 	r, err := f.open()
 	if err != nil {
@@ -245,7 +244,7 @@ func readRowFile(name string) ([]byte, error) {
 		return nil, err
 	}
 	defer b.Close()
-	data, err := b.read(RowFile, maxRowBytes)
+	data, err := b.ReadFile(RowFile, maxRowBytes)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

@@ -242,6 +242,7 @@ func (d *deriver) describe() {
 		if c.Settings != nil {
 			r.Engine.Settings = c.Settings
 		}
+		r.Engine.Config = c.Config
 		if c.Detail != nil {
 			r.Engine.Detail = c.Detail
 		}

@@ -215,12 +215,26 @@ type Claim struct {
 	ExpectedGPUBytes int64 `json:"expected_gpu_bytes,omitempty"`
 	// Settings holds what was asked of it beside what was read back.
 	Settings []Setting `json:"settings,omitempty"`
+	// Config holds the arm's choices that no command line shows.
+	Config Config `json:"config,omitzero"`
 	// WindowTokens is the most tokens that one decoding round can yield.
 	WindowTokens int `json:"window_tokens,omitempty"`
 	// BytesPerRound is the least that one card must read for a round; absent unless that is certain.
 	BytesPerRound int64 `json:"bytes_per_round,omitempty"`
 	// Detail is what only this kind of engine has.
 	Detail json.RawMessage `json:"detail,omitempty"`
+}
+
+// Config holds an arm's choices that no command line shows, so that a reader
+// who knows no arm can tell two rows apart. They are stated, not read back,
+// and name files without their folders.
+type Config struct {
+	// EngineArgs reach the engine through a file.
+	EngineArgs []string `json:"engine_args,omitempty"`
+	// Env reaches it the same way, as NAME=value.
+	Env []string `json:"env,omitempty"`
+	// Options are any others, as name=value.
+	Options []string `json:"options,omitempty"`
 }
 
 // Setting is one thing asked of an engine, beside what was read back.

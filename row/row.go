@@ -87,7 +87,7 @@ type Row struct {
 	// Ceiling is the physical limit that decode rates were held against.
 	Ceiling *Ceiling `json:"ceiling,omitempty"`
 	// Load holds the cold load and the warm-up, which enter no figure.
-	Load Load `json:"load"`
+	Load Startup `json:"load"`
 	// Runs are the requests of the ladder or the prompt file.
 	Runs []Run `json:"runs"`
 	// ProbeRuns are the requests of the probes, without those that only filled an energy window.
@@ -122,6 +122,8 @@ type Engine struct {
 	Options Options `json:"options"`
 	// Settings holds what was asked of the engine beside what was read back.
 	Settings []Setting `json:"settings,omitempty"`
+	// Config holds the arm's choices that no command line shows.
+	Config Config `json:"config,omitzero"`
 	// Exit is how a launched engine ended.
 	Exit *sandbox.Exit `json:"exit,omitempty"`
 	// Detail is what only this kind of engine has; the schema named by the row's kind describes it.
@@ -176,8 +178,8 @@ type Residency struct {
 	Release *residency.Release `json:"release,omitempty"`
 }
 
-// Load holds the start-up times.
-type Load struct {
+// Startup holds the times before the first measured request.
+type Startup struct {
 	// ColdSeconds runs from the launch until the model could serve. The page cache may have been warm.
 	ColdSeconds *float64 `json:"cold_s,omitempty"`
 	// WarmUpSeconds is the length of the first request.

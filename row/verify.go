@@ -13,8 +13,12 @@ import (
 	"github.com/benchrow/benchrow/schema"
 )
 
-// ErrNotRow means that a path holds neither a bundle nor a row of this format.
-var ErrNotRow = errors.New("not a benchrow row")
+var (
+	// ErrNotRow means that a path holds neither a bundle nor a row of this format.
+	ErrNotRow = errors.New("not a benchrow row")
+	// ErrInconsistent means that a bundle does not verify, so none of its figures can be used.
+	ErrInconsistent = errors.New("the bundle does not verify")
+)
 
 // VerifyOptions adjusts [Verify].
 type VerifyOptions struct {
@@ -56,9 +60,26 @@ func Verify(ctx context.Context, path string, o VerifyOptions) (*Verification, e
 	if err != nil {
 		return nil, err
 	}
-	v.OK = !HasError(v.Findings) && v.Row != nil
+	v.OK = !HasError(v.Findings)
 	v.Findings = append(v.Findings, v.today...)
 	return &v.Verification, nil
+}
+
+// Load returns the row and the journal of a bundle that verifies, whatever its
+// verdict. For one that does not, the error wraps [ErrInconsistent]. A lone
+// row.json is an error too.
+func Load(ctx context.Context, path string, o VerifyOptions) (*Row, Journal, error) {
+	v, err := Verify(ctx, path, o)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case !v.OK:
+		f := v.Findings[slices.IndexFunc(v.Findings, func(f Finding) bool { return f.Severity == Error })]
+		return nil, nil, fmt.Errorf("%s: %w: %s: %s. %s", path, ErrInconsistent, f.Code, f.Message, f.Cure)
+	case v.Journal == nil:
+		return nil, nil, fmt.Errorf("%s is a lone row, and nothing shows that its figures were observed; name its bundle's folder or zip", path)
+	}
+	return v.Row, v.Journal, nil
 }
 
 type verifier struct {

@@ -22,7 +22,7 @@ func (v *verifier) readSums(b *Bundle) map[string]identity.Digest {
 			Cure:    "If its supervisor was killed, close it with `benchrow recover DIR`."})
 		return nil
 	}
-	data, err := b.read(SumsFile, maxSumsBytes)
+	data, err := b.ReadFile(SumsFile, maxSumsBytes)
 	var list []identity.Checksum
 	if err == nil {
 		list, err = identity.ReadSums(bytes.NewReader(data))
@@ -70,7 +70,7 @@ func (v *verifier) checkFiles(ctx context.Context, b *Bundle, sums map[string]id
 		var err error
 		switch name {
 		case RowFile:
-			rowData, err = b.read(name, maxRowBytes)
+			rowData, err = b.ReadFile(name, maxRowBytes)
 			got = identity.Sum(rowData)
 		case JournalFile:
 			got, err = b.digest(name, maxJournalBytes, &lineLimits{})

@@ -113,7 +113,7 @@ func replaceable(dir string) ([]string, error) {
 	case !slices.Contains(names, SumsFile) && slices.Contains(names, JournalFile):
 		return nil, fmt.Errorf("%w: %s already holds a row that is running or was killed; choose another folder, and close a killed row with `benchrow recover %s`", ErrOccupied, dir, dir)
 	default:
-		if v, err := Verify(context.Background(), dir, VerifyOptions{}); err != nil || !v.OK || v.Row.State != Refused {
+		if r, _, err := Load(context.Background(), dir, VerifyOptions{}); err != nil || r.State != Refused {
 			return nil, fmt.Errorf("%w: %s already holds a row, which is never overwritten; choose another folder", ErrOccupied, dir)
 		}
 	}

@@ -71,7 +71,7 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 		c.BytesPerRound = last.bytesPerRound()
 	}
 	e.readBack(&c, h, about, last)
-	c.Settings = append(c.Settings, d.settings(e.secrets)...)
+	c.Config = d.config(e.secrets)
 	c.Findings = append(c.Findings, e.news(settings.Shared, last)...)
 
 	var err error

@@ -163,12 +163,12 @@ func TestDetailHidesSecrets(t *testing.T) {
 	}
 }
 
-func TestSettingsTellArmsApart(t *testing.T) {
-	arm := func(dir, kv, card string) []row.Setting {
+func TestConfigTellsArmsApart(t *testing.T) {
+	arm := func(dir, kv, card string) row.Config {
 		return Detail{
 			Args:      []string{"--pack", filepath.Join(t.TempDir(), dir, "iq3_s"), "--kv", kv},
 			EngineEnv: []string{visibleDevices + "=" + card}, ServerKeys: []string{"cwd=" + dir, "parallel=2"},
-		}.settings(nil)
+		}.config(nil)
 	}
 	if diff := cmp.Diff(arm("a", "int8", "GPU-a"), arm("b", "int8", "GPU-b")); diff != "" {
 		t.Errorf("one arm in two places: %s", diff)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -92,12 +91,10 @@ func (d Detail) marshal(secrets []string) (json.RawMessage, error) {
 	return json.Marshal(tree)
 }
 
-// settings states what reaches the server only through its config, so that
-// readers who know no arm's detail can tell two rows apart. Where a file lies
-// makes no other arm: the pins say what it holds.
-func (d Detail) settings(secrets []string) (list []row.Setting) {
-	add := func(name string, words []string, skip ...string) {
-		var kept []string
+// config states what reaches the server only through its config file. Where a
+// file lies makes no other arm: the pins say what it holds.
+func (d Detail) config(secrets []string) row.Config {
+	keep := func(words []string, skip ...string) (kept []string) {
 		for _, word := range words {
 			if key, _, _ := strings.Cut(word, "="); slices.Contains(skip, key) {
 				continue
@@ -107,12 +104,10 @@ func (d Detail) settings(secrets []string) (list []row.Setting) {
 			}
 			kept = append(kept, hide(word, secrets))
 		}
-		if text := plain.Command(kept); len(kept) > 0 {
-			list = append(list, row.Setting{Name: name, Want: text, Got: &text})
-		}
+		return kept
 	}
-	add("config_args", d.Args)
-	add("config_env", d.EngineEnv, visibleDevices, "HIP_VISIBLE_DEVICES")
-	add("config_keys", d.ServerKeys, "cwd", "tokenizer", "lib_dirs", "model_name", "gpu")
-	return list
+	return row.Config{
+		EngineArgs: keep(d.Args), Env: keep(d.EngineEnv, visibleDevices, "HIP_VISIBLE_DEVICES"),
+		Options: keep(d.ServerKeys, "cwd", "tokenizer", "lib_dirs", "model_name", "gpu"),
+	}
 }

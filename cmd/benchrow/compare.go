@@ -64,7 +64,7 @@ func loadCompared(ctx context.Context, cmd *cli.Command, least int) ([]*row.Row,
 		return nil, err
 	}
 	rows, err := compare.Load(ctx, paths...)
-	if errors.Is(err, compare.ErrInconsistent) {
+	if errors.Is(err, row.ErrInconsistent) {
 		return nil, command.Fail(err)
 	}
 	return rows, err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/publish"
 )
 
@@ -49,7 +50,7 @@ Examples:
 				Hide: cmd.StringSlice("hide"), KeepEnv: command.List(cmd, "keep-env"),
 			})
 			switch {
-			case errors.Is(err, publish.ErrInconsistent), errors.Is(err, publish.ErrSimulated), errors.Is(err, publish.ErrPrivate):
+			case errors.Is(err, row.ErrInconsistent), errors.Is(err, publish.ErrSimulated), errors.Is(err, publish.ErrPrivate):
 				return command.Fail(err)
 			case err != nil:
 				return err

@@ -37,7 +37,7 @@ Example:
 				return err
 			}
 			entries, err := report.Load(ctx, paths...)
-			if errors.Is(err, report.ErrInconsistent) {
+			if errors.Is(err, row.ErrInconsistent) {
 				return command.Fail(err)
 			}
 			if err != nil {

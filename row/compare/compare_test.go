@@ -291,7 +291,7 @@ func TestLoadTakesOnlyBundlesThatVerify(t *testing.T) {
 	if _, err := compare.Load(t.Context(), lone); err == nil || !strings.Contains(err.Error(), "lone row") {
 		t.Errorf("a lone row: %v", err)
 	}
-	if _, err := compare.Load(t.Context(), dir); !errors.Is(err, compare.ErrInconsistent) {
+	if _, err := compare.Load(t.Context(), dir); !errors.Is(err, row.ErrInconsistent) {
 		t.Errorf("an edited bundle: %v", err)
 	}
 }

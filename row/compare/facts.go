@@ -145,6 +145,10 @@ func settings(r *row.Row) string {
 		}
 	}
 	slices.Sort(words)
+	config := r.Engine.Config
+	for _, word := range slices.Concat(config.EngineArgs, config.Env, config.Options) {
+		words = append(words, steady(r, word))
+	}
 	return cmp.Or(plain.Command(words), "none")
 }
 

@@ -3,15 +3,11 @@ package compare
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/schema"
 )
-
-// ErrInconsistent means that a bundle does not verify, so none of its figures can be used.
-var ErrInconsistent = errors.New("the bundle does not verify")
 
 // Load verifies bundles, as folders or zips, and returns their rows in order.
 // A row of any verdict is returned; a lone row.json is refused. The error
@@ -21,26 +17,15 @@ func Load(ctx context.Context, paths ...string) ([]*row.Row, error) {
 	var rows []*row.Row
 	var problems []error
 	for _, path := range paths {
-		v, err := row.Verify(ctx, path, options)
-		switch {
-		case ctx.Err() != nil:
+		r, _, err := row.Load(ctx, path, options)
+		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
-		case err != nil:
-			problems = append(problems, err)
-		case !v.OK:
-			why := ""
-			if i := slices.IndexFunc(v.Findings, func(f row.Finding) bool { return f.Severity == row.Error }); i >= 0 {
-				why = fmt.Sprintf(": %s: %s", v.Findings[i].Code, v.Findings[i].Message)
-			}
-			problems = append(problems, fmt.Errorf("%s: %w%s; see `benchrow verify`", path, ErrInconsistent, why))
-		case v.Journal == nil:
-			problems = append(problems, fmt.Errorf("%s is a lone row, and nothing shows that its figures were observed; name its bundle's folder or zip", path))
-		default:
-			rows = append(rows, v.Row)
 		}
+		problems = append(problems, err)
+		rows = append(rows, r)
 	}
-	if len(problems) > 0 {
-		return nil, errors.Join(problems...)
+	if err := errors.Join(problems...); err != nil {
+		return nil, err
 	}
 	return rows, nil
 }

@@ -40,9 +40,11 @@ type attachment struct {
 // derivedFiles are written anew for the copy, or dropped.
 var derivedFiles = []string{row.RowFile, row.JournalFile, row.LogFile, report.File, row.SumsFile, row.SignatureFile}
 
-// verified checks a bundle, and the integrity of its signature if it has one.
-func verified(ctx context.Context, path string, validator *schema.Validator) (*row.Verification, error) {
-	v, err := row.Verify(ctx, path, row.VerifyOptions{Validator: validator})
+// maxAttachmentBytes is twice the most that the runner keeps of a log.
+const maxAttachmentBytes = 64 << 20
+
+func load(ctx context.Context, path string, o Options, validator *schema.Validator) (*source, error) {
+	r, journal, err := row.Load(ctx, path, row.VerifyOptions{Validator: validator})
 	if err != nil {
 		return nil, err
 	}
@@ -50,28 +52,15 @@ func verified(ctx context.Context, path string, validator *schema.Validator) (*r
 	if err != nil {
 		return nil, err
 	}
-	for _, f := range slices.Concat(v.Findings, signature) {
-		if f.Severity == row.Error && (!v.OK || f.Code == row.CodeSignatureInvalid) {
-			return nil, fmt.Errorf("%s: %w: %s: %s. %s", path, ErrInconsistent, f.Code, f.Message, f.Cure)
-		}
+	if row.HasError(signature) {
+		return nil, fmt.Errorf("%s: %w: %s: %s", path, row.ErrInconsistent, signature[0].Code, signature[0].Message)
 	}
-	if v.Journal == nil {
-		return nil, fmt.Errorf("%s is a lone row, and a published row needs its journal; name the bundle's folder or zip", path)
-	}
-	return v, nil
-}
-
-func load(ctx context.Context, path string, o Options, validator *schema.Validator) (*source, error) {
-	v, err := verified(ctx, path, validator)
-	if err != nil {
-		return nil, err
-	}
-	if v.Row.Simulated && !o.AllowSimulated {
+	if r.Simulated && !o.AllowSimulated {
 		return nil, fmt.Errorf("%s: %w; leave it out, or publish it with its mark by --allow-simulated", path, ErrSimulated)
 	}
-	s := &source{path: path, journal: v.Journal}
-	s.textsLeftOut = o.NoTexts || (v.Row.Redacted != nil && v.Row.Redacted.TextsLeftOut)
-	if s.figures, err = figuresOf(v.Journal); err != nil {
+	s := &source{path: path, journal: journal}
+	s.textsLeftOut = o.NoTexts || (r.Redacted != nil && r.Redacted.TextsLeftOut)
+	if s.figures, err = figuresOf(journal); err != nil {
 		return nil, err
 	}
 	b, err := row.OpenBundle(path)
@@ -83,7 +72,7 @@ func load(ctx context.Context, path string, o Options, validator *schema.Validat
 		if slices.Contains(derivedFiles, name) && name != row.SumsFile {
 			continue
 		}
-		data, err := b.ReadFile(name)
+		data, err := b.ReadFile(name, maxAttachmentBytes)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}

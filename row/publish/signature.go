@@ -26,6 +26,7 @@ const namespace = "benchrow"
 
 const (
 	maxSignatureBytes = 64 << 10
+	maxSumsBytes      = 1 << 20
 	maxSignersBytes   = 16 << 20
 )
 
@@ -59,8 +60,8 @@ func CheckSignature(ctx context.Context, path, signersFile string) (signer strin
 		}
 		return invalid("there is no %s, so nothing shows who published this", row.SignatureFile)
 	}
-	signature, sigErr := b.ReadFile(row.SignatureFile)
-	sums, sumsErr := b.ReadFile(row.SumsFile)
+	signature, sigErr := b.ReadFile(row.SignatureFile, maxSignatureBytes)
+	sums, sumsErr := b.ReadFile(row.SumsFile, maxSumsBytes)
 	if err := errors.Join(sigErr, sumsErr); err != nil {
 		return invalid("the signature cannot be checked: %v", err)
 	}

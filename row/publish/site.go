@@ -17,9 +17,8 @@ import (
 
 // The reasons why readable bundles are not published.
 var (
-	ErrInconsistent = errors.New("the bundle does not verify")
-	ErrSimulated    = errors.New("the row is simulated")
-	ErrPrivate      = errors.New("a private value would be published")
+	ErrSimulated = errors.New("the row is simulated")
+	ErrPrivate   = errors.New("a private value would be published")
 )
 
 // The files at the top of a site, beside each row's folder and zip.
@@ -193,18 +192,18 @@ func (p *publisher) copy(ctx context.Context, s *source, site string) error {
 	if err := s.seal(ctx, dir, files, redaction); err != nil {
 		return err
 	}
-	v, err := verified(ctx, dir, &p.validator)
+	copied, journal, err := row.Load(ctx, dir, row.VerifyOptions{Validator: &p.validator})
 	if err != nil {
 		return fmt.Errorf("redacting spoilt the copy: %w", err)
 	}
-	figures, err := figuresOf(v.Journal)
+	figures, err := figuresOf(journal)
 	if err != nil {
 		return err
 	}
 	if !bytes.Equal(figures, s.figures) {
 		return fmt.Errorf("%w: redacting would change its verdict, a figure or a finding", ErrPrivate)
 	}
-	p.result.Rows = append(p.result.Rows, Published{Source: s.path, Folder: folder, Row: v.Row})
+	p.result.Rows = append(p.result.Rows, Published{Source: s.path, Folder: folder, Row: copied})
 	p.result.Notes = append(p.result.Notes, s.notes...)
 	return nil
 }

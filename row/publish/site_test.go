@@ -342,7 +342,7 @@ func TestRefusalsLeaveNoSite(t *testing.T) {
 		is   error
 		says string
 	}{
-		"inconsistent":             {path: spoilt, is: publish.ErrInconsistent, says: "checksum-mismatch"},
+		"inconsistent":             {path: spoilt, is: row.ErrInconsistent, says: "checksum-mismatch"},
 		"simulated":                {path: bundle(t, simulated), is: publish.ErrSimulated, says: "--allow-simulated"},
 		"absent":                   {path: good + "-not", is: fs.ErrNotExist},
 		"a lone row":               {path: filepath.Join(good, row.RowFile), says: "lone row"},

@@ -184,7 +184,7 @@ func TestViewAndLoad(t *testing.T) {
 	if err := os.WriteFile(file, nil, 0o644); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := report.Load(t.Context(), dir); !errors.Is(err, report.ErrInconsistent) {
+	if _, err := report.Load(t.Context(), dir); !errors.Is(err, row.ErrInconsistent) {
 		t.Errorf("a changed bundle gave %v", err)
 	}
 }
