@@ -147,7 +147,9 @@ func settings(r *row.Row) string {
 	slices.Sort(words)
 	config := r.Engine.Config
 	for _, word := range slices.Concat(config.EngineArgs, config.Env, config.Options) {
-		words = append(words, steady(r, word))
+		if !slices.Contains(r.Engine.Options.Env, word) { // those are among the flags
+			words = append(words, steady(r, word))
+		}
 	}
 	return cmp.Or(plain.Command(words), "none")
 }
