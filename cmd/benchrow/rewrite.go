@@ -49,7 +49,7 @@ func rewrite(cmd *cli.Command, do func(dir string) (*runner.Result, error)) (*ru
 		return nil, err
 	}
 	result, err := do(args[0])
-	for _, refusal := range []error{runner.ErrInconsistent, runner.ErrSealed, runner.ErrUnsealed, row.ErrLive} {
+	for _, refusal := range []error{row.ErrInconsistent, runner.ErrSealed, runner.ErrUnsealed, row.ErrLive} {
 		if errors.Is(err, refusal) {
 			return nil, command.Fail(err)
 		}

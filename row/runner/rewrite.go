@@ -11,41 +11,34 @@ import (
 	"github.com/benchrow/benchrow/sandbox"
 )
 
-// The reasons why a bundle is not rewritten.
-var (
-	ErrSealed       = errors.New("the bundle is sealed")
-	ErrInconsistent = errors.New("the bundle does not verify")
-)
+// ErrSealed means that a bundle needs no recovery.
+var ErrSealed = errors.New("the bundle is sealed")
 
 // views are the files that are rendered whenever a bundle is sealed.
 func views() []row.View { return []row.View{report.View()} }
 
 // Recount counts a sealed bundle's tokens with the vocabulary at model, a GGUF
 // file or a tokenizer folder, and derives its row again. That releases figures
-// that were withheld for want of a vocabulary. The bundle must verify; its
-// signature is dropped. On an error about the bundle or the model, nothing has changed.
+// that were withheld for want of a vocabulary. The bundle must verify, or the
+// error wraps [row.ErrInconsistent]; its signature is dropped. On an error about
+// the bundle or the model, nothing has changed.
 func Recount(ctx context.Context, dir, model string) (*Result, error) {
+	r, journal, err := row.Load(ctx, dir, row.VerifyOptions{})
+	if err != nil {
+		return nil, err
+	}
+	if r.Imported != nil {
+		return nil, fmt.Errorf("%s was imported, and has no texts to count", dir)
+	}
+	recount, err := row.RecountWith(ctx, journal, model)
+	if err != nil {
+		return nil, err
+	}
 	w, err := row.Reopen(dir)
 	if err != nil {
 		return nil, err
 	}
 	defer w.Close()
-	v, err := row.Verify(ctx, dir, row.VerifyOptions{})
-	if err != nil {
-		return nil, err
-	}
-	for _, f := range v.Findings {
-		if !v.OK && f.Severity == row.Error {
-			return nil, fmt.Errorf("%s: %w: %s: %s. %s", dir, ErrInconsistent, f.Code, f.Message, f.Cure)
-		}
-	}
-	if v.Row.Imported != nil {
-		return nil, fmt.Errorf("%s was imported, and has no texts to count", dir)
-	}
-	recount, err := row.RecountWith(ctx, w.Journal(), model)
-	if err != nil {
-		return nil, err
-	}
 	return reseal(ctx, dir, w, row.Event{Recount: recount})
 }
 

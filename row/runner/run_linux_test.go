@@ -260,7 +260,7 @@ func TestRecountReleasesFigures(t *testing.T) {
 
 	r.write("row/engine.log", "edited")
 	before := listing(t, r.spec.Out)
-	if _, err := runner.Recount(t.Context(), r.spec.Out, r.spec.Model); !errors.Is(err, runner.ErrInconsistent) || before != listing(t, r.spec.Out) {
+	if _, err := runner.Recount(t.Context(), r.spec.Out, r.spec.Model); !errors.Is(err, row.ErrInconsistent) || before != listing(t, r.spec.Out) {
 		t.Errorf("recounting an edited bundle: %v", err)
 	}
 }
