@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
@@ -62,31 +61,7 @@ func (x *Exchange) Stream(ctx context.Context, path string, body []byte) (io.Rea
 	}
 	x.sent = time.Now()
 	x.read = x.sent
-	return x.roundTrip(timedConn{conn, x}, http.MethodPost, path, bytes.NewReader(body), int64(len(body)))
-}
-
-// timedConn notes when bytes arrive, before anything parses them.
-type timedConn struct {
-	net.Conn
-	x *Exchange
-}
-
-func (c timedConn) Read(p []byte) (int, error) {
-	x := c.x
-	if x.failed != nil {
-		return 0, x.failed
-	}
-	if err := c.SetReadDeadline(x.read.Add(x.wait())); err != nil {
-		return 0, err
-	}
-	n, err := c.Conn.Read(p)
-	if n > 0 {
-		x.read = time.Now()
-	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		x.failed, err = errSilent, errSilent
-	}
-	return n, err
+	return x.roundTrip(&timedConn{Conn: conn, x: x}, http.MethodPost, path, bytes.NewReader(body), int64(len(body)))
 }
 
 func (x *Exchange) wait() time.Duration {

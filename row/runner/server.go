@@ -183,7 +183,7 @@ func (s *Server) connect(ctx context.Context) (net.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w at %s: %w", errUnreachable, addr, err)
 	}
-	conn := raw
+	conn := quiet(raw)
 	if s.base.Scheme == "https" {
 		secure := tls.Client(raw, &tls.Config{ServerName: s.base.Hostname(), MinVersion: tls.VersionTLS12})
 		if err := secure.HandshakeContext(dialing); err != nil {

@@ -1,0 +1,86 @@
+package runner
+
+import (
+	"errors"
+	"net"
+	"os"
+	"time"
+)
+
+const (
+	// A reply of more chunks than this is gathered for a while before it is parsed.
+	gatherAfter = 16
+	gatherFor   = 150 * time.Millisecond
+	gatherBytes = 128 << 10
+)
+
+// timedConn notes when bytes arrive, before anything parses them. Waking a
+// parser for every chunk costs as much as the reading does, so in a long reply
+// it gathers arrivals, and then hands them over one by one, each with its own time.
+type timedConn struct {
+	net.Conn
+	x *Exchange
+
+	buffer  []byte
+	pending []arrival
+	ended   error // what follows the pending arrivals
+}
+
+type arrival struct {
+	data []byte
+	at   time.Time
+}
+
+func (c *timedConn) Read(p []byte) (int, error) {
+	if c.x.failed != nil {
+		return 0, c.x.failed
+	}
+	if len(c.pending) == 0 && c.ended == nil {
+		c.ended = c.gather()
+	}
+	if len(c.pending) == 0 {
+		if errors.Is(c.ended, errSilent) {
+			c.x.failed = errSilent
+		}
+		return 0, c.ended
+	}
+	next := &c.pending[0]
+	n := copy(p, next.data)
+	c.x.read = next.at
+	if next.data = next.data[n:]; len(next.data) == 0 {
+		c.pending = c.pending[1:]
+	}
+	return n, nil
+}
+
+// gather waits for one arrival, and in a long reply for those that follow it soon.
+func (c *timedConn) gather() error {
+	if c.buffer == nil {
+		c.buffer = make([]byte, gatherBytes)
+	}
+	free, deadline := c.buffer, c.x.read.Add(c.x.wait())
+	for first := true; len(free) > 0; first = false {
+		// Moving a deadline wakes another thread, so it is not moved for every chunk.
+		if len(c.pending) <= 1 {
+			if err := c.SetReadDeadline(deadline); err != nil {
+				return err
+			}
+		}
+		n, err := c.Conn.Read(free)
+		now := time.Now()
+		if n > 0 {
+			c.pending, free = append(c.pending, arrival{free[:n], now}), free[n:]
+		}
+		switch timedOut := errors.Is(err, os.ErrDeadlineExceeded); {
+		case timedOut && first:
+			return errSilent
+		case timedOut || (err == nil && len(c.x.arrivals) <= gatherAfter):
+			return nil
+		case err != nil:
+			return err
+		case first:
+			deadline = now.Add(gatherFor)
+		}
+	}
+	return nil
+}
