@@ -2,8 +2,10 @@ package tokenize
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A text repeats most of its words, so each is merged once. These bound what is remembered.
@@ -50,7 +52,7 @@ func (e *encoder) fragment(text string, strip bool) {
 	}
 	switch e.t.scheme {
 	case byteLevel:
-		split(repairUTF8(text), e.t.pre.patterns, e.word)
+		e.inParts(repairUTF8(text), min(runtime.GOMAXPROCS(0), len(text)/leastPartBytes, mostParts))
 	case sentencePiece:
 		e.unsplit(markSpaces(text, e.t.vocab.AddSpacePrefix && !e.generated))
 	case gemma4:
@@ -144,4 +146,41 @@ func (t *Tokenizer) findByteIDs() {
 			t.byteIDs[b] = unknown
 		}
 	}
+}
+
+// A long text is encoded on several cores. Each has a cache of its own to
+// fill, so a short part, or one of many, would gain nothing.
+const (
+	leastPartBytes = 512 << 10
+	mostParts      = 4
+)
+
+// inParts encodes a byte-level fragment in up to n parts at once.
+func (e *encoder) inParts(text string, n int) {
+	cut := len(text)
+	if n > 1 {
+		cut = nextWord(text, len(text)/n)
+	}
+	var rest *encoder
+	var other sync.WaitGroup
+	if cut < len(text) {
+		rest = newEncoder(e.t, len(text)-cut)
+		other.Go(func() { rest.inParts(text[cut:], n-1) })
+	}
+	split(text[:cut], e.t.pre.patterns, e.word)
+	if other.Wait(); rest != nil {
+		e.ids = append(e.ids, rest.ids...)
+	}
+}
+
+// nextWord finds a space between two lower-case ASCII letters, or the end of
+// the text. Every split rule starts a word there, whatever surrounds it.
+func nextWord(text string, from int) int {
+	letter := func(i int) bool { return text[i] >= 'a' && text[i] <= 'z' }
+	for i := max(from, 1); i+1 < len(text); i++ {
+		if text[i] == ' ' && letter(i-1) && letter(i+1) {
+			return i
+		}
+	}
+	return len(text)
 }

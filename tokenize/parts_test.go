@@ -1,0 +1,35 @@
+package tokenize
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/benchrow/benchrow/internal/tinymodel"
+)
+
+func TestPartsChangeNoID(t *testing.T) {
+	text := repairUTF8(strings.ReplaceAll(randomText(nil, 7, 4000), "the", "the end"))
+	for _, name := range []string{"llama3", "qwen2", "qwen35", "gpt-4o", "tekken", "deepseek-v3", "gpt-2", "smollm", "default"} {
+		pre, _ := findPreTokenizer(name)
+		var whole, parts []string
+		split(text, pre.patterns, func(word string) { whole = append(whole, word) })
+		cuts := 0
+		for rest := text; rest != ""; cuts++ {
+			cut := nextWord(rest, 0)
+			split(rest[:cut], pre.patterns, func(word string) { parts = append(parts, word) })
+			rest = rest[cut:]
+		}
+		if cuts < 20 || !slices.Equal(whole, parts) {
+			t.Errorf("%s: %d cuts give %d words, and none give %d", name, cuts, len(parts), len(whole))
+		}
+	}
+
+	tokenizer := tiny(t, tinymodel.Options{})
+	one, four := newEncoder(tokenizer, 0), newEncoder(tokenizer, 0)
+	one.inParts(text, 1)
+	four.inParts(text, 4)
+	if !slices.Equal(one.ids, four.ids) {
+		t.Error("four parts give other ids than one")
+	}
+}
