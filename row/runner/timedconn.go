@@ -12,6 +12,8 @@ const (
 	gatherAfter = 16
 	gatherFor   = 150 * time.Millisecond
 	gatherBytes = 128 << 10
+	// arrivalBytes is the most that shares one time.
+	arrivalBytes = 32 << 10
 )
 
 // timedConn notes when bytes arrive, before anything parses them. Waking a
@@ -66,7 +68,7 @@ func (c *timedConn) gather() error {
 				return err
 			}
 		}
-		n, err := c.Conn.Read(free)
+		n, err := c.Conn.Read(free[:min(len(free), arrivalBytes)])
 		now := time.Now()
 		if n > 0 {
 			c.pending, free = append(c.pending, arrival{free[:n], now}), free[n:]
