@@ -95,6 +95,8 @@ func readKeys(m gguf.Metadata) (Vocabulary, error) {
 		Tokens: get(r, r.Strings, "tokens", nil),
 	}
 	v.Name, _ = m.String("general.name")
+	architecture, _ := m.String("general.architecture")
+	v.mendLibraryKeys(architecture)
 	if types := get(r, r.Uints, "token_type", nil); types != nil {
 		v.Types = make([]TokenType, len(types))
 		for id, kind := range types {
