@@ -344,7 +344,7 @@ func (b *builder) task() {
 
 func (b *builder) samples() {
 	b.now += time.Second
-	watts, joules := IdleWatts, 1000.0
+	joules := 1000.0
 	var samples []energy.Sample
 	const interval, steps = 100 * time.Millisecond, 100
 	next := 0
@@ -352,7 +352,7 @@ func (b *builder) samples() {
 		for next < len(b.busy) && b.busy[next].To <= at {
 			next++
 		}
-		watts = IdleWatts
+		watts := IdleWatts
 		if next < len(b.busy) && b.busy[next].From <= at {
 			watts = BusyWatts
 		}
