@@ -21,7 +21,7 @@ import (
 func machineCommands() []*cli.Command {
 	ups := func() cli.Flag { return &cli.StringFlag{Name: "nut", Usage: "also read the UPS at `UPS@HOST:PORT`"} }
 	return []*cli.Command{{
-		Name: "meter", ArgsUsage: "-- CMD...", HideHelpCommand: true,
+		Name: "meter", ArgsUsage: "-- CMD...",
 		Usage: "measure the energy of any command",
 		Description: `It gives what the cards, the processors and a UPS drew while the command ran, whoever used them.
 A figure that a meter cannot bear out, as for a command of a second, is withheld.
@@ -36,7 +36,7 @@ Examples:
 		},
 		Action: runMeter,
 	}, {
-		Name: "doctor", HideHelpCommand: true,
+		Name:  "doctor",
 		Usage: "show what this machine can prove, and how to get the rest",
 		Description: `It probes both fences, the cards and the meters, and looks for the engines. It exits 0 whatever it finds.
 

@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/urfave/cli/v3"
@@ -27,7 +26,7 @@ Examples:
 		Commands: slices.Concat(verifyCommands(), rewriteCommands(), publishCommands(), compareCommands(), reportCommands(), sweepCommands(), machineCommands(), toolCommands()),
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if cmd.Args().Present() {
-				return fmt.Errorf("there is no command %q (see `benchrow --help`)", cmd.Args().First())
+				return command.Unknown(cmd, cmd.Args().First())
 			}
 			if err := cli.ShowRootCommandHelp(cmd); err != nil {
 				return err

@@ -27,7 +27,6 @@ Examples:
   benchrow publish rows/* --out site
   benchrow publish rows/* --out site --sign ~/.ssh/id_ed25519
   benchrow publish rows/private-task --out site --no-texts --hide project-heron`,
-		DisableSliceFlagSeparator: true,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "out", Required: true, TakesFile: true, Usage: "the `SITE`'s folder, which must be absent or empty"},
 			&cli.StringFlag{Name: "sign", TakesFile: true, Usage: "sign each bundle with this SSH `KEY`"},
@@ -44,6 +43,9 @@ Examples:
 			}
 			if cmd.IsSet("sign") && cmd.String("sign") == "" {
 				return errors.New("--sign is empty; name an SSH key, or leave the flag out")
+			}
+			if err := command.OutsideBundles(cmd.String("out")); err != nil {
+				return err
 			}
 			result, err := publish.Site(ctx, paths, publish.Options{
 				Out: cmd.String("out"), SignKey: cmd.String("sign"), NoTexts: cmd.Bool("no-texts"), AllowSimulated: cmd.Bool("allow-simulated"),

@@ -67,8 +67,8 @@ func checkReportFile(out string) error {
 	if out == "" {
 		return errors.New("--out is empty; name a file such as report.html")
 	}
-	if _, err := os.Stat(filepath.Join(filepath.Dir(out), row.JournalFile)); err == nil {
-		return fmt.Errorf("%s lies within a bundle, which would no longer verify; choose a file outside it", out)
+	if err := command.OutsideBundles(filepath.Dir(out)); err != nil {
+		return err
 	}
 	if info, err := os.Stat(out); err == nil && (!info.Mode().IsRegular() || (info.Size() > 0 && !slices.Contains([]string{".html", ".htm"}, filepath.Ext(out)))) {
 		return fmt.Errorf("%s exists and is no HTML file; name a file such as report.html, or - for stdout", out)

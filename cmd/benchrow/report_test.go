@@ -8,6 +8,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/internal/rowtest"
+	"github.com/benchrow/benchrow/internal/testenv"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -46,4 +47,14 @@ func TestReportCommand(t *testing.T) {
 	if page, _ := os.ReadFile(out); !strings.Contains(string(page), "2 benchmark rows") {
 		t.Error("the report of both rows is not there")
 	}
+}
+
+func TestNoCommandWritesIntoABundle(t *testing.T) {
+	a, b := shortBundle(t, "first"), shortBundle(t, "second")
+	inside := filepath.Join(a, "new")
+	showRun(t, 2, "within a bundle", "report", b, "--out", filepath.Join(inside, "night.html"))
+	showRun(t, 2, "within a bundle", "publish", b, "--allow-simulated", "--out", inside)
+	showRun(t, 2, "within a bundle", "import", referenceFixture("strata"), "--out", inside)
+	showRun(t, 2, "within a bundle", "sweep", filepath.Join(testenv.Root(), "examples", "specs", "sweep.toml"), "--out", a)
+	showRun(t, 0, "consistent", "verify", a)
 }

@@ -86,6 +86,11 @@ func runSweep(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	dir := cmd.String("out")
+	if dir != "" {
+		if err := command.OutsideBundles(dir); err != nil {
+			return err
+		}
+	}
 	options := sweep.Options{Progress: func(line string) { command.Printf(command.Stderr(cmd), "%s", line) }}
 
 	var result *sweep.Result

@@ -20,7 +20,7 @@ import (
 
 func toolCommands() []*cli.Command {
 	return []*cli.Command{{
-		Name: "tokenize", ArgsUsage: "--model GGUF FILE", HideHelpCommand: true,
+		Name: "tokenize", ArgsUsage: "--model GGUF FILE",
 		Usage: "count the tokens of a file, with the tokenizer that recounts rows",
 		Description: `The text is taken byte for byte: special tokens are parsed, and escapes are not. FILE - is the standard input.
 BOS is added if the vocabulary asks for it, as llama-tokenize does.
@@ -36,7 +36,7 @@ Examples:
 		},
 		Action: runTokenize,
 	}, {
-		Name: "pin", ArgsUsage: "PATH...", HideHelpCommand: true,
+		Name: "pin", ArgsUsage: "PATH...",
 		Usage: "print the SHA-256 of files, for a row's --sums",
 		Description: `The format is that of sha256sum, and folders are walked. If a file cannot be read, the rest are printed and it exits 2.
 
@@ -45,7 +45,7 @@ Example:
 		Flags:  []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print the pins as JSON"}},
 		Action: runPin,
 	}, {
-		Name: "schema", ArgsUsage: "NAME", HideHelpCommand: true,
+		Name: "schema", ArgsUsage: "NAME",
 		Usage: "print a JSON Schema, or with no name list them",
 		Description: `Example:
   benchrow schema row > row.schema.json`,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -65,6 +66,9 @@ func importAction(ctx context.Context, cmd *cli.Command) error {
 	out, dir := command.Stdout(cmd), cmd.String("out")
 	if dir == "" {
 		return errors.New("--out is empty; name a new folder for the bundle")
+	}
+	if err := command.OutsideBundles(filepath.Join(dir, "..")); err != nil {
+		return err
 	}
 	r, err := legacy.Import(ctx, args[0], dir, report.View())
 	if errors.Is(err, legacy.ErrUnknownFormat) {
@@ -218,10 +222,14 @@ func (v pathVerifier) signature(ctx context.Context, path string, r *verifyResul
 
 func (v pathVerifier) verify(ctx context.Context, path string) (verifyResult, error) {
 	found, err := row.Verify(ctx, path, v.options)
-	if info, _ := os.Stat(path); errors.Is(err, row.ErrNotRow) && info != nil && !info.IsDir() && !strings.HasSuffix(path, ".zip") {
+	switch info, absent := os.Stat(path); {
+	case errors.Is(absent, fs.ErrNotExist):
+		return verifyResult{}, fmt.Errorf("there is no file or folder %q; name a bundle, its zip or a row.json", path)
+	case errors.Is(err, row.ErrNotRow) && absent == nil && info.IsDir():
+		return verifyResult{}, fmt.Errorf("%w; if it holds bundles, name those: %s", err, filepath.Join(path, "*"))
+	case errors.Is(err, row.ErrNotRow) && absent == nil && !strings.HasSuffix(path, ".zip"):
 		return v.audit(path, err)
-	}
-	if err != nil {
+	case err != nil:
 		return verifyResult{}, err
 	}
 	r := verifyResult{Findings: found.Findings, Simulated: found.Row != nil && found.Row.Simulated}
@@ -241,7 +249,10 @@ func (v pathVerifier) verify(ctx context.Context, path string) (verifyResult, er
 func (v pathVerifier) audit(path string, notRow error) (verifyResult, error) {
 	audited, err := legacy.Audit(path)
 	if errors.Is(err, legacy.ErrUnknownFormat) {
-		return verifyResult{}, fmt.Errorf("%w\nnor is it a bundle, or a row.json with the schema %s%s", err, row.Schema, otherReader(path))
+		if cure := otherReader(path); cure != "" {
+			return verifyResult{}, fmt.Errorf("%s is not a row%s", path, cure)
+		}
+		return verifyResult{}, fmt.Errorf("%w\nnor is it a bundle, or a row.json with the schema %s", err, row.Schema)
 	}
 	if err != nil {
 		return verifyResult{}, fmt.Errorf("%w\n%w%s", notRow, err, otherReader(path))
@@ -263,9 +274,9 @@ func (v pathVerifier) audit(path string, notRow error) (verifyResult, error) {
 func otherReader(path string) string {
 	switch name := filepath.Base(path); {
 	case slices.Contains([]string{row.LogFile, row.JournalFile, row.SumsFile, row.SignatureFile}, name):
-		return "\nthis is one file of a bundle; name the bundle's folder"
+		return "; this is one file of a bundle; name the bundle's folder"
 	case strings.EqualFold(filepath.Ext(name), ".log"):
-		return "\nif this is a log of Strata, read it with `strata-row inspect " + path + "`"
+		return "; if this is a log of Strata, read it with `strata-row inspect " + path + "`"
 	}
 	return ""
 }

@@ -187,3 +187,11 @@ func BenchmarkVerifyThousandBundles(b *testing.B) {
 		verifyRun(b, args, 0, "1000 of 1000 passed")
 	}
 }
+
+func TestVerifySaysWhatToNameInstead(t *testing.T) {
+	bundle := verifyFixture(t)
+	t.Chdir(filepath.Dir(bundle))
+	verifyRun(t, verifyArgs("."), 2, "if it holds bundles, name those: *")
+	verifyRun(t, verifyArgs("h"), 2, `there is no file or folder "h"`)
+	verifyRun(t, verifyArgs(filepath.Join(bundle, row.JournalFile)), 2, "is not a row; this is one file of a bundle")
+}

@@ -1,10 +1,12 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 
 	"github.com/urfave/cli/v3"
@@ -49,6 +51,9 @@ func (a Arm) run(ctx context.Context, cmd *cli.Command) error {
 		}
 	}
 	if err := applyFlags(cmd, a.Spec); err != nil {
+		return err
+	}
+	if err := OutsideBundles(filepath.Join(cmp.Or(a.Spec.Out, "rows"), "..")); err != nil {
 		return err
 	}
 	engine, err := a.Engine(cmd)

@@ -18,7 +18,6 @@ import (
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/plain"
-	"github.com/benchrow/benchrow/internal/textfile"
 )
 
 // The exit codes beside 0.
@@ -74,9 +73,7 @@ func Run(ctx context.Context, cmd *cli.Command, args []string, stdout, stderr io
 	out := &checkedWriter{w: stdout}
 	cmd.Writer, cmd.ErrWriter = out, stderr
 	cmd.Version, cmd.EnableShellCompletion = version(), true
-	cmd.ConfigureShellCompletionCommand = func(c *cli.Command) {
-		c.Hidden, c.Usage = false, "print a completion script for bash, zsh, fish or pwsh"
-	}
+	cmd.ConfigureShellCompletionCommand = configureCompletion
 	cmd.ExitErrHandler = func(context.Context, *cli.Command, error) {}
 	cmd.Metadata = map[string]any{argsKey: args}
 	settle(cmd)
@@ -110,28 +107,6 @@ const argsKey = "args"
 func Args(cmd *cli.Command) []string {
 	args, _ := cmd.Root().Metadata[argsKey].([]string)
 	return args
-}
-
-// settle gives a command and those below it the same manners.
-func settle(cmd *cli.Command) {
-	cmd.DisableSliceFlagSeparator = true // a value may hold commas; see List
-	cmd.OnUsageError = func(_ context.Context, c *cli.Command, err error, _ bool) error {
-		hint := ""
-		if _, name, unknown := strings.Cut(err.Error(), "not defined: -"); unknown {
-			var names []string
-			for _, f := range c.Flags {
-				names = append(names, f.Names()[0])
-			}
-			if nearest, likely := textfile.Nearest(name, names); likely {
-				hint = "; did you mean --" + nearest + "?"
-			}
-			err = fmt.Errorf("there is no flag --%s", name)
-		}
-		return fmt.Errorf("%w%s (see `%s --help`)", err, hint, c.FullName())
-	}
-	for _, sub := range cmd.Commands {
-		settle(sub)
-	}
 }
 
 // List returns the values of a repeatable flag, each split at its commas.

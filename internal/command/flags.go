@@ -3,6 +3,7 @@ package command
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -126,11 +127,20 @@ func rowFlags() []cli.Flag {
 	return flags
 }
 
+// neverEmpty lists the flags that an unset shell variable must not turn off:
+// the row would pass without a check that was asked for, or measure something else.
+var neverEmpty = []string{"spec", "out", "engine", "prompts", "tasks", "require", "reference", "sums", "source", "commit", "cards"}
+
 // applyFlags lays the flags that were given over a spec.
 func applyFlags(cmd *cli.Command, s *runner.Spec) error {
 	var problems []error
 	for _, f := range flagTable(s) {
-		if cmd.IsSet(f.Names()[0]) {
+		name := f.Names()[0]
+		switch {
+		case !cmd.IsSet(name):
+		case slices.Contains(neverEmpty, name) && cmd.String(name) == "" && len(List(cmd, name)) == 0:
+			problems = append(problems, fmt.Errorf("--%s is empty; give it a value, or leave it out", name))
+		default:
 			problems = append(problems, f.apply(cmd))
 		}
 	}
