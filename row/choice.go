@@ -34,12 +34,15 @@ type Choice struct {
 var answerLetter = regexp.MustCompile(
 	`^[\s*_#>"'(\[` + "`" + `]*(?i:(?:the\s+)?(?:correct\s+|final\s+)?(?:answer|option|choice)(?:\s+is)?[\s*_:"'(\[` + "`" + `]+)?([A-Z])(?:$|[^\pL\pN'’-])`)
 
+// pronoun matches an answer that opens with the word I, and not the ninth letter.
+var pronoun = regexp.MustCompile(`^\s*I (?:[a-hj-z]|i[^s])`)
+
 // ReadChoice finds the letter in the answer to an item with so many options,
 // and the probabilities at its place. tokens are those of the answer, after
 // any reasoning; they may be missing.
 func ReadChoice(answer string, tokens []SampledToken, options int) Choice {
 	m := answerLetter.FindStringSubmatch(answer)
-	if m == nil || optionIndex(m[1], options) < 0 {
+	if m == nil || optionIndex(m[1], options) < 0 || pronoun.MatchString(answer) {
 		return Choice{}
 	}
 	c := Choice{Letter: m[1]}

@@ -145,8 +145,9 @@ func (d *deriver) weighPrompt(w *weighed) {
 	template := d.row.Load.TemplateTokens
 	least, most := counted-tolerance, counted+tolerance+max(w.Messages-1, 0)*perMessageTokens
 	// Only a lone generated message is sure to get the warm-up's template: a
-	// system message may replace a default one, and a body may bring tools.
-	alike := template != nil && w.Messages <= 1 && !w.Replayed
+	// system message may replace a default one, a body may bring tools, and
+	// the prefill probe is sent with thinking off.
+	alike := template != nil && w.Messages <= 1 && !w.Replayed && (w.Workload != WorkloadPrefill || !d.plan.Options.Think)
 	switch {
 	case w.Workload == WorkloadWarmUp:
 		most += d.limits.TemplateTokens
@@ -174,6 +175,9 @@ func (d *deriver) weighOutput(w *weighed) {
 		Tokens: *report.OutputTokens, Limit: w.MaxTokens,
 		HitLimit: report.Finish == FinishLength && w.MaxTokens > 0, ContextFull: report.Finish == FinishContext,
 		Chunks: chunks, LogprobEntries: w.LogprobEntries, Hidden: report.HiddenTokens,
+	}
+	if w.loneToken() {
+		claim.Hidden = max(claim.Hidden, 1)
 	}
 	if w.count.IDsMatch {
 		claim.IDs = len(w.TokenIDs)
@@ -211,5 +215,10 @@ func (d *deriver) weighCache(w *weighed, sentBefore bool) {
 		w.prefill = append(w.prefill, doubtf(withheld(CodePromptCached), "the server may have seen this prompt before, and does not say what its cache served"))
 	default:
 		w.cacheUnknown = true
+		// A cache may have served a long template's opening, so only the text
+		// is credited. A short one has the slack before the text, and as much after it.
+		if template > 2*slack && w.count != nil {
+			w.promptWork = min(w.promptWork, w.count.PromptTokens)
+		}
 	}
 }

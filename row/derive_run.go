@@ -3,7 +3,9 @@ package row
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
+	"time"
 )
 
 // hasRun reports whether a request is shown as a run.
@@ -107,10 +109,10 @@ func (d *deriver) bandwidth() (float64, string) {
 // could show a cache hit. Rates differ too much between depths to compare across them.
 func (d *deriver) suspectCaches() {
 	rate := func(w *weighed) (float64, bool) {
-		if len(w.content) > 0 || len(w.ChunkGapsUS) == 0 || w.Streams > 1 {
+		if len(w.content) > 0 || (len(w.ChunkGapsUS) == 0 && !w.loneToken()) || w.Streams > 1 {
 			return 0, false
 		}
-		seconds := w.sinceRequest(0).Seconds()
+		seconds := w.toFirstToken()
 		if s := w.Report.PromptSeconds; s != nil && *s > 0 {
 			seconds = *s
 		}
@@ -149,7 +151,7 @@ func (d *deriver) run(w *weighed, path string) Run {
 	if report.OutputTokens != nil {
 		run.Limits = cmp.Or(d.row.Ceiling, &Ceiling{}).Limits(*report.OutputTokens, report.DraftsAccepted)
 	}
-	if run.Chunks == 0 && len(w.content) == 0 {
+	if run.Chunks == 0 && len(w.content) == 0 && !w.loneToken() {
 		w.content = append(w.content, doubtf(withheld(CodeTooFewTokens), "the reply has no text"))
 	}
 	d.explain(path, w.subject(), w.content, w.timing)
@@ -169,11 +171,11 @@ func (d *deriver) decode(run *Run, w *weighed, shared bar, path string) (late ba
 	}
 	var own, engines []doubt
 	var rate, engineRate, span float64
-	tokens := w.outputWork - w.firstChunk
+	var tokens int
 	if !shared.stands() {
-		span = w.outputSpan().Seconds()
+		tokens, span = d.timed(w)
 		rate = float64(tokens) / span
-		engineRate, own, engines = d.clocks(w, span)
+		engineRate, own, engines = d.clocks(w, w.outputSpan().Seconds())
 		if len(own) > 0 {
 			late = own[0].bar
 		}
@@ -207,11 +209,32 @@ func (d *deriver) decode(run *Run, w *weighed, shared bar, path string) (late ba
 	return late
 }
 
+// timed gives the tokens that came after the first chunk, and the time that
+// they took. Chunks that arrived with the first, as a round of drafts does or
+// a proxy's buffer, were made before the clock started, and are part of it.
+func (d *deriver) timed(w *weighed) (tokens int, seconds float64) {
+	gaps, span := w.ChunkGapsUS[1:], w.outputSpan()
+	tokens = w.outputWork - w.firstChunk
+	if len(gaps) == 0 {
+		return tokens, 0
+	}
+	left := min(d.limits.BurstShare, 1) * float64((span.To - span.From).Microseconds()) / float64(len(gaps))
+	burst := 0
+	for ; burst < len(gaps)-1 && float64(gaps[burst]) < left; burst++ {
+		left -= float64(gaps[burst])
+		span.From += time.Duration(gaps[burst]) * time.Microsecond
+	}
+	return tokens - int(math.Round(float64(tokens)*float64(burst)/float64(len(gaps)))), span.Seconds()
+}
+
 // clocks holds the stream's span against the engine's decode time. It gives
 // the engine's rate, and the doubts about the client's figure and the engine's.
 func (d *deriver) clocks(w *weighed, span float64) (engineRate float64, own, engines []doubt) {
 	if w.Report.DecodeSeconds == nil || *w.Report.DecodeSeconds <= 0 {
-		return 0, nil, []doubt{{bar: unavailable(CodeNotMeasured)}}
+		if span < d.limits.ClockShort.Seconds && w.outputWork >= d.limits.LeastDecodeTokens {
+			own = append(own, doubtf(withheld(CodeClockDisagrees), "the stream took %s s, and the engine gives no time to show that it was not buffered", FormatValue(span)))
+		}
+		return 0, own, []doubt{{bar: unavailable(CodeNotMeasured)}}
 	}
 	seconds, steps := *w.Report.DecodeSeconds, float64(*w.Report.OutputTokens)
 	if !w.Report.DecodeIncludesFirst {
@@ -239,17 +262,34 @@ func (d *deriver) clocks(w *weighed, span float64) (engineRate float64, own, eng
 	return engineRate, own, engines
 }
 
+// loneToken reports whether a request is a prefill probe that got its one
+// token. That may have no text, being a think tag or a channel marker.
+func (q *Request) loneToken() bool {
+	return q.Workload == WorkloadPrefill && q.MaxTokens == 1 && q.Report.OutputTokens != nil && *q.Report.OutputTokens == 1
+}
+
+// toFirstToken gives the seconds to the first chunk. A lone token without
+// text is timed by the end of its reply, which follows it at once.
+func (q *Request) toFirstToken() float64 {
+	if len(q.ChunkGapsUS) == 0 {
+		return q.Span.Seconds()
+	}
+	return q.sinceRequest(0).Seconds()
+}
+
 // firstToken makes the figures that end with the first chunk.
 func (d *deriver) firstToken(run *Run, w *weighed, shared bar, path string) {
 	var ttft, answer, engineRate float64
 	var unanswered, engines bar
 	if !shared.stands() {
-		ttft = w.sinceRequest(0).Seconds()
+		ttft = w.toFirstToken()
 		if i := w.FirstAnswerChunk; i != nil && *i >= 0 && *i < run.Chunks {
 			answer = w.sinceRequest(*i).Seconds()
 		} else {
 			unanswered = withheld(CodeTooFewTokens)
-			d.note(CodeTooFewTokens, Info, path+"/first_answer", "%s: the output ended while the model was still reasoning", w.subject())
+			if !w.loneToken() {
+				d.note(CodeTooFewTokens, Info, path+"/first_answer", "%s: the output ended while the model was still reasoning", w.subject())
+			}
 		}
 		switch s := w.Report.PromptSeconds; {
 		case s == nil || *s <= 0:
@@ -258,9 +298,9 @@ func (d *deriver) firstToken(run *Run, w *weighed, shared bar, path string) {
 			engines = withheld(CodeClockDisagrees)
 			d.note(CodeClockDisagrees, Warning, path+"/prefill_engine", "%s: the first token came after %s s, but the engine claims %s s for the prompt", w.subject(), FormatValue(ttft), FormatValue(*s))
 		default:
-			computed := *w.Report.PromptTokens
+			computed := w.promptWork
 			if cached := w.Report.CachedTokens; cached != nil {
-				computed -= max(*cached, 0)
+				computed = *w.Report.PromptTokens - max(*cached, 0)
 			}
 			engineRate = float64(computed) / *s
 		}

@@ -48,6 +48,13 @@ func (d *deriver) task(index int, plan TaskPlan, asked []*weighed) Task {
 			d.note(CodeEvidenceMissing, Error, path, "task %s: its %d items were not each asked once, in order", plan.Name, t.N)
 		}
 	}
+	if why, cure := t.unasked(plan); why != "" && !d.imports() {
+		against = strongest(against, withheld(CodeItemsRefused))
+		d.note(CodeItemsRefused, Error, path, "task %s: %s, so there is no accuracy", t.Name, why)
+		d.lastCure(cure)
+	} else if t.Refused > 0 && !d.imports() {
+		d.note(CodeItemsRefused, Warning, path, "task %s: %d of %d items got no answer within the context or the thinking budget; they count as wrong", t.Name, t.Refused, t.N)
+	}
 	t.Time = Summarize(Seconds, times)
 	if d.imports() {
 		t.Time.Figure = d.figure(0, Seconds)
@@ -57,6 +64,18 @@ func (d *deriver) task(index int, plan TaskPlan, asked []*weighed) Task {
 	d.incomplete = d.incomplete || against.stands()
 	d.remarkOnTask(&t, plan, path)
 	return t
+}
+
+// unasked says why a task's refusals describe the set-up and not the model, if they do.
+func (t *Task) unasked(plan TaskPlan) (why, cure string) {
+	switch {
+	case t.Refused == 0 || t.Refused < t.N:
+	case t.Reached == 0:
+		return "the engine turned down every item", "The journal has the engine's reason; if the items are too long, raise --ctx."
+	case plan.ThinkBudgetTokens == 0:
+		return "the model reasons even with thinking off, and had no budget for it", "Add --think."
+	}
+	return "", ""
 }
 
 // refusedByEngine reports whether the engine turned the request down, as against failing at it.
@@ -170,9 +189,6 @@ func (d *deriver) remarkOnTask(t *Task, plan TaskPlan, path string) {
 	}
 	if t.Unparsed > 0 {
 		d.note(CodeAnswersUnparsed, Warning, path, "task %s: %d of %d answers open with no option's letter; they count as wrong and stay out of calibration", t.Name, t.Unparsed, t.N)
-	}
-	if t.Refused > 0 {
-		d.note(CodeItemsRefused, Warning, path, "task %s: %d of %d items got no answer within the context or the thinking budget; they count as wrong", t.Name, t.Refused, t.N)
 	}
 	if t.Brier.Reason == CodeNoLogprobs {
 		d.note(CodeNoLogprobs, Info, path+"/brier", "task %s: the engine gave no log probabilities, so there is no calibration", t.Name)

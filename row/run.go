@@ -19,7 +19,7 @@ type Run struct {
 	// Recount holds the independent counts, and how the engine's compare.
 	Recount *RunRecount `json:"recount,omitempty"`
 
-	// Decode is the output tokens after the first chunk, over the time from that chunk to the last.
+	// Decode is the output tokens after the first chunk, over the time from that chunk to the last. Chunks that arrive with the first are part of it.
 	Decode Figure `json:"decode"`
 	// Prefill is the prompt tokens over the time to the first token.
 	Prefill Figure `json:"prefill"`

@@ -23,6 +23,8 @@ type Thresholds struct {
 	CacheRateFactor float64 `json:"cache_rate_factor"`
 	// LeastDecodeTokens is the shortest output that gives a decode rate.
 	LeastDecodeTokens int `json:"least_decode_tokens"`
+	// BurstShare is the share of a stream's mean gap within which chunks count as having arrived with the first.
+	BurstShare float64 `json:"burst_share"`
 	// ClockShort is how much shorter the stream may be than the engine's decode time.
 	ClockShort Margin `json:"clock_short"`
 	// ClockLong is how much longer it may be.
@@ -66,6 +68,7 @@ func DefaultThresholds() Thresholds {
 		CacheSlackTokens:  16,
 		CacheRateFactor:   5,
 		LeastDecodeTokens: 8,
+		BurstShare:        0.5,
 		ClockShort:        Margin{Share: 0.05, Seconds: 0.05},
 		ClockLong:         Margin{Share: 0.25, Seconds: 0.1},
 		LeastSpanShare:    0.25,
@@ -100,6 +103,7 @@ func (t Thresholds) looser() []string {
 	atMost("cache_slack_tokens", float64(t.CacheSlackTokens), float64(def.CacheSlackTokens))
 	atMost("cache_rate_factor", t.CacheRateFactor, def.CacheRateFactor)
 	atLeast("least_decode_tokens", float64(t.LeastDecodeTokens), float64(def.LeastDecodeTokens))
+	atLeast("burst_share", t.BurstShare, def.BurstShare)
 	atMost("clock_short.share", t.ClockShort.Share, def.ClockShort.Share)
 	atMost("clock_short.plus_s", t.ClockShort.Seconds, def.ClockShort.Seconds)
 	atMost("clock_long.share", t.ClockLong.Share, def.ClockLong.Share)

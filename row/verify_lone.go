@@ -91,7 +91,8 @@ func checkRun(run *Run, path string, wrong func(path, format string, args ...any
 	if rate, ok := run.Prefill.Get(); ok {
 		ttft, timed := run.TTFT.Get()
 		follows := timed && run.PromptTokens != nil && (near(rate*ttft, float64(*run.PromptTokens)) ||
-			(run.CachedTokens != nil && near(rate*ttft, float64(*run.PromptTokens-*run.CachedTokens))))
+			(run.CachedTokens != nil && near(rate*ttft, float64(*run.PromptTokens-*run.CachedTokens))) ||
+			(run.CachedTokens == nil && run.Recount != nil && near(rate*ttft, float64(run.Recount.PromptTokens))))
 		if !follows {
 			wrong(path+"/prefill", "the rate does not follow from the run's prompt tokens and TTFT")
 		}
