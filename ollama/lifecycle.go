@@ -110,8 +110,7 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 		if loaded.ContextLength != nil {
 			context.Got = new(strconv.Itoa(*loaded.ContextLength))
 		}
-		// Ollama keeps a model's input embeddings on the CPU, and some models are mostly those.
-		claim.ExpectedGPUBytes = min(max(loaded.Size, e.weights/2), e.weights)
+		claim.ExpectedGPUBytes = e.expectedGPUBytes(loaded.Size)
 	}
 	claim.Settings = []row.Setting{digest, context}
 

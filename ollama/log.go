@@ -39,6 +39,7 @@ func number[T string | []byte](digits T) int {
 func readLog(text []byte) serverLog {
 	var log serverLog
 	var r Runner
+	cacheSeen := false // a later cache is a draft model's, with a type of its own
 	for raw := range bytes.Lines(text) {
 		if len(raw) > maxLogLine {
 			continue
@@ -51,7 +52,7 @@ func readLog(text []byte) serverLog {
 				log.config[m[1]] = m[2]
 			}
 		case strings.Contains(line, `msg="starting `) && strings.Contains(line, "--model "):
-			r = Runner{}
+			r, cacheSeen = Runner{}, false
 		case strings.Contains(line, "msg=load request=") && strings.Contains(line, "Operation:commit"):
 			r.readLoadRequest(line)
 		case strings.Contains(line, "offloaded "):
@@ -61,8 +62,8 @@ func readLog(text []byte) serverLog {
 		case strings.Contains(line, "llama_"):
 			if m := flashLine.FindStringSubmatch(line); m != nil {
 				r.FlashAttention = new(m[1] == "enabled")
-			} else if m := cacheLine.FindStringSubmatch(line); m != nil {
-				r.KVCacheType = m[1]
+			} else if m := cacheLine.FindStringSubmatch(line); m != nil && !cacheSeen {
+				r.KVCacheType, cacheSeen = m[1], true
 			}
 		}
 	}

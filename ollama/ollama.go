@@ -83,6 +83,8 @@ type engine struct {
 	env       map[string]string
 	load      loadOptions
 	weights   int64
+	layers    int64 // the part of the weights that belongs on a GPU; 0 if their file was not read
+	sees      bool  // the model takes images
 	tokenizer *tokenize.Tokenizer
 
 	// Settled by Ready.

@@ -13,7 +13,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/gguf"
 	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/residency/residencytest"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 )
@@ -132,6 +134,46 @@ func TestClaimedResidency(t *testing.T) {
 		if claim.Verdict != want {
 			t.Errorf("got %+v, want %s", claim, want)
 		}
+	}
+}
+
+func TestExpectedGPUBytes(t *testing.T) {
+	const gib = 1 << 30
+	for name, c := range map[string]struct {
+		tensors    []gguf.Tensor
+		size, held int64 // by Ollama's account, and by the driver's
+		want       residency.Verdict
+	}{
+		"mostly embeddings, which Ollama counts as on the GPU": {[]gguf.Tensor{
+			{Name: "per_layer_token_embd.weight", Bytes: 4 * gib}, {Name: "token_embd.weight", Bytes: gib / 2},
+			{Name: "blk.0.ffn_up.weight", Bytes: gib}, {Name: "v.blk.0.ffn_up.weight", Bytes: gib},
+		}, 7 * gib, 3 * gib, residency.Whole},
+		"every layer offloaded, but some experts left on the CPU": {[]gguf.Tensor{
+			{Name: "token_embd.weight", Bytes: gib / 4}, {Name: "blk.0.ffn_up_exps.weight", Bytes: 17 * gib}, {Name: "output.weight", Bytes: gib / 4},
+		}, 11 * gib, 12 * gib, residency.Partial},
+	} {
+		e := &engine{layers: layerBytes(c.tensors)}
+		for _, tensor := range c.tensors {
+			e.weights += tensor.Bytes
+		}
+		card := residencytest.Card(0, 24*gib)
+		card.Processes = []residency.Process{{PID: 7, Kind: residency.Compute, Bytes: &c.held}}
+		card.MemoryUsedBytes = new(*card.MemoryUsedBytes + c.held)
+		j := residency.Judge(residency.Evidence{
+			After: residency.Snapshot{Cards: []residency.Card{card}}, PIDs: []int{7},
+			ExpectedBytes: e.expectedGPUBytes(c.size), Claim: claimedResidency(&listed{Size: c.size, SizeVRAM: &c.size}, nil),
+		})
+		if j.Verdict != c.want {
+			t.Errorf("%s: %s: %s", name, j.Verdict, j.Reason)
+		}
+	}
+}
+
+func TestADraftModelsCacheIsNotTheModels(t *testing.T) {
+	const cache = "llama_kv_cache: size =  306.00 MiB (  4096 cells,  36 layers,  1/1 seqs), K (q8_0):  153.00 MiB, V (q8_0):  153.00 MiB\n"
+	log := readLog([]byte(`msg="starting llama-server" cmd="llama-server --model /m --spec-draft-model /d"` + "\n" + cache + strings.ReplaceAll(cache, "q8_0", "f16")))
+	if log.runner.KVCacheType != "q8_0" {
+		t.Errorf("the cache is %s", log.runner.KVCacheType)
 	}
 }
 

@@ -59,8 +59,11 @@ func (e *engine) Plan(ctx context.Context, setup *runner.Setup) (*runner.Plan, e
 	if plan.ContextTokens, err = setup.FitContext(plan.Tokenizer, shape.ContextLength); err != nil {
 		return nil, err
 	}
+	if plan.ContextTokens, err = e.roomToSee(plan.ContextTokens, shape.ContextLength); err != nil {
+		return nil, err
+	}
 	e.load.Context, e.load.Threads = plan.ContextTokens, e.spec.Threads
-	e.tokenizer, plan.ExpectedGPUBytes = plan.Tokenizer, e.weights
+	e.tokenizer, plan.ExpectedGPUBytes = plan.Tokenizer, e.expectedGPUBytes(e.weights)
 
 	cache := residency.CacheType(strings.ToLower(e.env["OLLAMA_KV_CACHE_TYPE"]))
 	slots, _ := strconv.Atoi(e.env["OLLAMA_NUM_PARALLEL"]) // 0 stands for one
@@ -94,6 +97,7 @@ func (e *engine) planLaunch(_ context.Context, setup *runner.Setup, plan *runner
 		return shape, err
 	}
 	shape, e.weights = file.Shape(), info.Size()
+	e.layers, e.sees = layerBytes(file.Tensors()), canSee(file, plan.Files)
 	plan.Model = modelfile.Describe(plan.Model.Name, shape, e.weights)
 	plan.Tokenizer, plan.TokenizerError = tokenize.Open(weights)
 
@@ -231,7 +235,7 @@ func (e *engine) planAttach(ctx context.Context, setup *runner.Setup, plan *runn
 	if err != nil {
 		return shape, err
 	}
-	shape = model.ModelInfo.Shape()
+	shape, e.sees = model.ModelInfo.Shape(), slices.Contains(model.Capabilities, "vision")
 	plan.Model = modelfile.Describe(e.tag, shape, e.weights)
 	plan.Tokenizer, plan.TokenizerError = tokenize.FromMetadata(model.ModelInfo)
 
@@ -259,6 +263,9 @@ func (e *engine) localFiles(pid int, model *shown) []identity.File {
 			continue
 		}
 		if m, err := s.read(n); err == nil && m.manifest == e.manifest {
+			if file, err := gguf.Open(m.weights); err == nil {
+				e.layers = layerBytes(file.Tensors())
+			}
 			return append(files, m.files...)
 		}
 	}

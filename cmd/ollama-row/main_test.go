@@ -3,6 +3,7 @@
 package main
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -216,5 +217,28 @@ func TestBadInput(t *testing.T) {
 	}
 	if _, err := os.Stat("rows"); err == nil {
 		t.Error("bad input left a bundle")
+	}
+}
+
+// Ollama gives a model that can see, as gemma3 can, a context of 2048 or more, whatever was asked.
+func TestAModelThatCanSee(t *testing.T) {
+	useTools(t)
+	path := tinyModel(t, tinymodel.Options{})
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// One key gives way to a shorter one, and the name grows to keep the header's length.
+	stored := func(s string) string { return string(binary.LittleEndian.AppendUint64(nil, uint64(len(s)))) + s }
+	const name = "benchrow tiny (random weights)"
+	seeing := strings.NewReplacer(stored("llama.rope.dimension_count"), stored("llama.vision.block_count"), stored(name), stored(name+"  ")).Replace(string(data))
+	if err := os.WriteFile(path, []byte(seeing), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	args := []string{"--model", path, "--depths", "256", "--repeats", "1", "--threads", "1"}
+	r, _ := runRow(t, args...)
+	wantValid(t, r)
+	if code, _, stderr := run(t, append(args, "--ctx", "1024", "--dry-run")...); code != 2 || !strings.Contains(stderr, "at least 2048") {
+		t.Errorf("exit %d: %s", code, stderr)
 	}
 }
