@@ -53,7 +53,7 @@ Example:
 	}}
 }
 
-func runTokenize(_ context.Context, cmd *cli.Command) error {
+func runTokenize(ctx context.Context, cmd *cli.Command) error {
 	args, err := command.Operands(cmd, 1, 1)
 	if err != nil {
 		return err
@@ -65,7 +65,7 @@ func runTokenize(_ context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	text, err := readWhole(args[0], cmd.Root().Reader)
+	text, err := readWhole(ctx, cmd, args[0])
 	if err != nil {
 		return err
 	}
@@ -88,10 +88,13 @@ func runTokenize(_ context.Context, cmd *cli.Command) error {
 }
 
 // readWhole reads a file, or stdin for "-", byte for byte.
-func readWhole(path string, stdin io.Reader) (string, error) {
+func readWhole(ctx context.Context, cmd *cli.Command, path string) (string, error) {
 	const limit = 256 << 20
 	var text strings.Builder
-	if path != "-" {
+	var r io.Reader
+	if path == "-" {
+		r = command.Stdin(ctx, cmd)
+	} else {
 		f, err := os.Open(path)
 		if err != nil {
 			return "", err
@@ -100,9 +103,9 @@ func readWhole(path string, stdin io.Reader) (string, error) {
 		if info, err := f.Stat(); err == nil {
 			text.Grow(int(min(info.Size(), limit)))
 		}
-		stdin = f
+		r = f
 	}
-	if n, err := io.Copy(&text, io.LimitReader(stdin, limit+1)); err != nil {
+	if n, err := io.Copy(&text, io.LimitReader(r, limit+1)); err != nil {
 		return "", err
 	} else if n > limit {
 		return "", fmt.Errorf("%s is beyond the limit of 256 MiB; split it", path)

@@ -32,7 +32,7 @@ Examples:
 	}
 }
 
-func inspect(_ context.Context, cmd *cli.Command) error {
+func inspect(ctx context.Context, cmd *cli.Command) error {
 	paths, err := command.Operands(cmd, 1, 1)
 	if err != nil {
 		return err
@@ -44,7 +44,7 @@ func inspect(_ context.Context, cmd *cli.Command) error {
 	if options.RoundsPerSecond, err = rate(cmd, "rounds"); err != nil {
 		return err
 	}
-	log, err := readLog(paths[0], cmd.Root().Reader)
+	log, err := readLog(ctx, cmd, paths[0])
 	if err != nil {
 		return err
 	}
@@ -71,9 +71,11 @@ func rate(cmd *cli.Command, flag string) (float64, error) {
 	return n, nil
 }
 
-func readLog(path string, stdin io.Reader) (*strata.Log, error) {
-	r := stdin
-	if path != "-" {
+func readLog(ctx context.Context, cmd *cli.Command, path string) (*strata.Log, error) {
+	var r io.Reader
+	if path == "-" {
+		r = command.Stdin(ctx, cmd)
+	} else {
 		f, err := os.Open(path)
 		if err != nil {
 			return nil, err

@@ -135,6 +135,19 @@ func Operands(cmd *cli.Command, least, most int) ([]string, error) {
 	return args, nil
 }
 
+// Stdin returns the standard input, whose reads end with ctx: otherwise the
+// first Ctrl-C would do nothing to a command that waits for it.
+func Stdin(ctx context.Context, cmd *cli.Command) io.Reader {
+	r, w := io.Pipe()
+	stop := context.AfterFunc(ctx, func() { w.CloseWithError(context.Cause(ctx)) })
+	go func() {
+		defer stop()
+		_, err := io.Copy(w, cmd.Root().Reader)
+		w.CloseWithError(cmp.Or(context.Cause(ctx), err))
+	}()
+	return r
+}
+
 // Stdout is where results go.
 func Stdout(cmd *cli.Command) io.Writer { return cmd.Root().Writer }
 

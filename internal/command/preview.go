@@ -58,7 +58,14 @@ func printPreview(w io.Writer, p *runner.Preview) {
 	add("prompts", "%d: %s", r.Prompts.Count, promptSet(r))
 	const shown = 10
 	for _, prompt := range p.Prompts[:min(shown, len(p.Prompts))] {
-		add("", "%s: %d messages, %q", prompt.Name, len(prompt.Messages), plain.Clip(prompt.Text(), 60))
+		name := prompt.Name
+		if n := len(prompt.Messages); n > 1 {
+			name += fmt.Sprintf(" (%d messages)", n)
+		}
+		add("", "%s: %q", name, plain.Clip(prompt.Text(), 60))
+	}
+	if len(p.Prompts) > shown {
+		add("", "and %d more", len(p.Prompts)-shown)
 	}
 	for i, task := range p.Tasks {
 		add("task", "%s: %d items, digest %s", task.Name, len(task.Items), plan.Tasks[i].ItemsSHA256.Short())

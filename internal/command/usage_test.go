@@ -3,6 +3,7 @@ package command
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -111,5 +112,16 @@ func TestCompletionInAPlainBash(t *testing.T) {
 		if err != nil || string(got) != want {
 			t.Errorf("%q completes to %q (%v), want %q", line, got, err, want)
 		}
+	}
+}
+
+func TestAnInterruptEndsTheWaitForInput(t *testing.T) {
+	terminal, keyboard := io.Pipe()
+	defer keyboard.Close()
+	ctx, interrupt := context.WithCancelCause(t.Context())
+	stdin := Stdin(ctx, &cli.Command{Reader: terminal})
+	interrupt(errInterrupted)
+	if _, err := io.ReadAll(stdin); !errors.Is(err, errInterrupted) {
+		t.Errorf("reading ends with %v", err)
 	}
 }
