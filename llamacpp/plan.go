@@ -171,7 +171,7 @@ func wantsGPU(args arguments) bool {
 func findServer(name string) (string, error) {
 	path, err := program.Find(cmp.Or(name, "llama-server"))
 	if err != nil {
-		return "", fmt.Errorf("%w; install llama.cpp, or name its llama-server with --engine", err)
+		return "", fmt.Errorf("the program %s was not found, or cannot be run; install llama.cpp, or name its llama-server with --engine", cmp.Or(name, "llama-server"))
 	}
 	return filepath.EvalSymlinks(path)
 }

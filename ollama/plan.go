@@ -106,7 +106,7 @@ func (e *engine) planLaunch(_ context.Context, setup *runner.Setup, plan *runner
 		exe, err = filepath.EvalSymlinks(exe)
 	}
 	if err != nil {
-		return shape, fmt.Errorf("the ollama program was not found (%w); install Ollama, run `make tools`, or name it with --engine", err)
+		return shape, fmt.Errorf("the program %s was not found, or cannot be run; install Ollama, or name it with --engine", cmp.Or(e.spec.Engine, "ollama"))
 	}
 	e.env = e.environment(setup)
 	plan.Command, plan.Env = []string{exe, "serve"}, e.env

@@ -57,7 +57,8 @@ func (d *deriver) source() {
 	pristine := d.requires(RequirePristine)
 	if len(d.sources) == 0 {
 		if pristine {
-			d.void(CodeTreeDirty, path, "pristine is required, but the row names no source tree; set source in the spec")
+			d.void(CodeTreeDirty, path, "pristine is required, but the row names no source tree")
+			d.lastCure("Name the engine's checkout with --source DIR, or do not require pristine.")
 		}
 		return
 	}

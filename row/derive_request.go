@@ -50,6 +50,9 @@ func (d *deriver) explain(path, subject string, lists ...[]doubt) {
 		for _, doubt := range list {
 			if doubt.message != "" && !d.imports() {
 				d.note(doubt.reason, Error, path, "%s: %s", subject, doubt.message)
+				if doubt.reason == CodeStreamIncomplete && d.row.State == Aborted {
+					d.lastCure("See the finding that says why the row did not end.")
+				}
 			}
 		}
 	}

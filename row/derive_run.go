@@ -175,12 +175,16 @@ func (d *deriver) decode(run *Run, w *weighed, shared bar, path string) (late ba
 	if !shared.stands() {
 		tokens, span = d.timed(w)
 		rate = float64(tokens) / span
-		engineRate, own, engines = d.clocks(w, w.outputSpan().Seconds())
+		engineRate, own, engines = d.clocks(w, tokens, span)
 		if len(own) > 0 {
 			late = own[0].bar
 		}
-		if len(own) == 0 && (w.outputWork < d.limits.LeastDecodeTokens || tokens < 1 || span <= 0) {
-			own = append(own, doubtf(withheld(CodeTooFewTokens), "%d tokens in %d chunks give no decode rate", w.outputWork, run.Chunks))
+		switch {
+		case len(own) > 0:
+		case w.outputWork < d.limits.LeastDecodeTokens:
+			own = append(own, doubtf(withheld(CodeTooFewTokens), "%d tokens give no decode rate", w.outputWork))
+		case tokens < 1 || span <= 0:
+			own = append(own, doubtf(withheld(CodeClockDisagrees), "its %d tokens arrived at once, so they give no decode rate", w.outputWork))
 		}
 		if why, above := run.Exceeded(rate); above && len(own) == 0 {
 			own = append(own, doubtf(voided(CodeAboveCeiling), "%s", why))
@@ -227,11 +231,13 @@ func (d *deriver) timed(w *weighed) (tokens int, seconds float64) {
 	return tokens - int(math.Round(float64(tokens)*float64(burst)/float64(len(gaps)))), span.Seconds()
 }
 
-// clocks holds the stream's span against the engine's decode time. It gives
-// the engine's rate, and the doubts about the client's figure and the engine's.
-func (d *deriver) clocks(w *weighed, span float64) (engineRate float64, own, engines []doubt) {
+// clocks holds the stream's span, and the part of it that is timed, against the
+// engine's decode time. It gives the engine's rate, and the doubts about the
+// client's figure and the engine's.
+func (d *deriver) clocks(w *weighed, timedTokens int, timedSeconds float64) (engineRate float64, own, engines []doubt) {
+	span := w.outputSpan().Seconds()
 	if w.Report.DecodeSeconds == nil || *w.Report.DecodeSeconds <= 0 {
-		if span < d.limits.ClockShort.Seconds && w.outputWork >= d.limits.LeastDecodeTokens {
+		if timedSeconds < d.limits.LeastSpanSeconds && w.outputWork >= d.limits.LeastDecodeTokens {
 			own = append(own, doubtf(withheld(CodeClockDisagrees), "the stream took %s s, and the engine gives no time to show that it was not buffered", FormatValue(span)))
 		}
 		return 0, own, []doubt{{bar: unavailable(CodeNotMeasured)}}
@@ -250,11 +256,11 @@ func (d *deriver) clocks(w *weighed, span float64) (engineRate float64, own, eng
 	// worth, or a stream that arrives in one lump would explain itself.
 	const mostUnseen = 16
 	unseen := min(max(steps-float64(w.outputWork-w.firstChunk), 0), mostUnseen)
-	expected := seconds * (steps - unseen) / steps
+	expected, share := seconds*(steps-unseen)/steps, d.limits.LeastSpanShare
 	switch {
 	case span < expected-d.limits.ClockShort.of(expected):
 		own = append(own, doubtf(voided(CodeClockDisagrees), "the stream took %s s, but the engine decoded for %s s: it was buffered", FormatValue(span), FormatValue(seconds)))
-	case span < expected*d.limits.LeastSpanShare:
+	case timedSeconds < share*float64(timedTokens)/engineRate, span < share*expected && timedTokens < d.limits.LeastDecodeTokens:
 		own = append(own, doubtf(withheld(CodeClockDisagrees), "the stream took %s s, but the engine decoded for %s s: too short to time", FormatValue(span), FormatValue(seconds)))
 	case span > seconds+d.limits.ClockLong.of(seconds):
 		engines = append(engines, doubtf(withheld(CodeClockDisagrees), "the stream took %s s, but the engine claims to have decoded in %s s", FormatValue(span), FormatValue(seconds)))

@@ -2,6 +2,7 @@ package row_test
 
 import (
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/benchrow/benchrow/internal/rowtest"
@@ -43,6 +44,19 @@ func TestAnOpeningBurstRaisesNoRate(t *testing.T) {
 		if run.DecodeTokens != 256-c.together {
 			t.Errorf("%s: %d tokens were timed", name, run.DecodeTokens)
 		}
+	}
+}
+
+// Twelve tokens take the engine 44 ms, all of which the fixed allowance would excuse.
+func TestAShortStreamThatCatchesUp(t *testing.T) {
+	for name, gaps := range map[string][]int64{
+		"evenly":             slices.Repeat([]int64{1500}, 11),
+		"but for one token":  append(make([]int64, 10), 3000),
+		"in a single moment": make([]int64, 11),
+	} {
+		j := rowtest.Journal(t, rowtest.Options{Depths: []int{64}, Repeats: 1, OutputTokens: 12, DecodeRate: 250})
+		copy(rowtest.Requests(j, row.WorkloadLadder)[0].ChunkGapsUS[1:], gaps)
+		wantBar(t, name, rowtest.Derive(t, j).Runs[0].Decode, row.Withheld, row.CodeClockDisagrees)
 	}
 }
 

@@ -29,8 +29,10 @@ type Thresholds struct {
 	ClockShort Margin `json:"clock_short"`
 	// ClockLong is how much longer it may be.
 	ClockLong Margin `json:"clock_long"`
-	// LeastSpanShare is the least share of the engine's decode time that the stream must take, however short both are.
+	// LeastSpanShare is the least share of the engine's time for a token that the stream must take, however short both are.
 	LeastSpanShare float64 `json:"least_span_share"`
+	// LeastSpanSeconds is the least time that the stream must take if the engine gives no decode time.
+	LeastSpanSeconds float64 `json:"least_span_s"`
 	// Reload is how much longer than at the warm-up the engine's load time may be before the model is taken to have been loaded again.
 	Reload Margin `json:"reload"`
 	// WholeShare is the least share of the expected GPU bytes that the engine's processes must hold.
@@ -71,7 +73,8 @@ func DefaultThresholds() Thresholds {
 		BurstShare:        0.5,
 		ClockShort:        Margin{Share: 0.05, Seconds: 0.05},
 		ClockLong:         Margin{Share: 0.25, Seconds: 0.1},
-		LeastSpanShare:    0.25,
+		LeastSpanShare:    0.5,
+		LeastSpanSeconds:  0.02,
 		Reload:            Margin{Share: 3, Seconds: 1},
 		WholeShare:        residency.DefaultLeastShare,
 		OutsideCPUShare:   0.25,
@@ -109,6 +112,7 @@ func (t Thresholds) looser() []string {
 	atMost("clock_long.share", t.ClockLong.Share, def.ClockLong.Share)
 	atMost("clock_long.plus_s", t.ClockLong.Seconds, def.ClockLong.Seconds)
 	atLeast("least_span_share", t.LeastSpanShare, def.LeastSpanShare)
+	atLeast("least_span_s", t.LeastSpanSeconds, def.LeastSpanSeconds)
 	atMost("reload.share", t.Reload.Share, def.Reload.Share)
 	atMost("reload.plus_s", t.Reload.Seconds, def.Reload.Seconds)
 	atLeast("whole_share", t.WholeShare, def.WholeShare)

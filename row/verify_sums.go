@@ -58,7 +58,8 @@ func (v *verifier) checkFiles(ctx context.Context, b *Bundle, sums map[string]id
 	expected := append(slices.Collect(maps.Keys(sums)), RowFile, JournalFile)
 	slices.Sort(expected)
 	for _, name := range slices.Compact(expected) {
-		if _, there := b.files[name]; !there && !isLitter(name) {
+		// Without sums the bundle is reported as unsealed, and such a one has no row yet.
+		if _, there := b.files[name]; !there && !isLitter(name) && (sums != nil || name != RowFile) {
 			v.note(CodeChecksumMismatch, Error, "", "%s is missing from the bundle", name)
 		}
 	}

@@ -19,7 +19,6 @@ import (
 func (r *rig) metered() {
 	r.spec.NoEnergy, r.spec.Repeats = false, 2
 	r.script.Pace, r.script.Delay = 4*time.Millisecond, 30*time.Millisecond
-	r.spec.Thresholds = row.DefaultThresholds()
 	rules := &r.spec.Thresholds.Energy
 	rules.LeastSeconds, rules.LeastRefreshes, rules.LeastSamples = 0.5, 1, 2
 	// A busy machine polls late.
@@ -138,7 +137,7 @@ func TestEnergyWithTheDefaultThresholds(t *testing.T) {
 			c.Update(func(s *nvmlstub.State) {
 				s.Cards[0].NoCounter, s.Cards[0].NoInstantPower = method == energy.Integrated, method == energy.Integrated
 			})
-			r.spec.NoEnergy, r.spec.Repeats, r.spec.MaxTokens = false, 0, 0
+			r.spec.NoEnergy, r.spec.Repeats, r.spec.MaxTokens, r.spec.Thresholds = false, 0, 0, row.DefaultThresholds()
 			r.script.Pace, r.script.Delay = 4*time.Millisecond, 100*time.Millisecond
 			r.startBusy(c, "--cards", "0,1", "--require", "whole,energy")
 			got := r.wait().Is(row.Ended, row.VerdictValid).Lacks(row.CodeThresholdLoosened)

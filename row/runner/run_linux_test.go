@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/fakeengine"
@@ -23,6 +24,7 @@ func TestHonestRow(t *testing.T) {
 	r := parallel(t)
 	r.spec.Depths, r.spec.Source = []int{128, 512}, r.source()
 	r.spec.Require = []row.Requirement{row.RequirePristine}
+	r.spec.Thresholds, r.script.Pace = row.DefaultThresholds(), 20*time.Millisecond
 	got := r.run().Is(row.Ended, row.VerdictValid).Has(row.CodeSimulated, row.Warning).Lacks(row.CodeThresholdLoosened)
 	if len(got.Runs) != 6 || !got.Simulated || !got.Identity.PinsHeld || !slices.Contains(got.FencesHeld, sandbox.NetNS) {
 		t.Errorf("%d runs, simulated %v, pins held %v, fences %v", len(got.Runs), got.Simulated, got.Identity.PinsHeld, got.FencesHeld)
