@@ -103,6 +103,9 @@ func CheckSignature(ctx context.Context, path, signersFile string) (signer strin
 			return signer, nil, nil
 		}
 	}
+	if strings.Contains(refusal, "invalid key") { // as for a bare .pub file
+		refusal = "each of its lines must be a name, a space, and then a public key"
+	}
 	return invalid("the bundle was signed by the key %s, which %s does not allow: %s", key, signersFile, refusal)
 }
 

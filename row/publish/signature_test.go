@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/benchrow/benchrow/internal/rowtest"
@@ -55,6 +56,9 @@ func TestCheckSignature(t *testing.T) {
 		if err != nil || signer != c.signer || len(findings) != c.findings || rowtest.Count(findings, row.CodeSignatureInvalid) != c.invalid || row.HasError(findings) != (c.invalid > 0) {
 			t.Errorf("%s: got %q, %v, %v", c.name, signer, findings, err)
 		}
+	}
+	if _, findings, _ := publish.CheckSignature(t.Context(), signed, key+".pub"); !row.HasError(findings) || !strings.Contains(findings[0].Message, "must be a name") {
+		t.Errorf("a bare public key as the signers file gave %+v", findings)
 	}
 	if _, _, err := publish.CheckSignature(t.Context(), signed, signers+"-not"); err == nil {
 		t.Error("a missing signers file gave no error")
