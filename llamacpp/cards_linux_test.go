@@ -51,7 +51,7 @@ func TestRequireWholeOnASimulatedCard(t *testing.T) {
 			t.Fatal(err)
 		}
 		result, err := runner.Run(t.Context(), New(Options{}), runner.Spec{
-			Out: filepath.Join(dir, string(want)), Model: path, Engine: script, Threads: 1,
+			Out: filepath.Join(dir, string(want)), Model: path, Engine: script, Inputs: []string{testenv.Root()}, Threads: 1,
 			Depths: []int{128}, Repeats: 1, MaxTokens: 48, NoEnergy: true, Require: []row.Requirement{row.RequireWhole},
 		}, runner.Options{Driver: driver})
 		if err != nil {

@@ -79,7 +79,7 @@ func udpDenied(name, address string) (Check, error) {
 	}
 	switch {
 	case err == nil:
-		return Check{name, false, "a datagram to " + address + " was sent"}, nil
+		return Check{name, false, "a datagram to " + address + ", within a throw-away namespace, was not denied"}, nil
 	case errors.Is(err, unix.EPERM):
 		return Check{name, true, "a datagram to " + address + " was denied with EPERM"}, nil
 	}

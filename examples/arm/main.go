@@ -31,12 +31,16 @@ func (engine) Plan(_ context.Context, setup *runner.Setup) (*runner.Plan, error)
 		return nil, err
 	}
 	program, err := exec.LookPath(setup.Spec.Engine)
+	if err == nil {
+		program, err = filepath.EvalSymlinks(program)
+	}
 	if err != nil {
 		return nil, err
 	}
 	plan := &runner.Plan{
 		Kind: "example", Model: row.Model{Name: filepath.Base(model)}, Command: []string{program},
-		Files: []identity.File{{Role: row.RoleEngine, Path: program}, {Role: row.RoleModel, Path: model}},
+		Files:  []identity.File{{Role: row.RoleEngine, Path: program}, {Role: row.RoleModel, Path: model}},
+		Inputs: []string{filepath.Dir(filepath.Dir(program))}, // its libraries, in case they are under /tmp
 	}
 	plan.Tokenizer, plan.TokenizerError = tokenize.Open(model)
 	plan.ContextTokens, err = setup.FitContext(plan.Tokenizer, 0)

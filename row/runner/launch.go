@@ -65,7 +65,7 @@ func (s *supervisor) start(ctx context.Context) error {
 	defer log.Close()
 	config := sandbox.Config{
 		Argv: s.plan.Command, Env: s.environment(), Dir: cmp.Or(s.plan.Dir, s.folder.scratch()),
-		Inputs: append(slices.Clone(s.plan.Inputs), s.folder.inputs()), Scratch: s.folder.scratch(),
+		Inputs: slices.Concat(s.plan.Inputs, s.spec.Inputs, []string{s.folder.inputs()}), Scratch: s.folder.scratch(),
 		Stdout: log, Stderr: log, Unfenced: s.unfenced != "",
 	}
 	for _, f := range s.plan.Files {

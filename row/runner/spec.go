@@ -27,6 +27,8 @@ type Spec struct {
 	EngineArgs []string `json:"engine_args,omitempty"`
 	// Env is added to the engine's environment, which inherits nothing.
 	Env map[string]string `json:"env,omitempty"`
+	// Inputs are further files and folders that the engine reads, if they lie in a folder that the sandbox masks, such as /tmp.
+	Inputs []string `json:"inputs,omitempty" spec:"path"`
 	// ContextTokens is the context of each slot; default: one that fits the longest request.
 	ContextTokens int `json:"ctx,omitempty"`
 	// Threads is the number of CPU threads; default: the engine's.

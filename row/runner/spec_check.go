@@ -112,7 +112,7 @@ func (s Spec) Check() error {
 	if s.URL != "" {
 		u, err := url.Parse(s.URL)
 		reject(err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || u.User != nil || u.RawQuery != "",
-			"the url is not of the form http://HOST:PORT; give a key with --api-key")
+			"the url must be of the form http://HOST:PORT, with no user, password or query")
 		reject(s.Demo, "a demo launches its own engine; drop --demo or --url")
 		reject(len(s.Env)+len(s.EngineArgs) > 0, "env and engine_args cannot reach a server that already runs; drop them, or drop --url")
 	}
