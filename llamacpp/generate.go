@@ -46,6 +46,7 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 		return row.Report{}, err
 	}
 	result, err := openai.Read(stream, x.Emit)
+	result.Reasoned = result.Reasoned || request.Think // an empty reasoning has its tags too
 	report := result.Report()
 	if !e.answered.Swap(true) {
 		e.native.Store(!e.options.ChatOnly && report.Finish != "" && !result.Reasoned)

@@ -46,6 +46,7 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 	if err == nil {
 		result, err = openai.Read(stream, x.Emit)
 	}
+	result.Reasoned = result.Reasoned || request.Think // an empty reasoning has its tags too
 	report := result.Report()
 	report.DecodeIncludesFirst = true
 	// A server that shortens replies to fit the context also calls that "length".

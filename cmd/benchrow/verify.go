@@ -179,6 +179,8 @@ func (v pathVerifier) start(ctx context.Context, paths []string) []chan verifyRe
 	const mostAtOnce = 8 // each holds a journal
 	for range min(runtime.GOMAXPROCS(0), mostAtOnce, len(paths)) {
 		go func() {
+			// With a heap this small, the collector would run for every other bundle. The pages are never touched.
+			defer runtime.KeepAlive(make([]byte, 16<<20))
 			for i := range next {
 				if ctx.Err() != nil {
 					return

@@ -58,7 +58,11 @@ func TestWholeOnTheChosenCards(t *testing.T) {
 			r, c := onCards(t, held...)
 			r.script.Noise, r.spec.Concurrency = "env", []int{1}
 			want := map[string][]string{"": c.uuids[:1], "1": c.uuids[1:], "1,0": {c.uuids[1], c.uuids[0]}}[choice]
-			got := r.run("--cards", choice, "--require", "whole").Is(row.Ended, row.VerdictValid).Lacks(row.CodeForeignProcess, row.CodeMemoryNotReleased)
+			args := []string{"--require", "whole"}
+			if choice != "" {
+				args = append(args, "--cards", choice)
+			}
+			got := r.run(args...).Is(row.Ended, row.VerdictValid).Lacks(row.CodeForeignProcess, row.CodeMemoryNotReleased)
 			where := got.Residency
 			if where.Verdict != residency.Whole || *where.GrowthBytes != 8*gib || where.Release.State != residency.ReleaseFreed || !slices.Equal(where.Cards, want) {
 				t.Errorf("got %+v, released: %+v", where, where.Release)
