@@ -45,7 +45,7 @@ soak:
 
 bench: build
 	@scripts/tools ollama llama.cpp bubblewrap
-	go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m ./internal/bench | grep -v ' ns/op$$'
+	go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m ./internal/bench
 
 dist:
 	scripts/dist

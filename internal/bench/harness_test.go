@@ -163,7 +163,7 @@ func BenchmarkTTFT(b *testing.B) {
 		}
 		_, _ = io.Copy(io.Discard, lines)
 	}
-	r := pacedRow(b, paced{step: time.Millisecond, where: residency.CPU, before: ask}, runner.Spec{Model: model, Repeats: 200, MaxTokens: 16, NoEnergy: true}, runner.Options{})
+	r := pacedRow(b, paced{step: time.Millisecond, where: residency.CPU, before: ask}, runner.Spec{Model: model, Repeats: 200, MaxTokens: 32, NoEnergy: true}, runner.Options{})
 	ours := *r.Groups[0].TTFT.Value * 1000
 	result("TTFT through the sandbox, median of 200", fmt.Sprintf("%.2f ms: %+.2f ms", ours, ours-median(bare)), fmt.Sprintf("net/http, unfenced: %.2f ms", median(bare)), "under 1 ms added", ours-median(bare) < 1)
 }
