@@ -86,18 +86,21 @@ func TestEveryKeyIsExplained(t *testing.T) {
 	}
 }
 
+// anySpec reads the spec of any arm.
+type anySpec struct {
+	runner.Spec
+	Ollama   ollama.Options   `json:"ollama"`
+	LlamaCPP llamacpp.Options `json:"llamacpp"`
+	Strata   strata.Options   `json:"strata"`
+}
+
 func TestSpecsAndTasksInTheManualLoad(t *testing.T) {
 	for name, page := range pages(t) {
 		if name == "docs/sweeps.md" {
 			continue // TestCommandsInTheManualRun runs its file
 		}
 		for _, text := range blocks(page, "toml") {
-			var spec struct {
-				runner.Spec
-				Ollama   ollama.Options   `json:"ollama"`
-				LlamaCPP llamacpp.Options `json:"llamacpp"`
-				Strata   strata.Options   `json:"strata"`
-			}
+			var spec anySpec
 			err := specfile.Decode("spec.toml", []byte(text), &spec)
 			if err == nil {
 				err = spec.Check()
