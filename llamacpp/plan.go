@@ -52,7 +52,7 @@ func (e *engine) Plan(ctx context.Context, setup *runner.Setup) (*runner.Plan, e
 	if e.model, err = openModel(spec.Model); err != nil {
 		return nil, err
 	}
-	if plan.Executable, err = findServer(spec.Engine); err != nil {
+	if plan.Executable, err = program.Engine(cmp.Or(spec.Engine, "llama-server"), "install llama.cpp, or name its llama-server with --engine"); err != nil {
 		return nil, err
 	}
 	plan.Model, plan.ExpectedGPUBytes = e.model.describe(), e.model.gpuBytes
@@ -166,14 +166,6 @@ func (e *engine) command(setup *runner.Setup, server string, args arguments, tot
 // wantsGPU reports whether flags ask in so many words for layers on a GPU.
 func wantsGPU(args arguments) bool {
 	return !slices.Contains([]string{"", "0", "auto"}, args.value("--gpu-layers")) && args.value("--device") != "none"
-}
-
-func findServer(name string) (string, error) {
-	path, err := program.Find(cmp.Or(name, "llama-server"))
-	if err != nil {
-		return "", fmt.Errorf("the program %s was not found, or cannot be run; install llama.cpp, or name its llama-server with --engine", cmp.Or(name, "llama-server"))
-	}
-	return filepath.EvalSymlinks(path)
 }
 
 // findLibraries lists llama.cpp's own libraries where builds and packages put

@@ -101,12 +101,9 @@ func (e *engine) planLaunch(_ context.Context, setup *runner.Setup, plan *runner
 	plan.Model = modelfile.Describe(plan.Model.Name, shape, e.weights)
 	plan.Tokenizer, plan.TokenizerError = tokenize.Open(weights)
 
-	exe, err := program.Find(cmp.Or(e.spec.Engine, "ollama"))
-	if err == nil {
-		exe, err = filepath.EvalSymlinks(exe)
-	}
+	exe, err := program.Engine(cmp.Or(e.spec.Engine, "ollama"), "install Ollama, or name it with --engine")
 	if err != nil {
-		return shape, fmt.Errorf("the program %s was not found, or cannot be run; install Ollama, or name it with --engine", cmp.Or(e.spec.Engine, "ollama"))
+		return shape, err
 	}
 	e.env = e.environment(setup)
 	plan.Command, plan.Env = []string{exe, "serve"}, e.env

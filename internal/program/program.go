@@ -2,6 +2,7 @@
 package program
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,4 +22,21 @@ func Find(name string) (string, error) {
 		}
 	}
 	return "", err
+}
+
+// Engine finds an engine's program and follows its links to the file that is
+// pinned and run. The cure is shown if there is no such program.
+func Engine(name, cure string) (string, error) {
+	path, err := Find(name)
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	if err != nil {
+		return "", fmt.Errorf("the program %s was not found, or cannot be run; %s", name, cure)
+	}
+	// Every command in /snap/bin is a link to snap itself, which picks the program by the link's name.
+	if filepath.Base(path) == "snap" {
+		return "", fmt.Errorf("%s is a link to the launcher %s, not the engine itself; name the engine's own file under /snap with --engine, or measure its running server with --url", name, path)
+	}
+	return path, nil
 }
