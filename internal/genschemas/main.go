@@ -7,24 +7,13 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/benchrow/benchrow/internal/anyspec"
 	"github.com/benchrow/benchrow/internal/schemagen"
 	"github.com/benchrow/benchrow/llamacpp"
 	"github.com/benchrow/benchrow/ollama"
 	"github.com/benchrow/benchrow/row"
-	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/strata"
 )
-
-// spec describes one row. Each arm reads the table that is named like its kind.
-type spec struct {
-	runner.Spec
-	// Ollama holds the options of ollama-row.
-	Ollama ollama.Options `json:"ollama"`
-	// LlamaCPP holds the options of llama-row.
-	LlamaCPP llamacpp.Options `json:"llamacpp"`
-	// Strata holds the options of strata-row.
-	Strata strata.Options `json:"strata"`
-}
 
 type source struct {
 	name  string
@@ -39,7 +28,7 @@ func sources() []source {
 		{ollama.Kind, ollama.Detail{}, schemagen.Meta{Title: "benchrow row: the detail of Ollama"}},
 		{llamacpp.Kind, llamacpp.Detail{}, schemagen.Meta{Title: "benchrow row: the detail of llama-server"}},
 		{strata.Kind, strata.Detail{}, schemagen.Meta{Title: "benchrow row: the detail of Strata"}},
-		{"spec", spec{}, schemagen.Meta{Title: "benchrow spec", Closed: true, Optional: true}},
+		{"spec", anyspec.File{}, schemagen.Meta{Title: "benchrow spec", Closed: true, Optional: true}},
 	}
 }
 

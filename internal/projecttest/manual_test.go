@@ -8,14 +8,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/benchrow/benchrow/internal/anyspec"
 	"github.com/benchrow/benchrow/internal/specfile"
 	"github.com/benchrow/benchrow/internal/testenv"
-	"github.com/benchrow/benchrow/llamacpp"
-	"github.com/benchrow/benchrow/ollama"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/row/workload"
-	"github.com/benchrow/benchrow/strata"
 )
 
 // pages returns the manual's pages, by their paths from the root.
@@ -86,21 +84,13 @@ func TestEveryKeyIsExplained(t *testing.T) {
 	}
 }
 
-// anySpec reads the spec of any arm.
-type anySpec struct {
-	runner.Spec
-	Ollama   ollama.Options   `json:"ollama"`
-	LlamaCPP llamacpp.Options `json:"llamacpp"`
-	Strata   strata.Options   `json:"strata"`
-}
-
 func TestSpecsAndTasksInTheManualLoad(t *testing.T) {
 	for name, page := range pages(t) {
 		if name == "docs/sweeps.md" {
 			continue // TestCommandsInTheManualRun runs its file
 		}
 		for _, text := range blocks(page, "toml") {
-			var spec anySpec
+			var spec anyspec.File
 			err := specfile.Decode("spec.toml", []byte(text), &spec)
 			if err == nil {
 				err = spec.Check()

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/benchrow/benchrow/internal/anyspec"
 	"github.com/benchrow/benchrow/internal/testenv"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/report"
@@ -29,7 +30,7 @@ func TestFilesOfTheFirstReleaseStillOpen(t *testing.T) {
 		}
 	}
 	for _, name := range []string{"ollama.toml", "llamacpp.json", "strata.toml"} {
-		var spec anySpec
+		var spec anyspec.File
 		err := runner.ReadSpec(filepath.Join(dir, name), &spec)
 		if err == nil {
 			err = spec.Check()
