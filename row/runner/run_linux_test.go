@@ -33,7 +33,8 @@ func TestHonestRow(t *testing.T) {
 		t.Errorf("residency %s, energy %s, a template of %d tokens", got.Residency.Verdict, got.Energy.Status, *got.Load.TemplateTokens)
 	}
 	for _, run := range got.Runs {
-		if run.Recount.OutputTokens != 16 || run.DecodeTokens != 15 || value(t, run.Prefill) <= 0 {
+		// On a busy machine the next chunks may arrive with the first, and are then not timed either.
+		if run.Recount.OutputTokens != 16 || run.DecodeTokens < 1 || run.DecodeTokens > 15 || value(t, run.Prefill) <= 0 {
 			t.Errorf("got %+v", run)
 		}
 	}
