@@ -2,6 +2,7 @@ package ollama
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -98,6 +99,7 @@ type line struct {
 	Done         bool           `json:"done"`
 	DoneReason   string         `json:"done_reason"`
 	PromptTokens *int           `json:"prompt_eval_count"`
+	CachedTokens *int           `json:"prompt_eval_cached_count"`
 	OutputTokens *int           `json:"eval_count"`
 	Load         *time.Duration `json:"load_duration"`
 	Prompt       *time.Duration `json:"prompt_eval_duration"`
@@ -148,7 +150,7 @@ func (l line) report(limit, context int) row.Report {
 		return new(d.Seconds())
 	}
 	r := row.Report{
-		PromptTokens: l.PromptTokens, OutputTokens: l.OutputTokens,
+		PromptTokens: l.PromptTokens, CachedTokens: l.CachedTokens, OutputTokens: l.OutputTokens,
 		LoadSeconds: seconds(l.Load), PromptSeconds: seconds(l.Prompt),
 	}
 	// The time starts after the first token; for a lone one it is absent or a made-up microsecond.
@@ -187,8 +189,8 @@ func (e *engine) hiddenTokens(finish row.Finish, thought bool) int {
 	return hidden
 }
 
-// consultLog adds what the API hides: how much of the prompt a cache served,
-// and whether the prompt was cut.
+// consultLog adds what the API hides: whether the prompt was cut and, in older
+// versions, how much of it a cache served.
 func (e *engine) consultLog(ctx context.Context, server *runner.Server, from int64, report *row.Report) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -200,7 +202,8 @@ func (e *engine) consultLog(ctx context.Context, server *runner.Server, from int
 		if report.PromptTokens == nil {
 			return
 		}
-		report.CachedTokens, report.Truncated = cacheUse(text, *report.PromptTokens, report.PromptSeconds)
+		logged, truncated := cacheUse(text, *report.PromptTokens, report.PromptSeconds)
+		report.CachedTokens, report.Truncated = cmp.Or(report.CachedTokens, logged), truncated
 		if report.CachedTokens != nil {
 			e.logSeen = true
 			return

@@ -126,8 +126,7 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 	}
 	if e.importing != "" {
 		// Newer versions rewrite the file as they import it, so what runs needs pins of its own.
-		n, _ := parseName(e.tag) // a constant
-		imported, err := e.store.read(n)
+		imported, err := findModel([]store{e.store}, e.tag)
 		if err != nil {
 			return claim, err
 		}

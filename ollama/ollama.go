@@ -1,9 +1,9 @@
 // Package ollama is the arm for Ollama: a [runner.Engine] that launches a
 // server of its own against the user's store, or measures one that already runs.
 //
-// It never pulls, changes or deletes a model. A GGUF file is imported into a
-// scratch store. It is not a general client for Ollama's API, and it leaves
-// out cloud models, images and tools.
+// It never pulls, changes or deletes a model: its server gets a scratch store,
+// with links to the user's blobs or an imported GGUF file. It is not a general
+// client for Ollama's API, and it leaves out cloud models, images and tools.
 package ollama
 
 import (
@@ -77,8 +77,8 @@ type engine struct {
 	// Settled by Plan.
 	spec      runner.Spec
 	tag       string
-	importing string // the GGUF file to import, if any
-	store     store
+	importing string          // the GGUF file to import, if any
+	store     store           // the launched server's own, in its scratch folder
 	manifest  identity.Digest // that the tag must have, if it is known
 	env       map[string]string
 	load      loadOptions

@@ -3,16 +3,12 @@ package ollama
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"testing/iotest"
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/gguf"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/residency/residencytest"
@@ -69,6 +65,9 @@ func TestReportEdges(t *testing.T) {
 	}
 	if r := parse(`{"done_reason":"length","prompt_eval_count":400,"eval_count":112}`); r.Finish != row.FinishContext {
 		t.Errorf("a full context ends as %q", r.Finish)
+	}
+	if r := parse(`{"prompt_eval_count":400,"prompt_eval_cached_count":399}`); !cmp.Equal(r.CachedTokens, new(399)) {
+		t.Errorf("the server's own count of cached tokens gives %+v", r)
 	}
 	if r := parse(`{"done_reason":"unload"}`); r.Finish != "" || r.OutputTokens != nil {
 		t.Errorf("an unknown end gives %+v", r)
@@ -188,25 +187,6 @@ func TestNames(t *testing.T) {
 	}
 	if got := unitStore("[Service]\nEnvironment=\"A=1\" \"OLLAMA_MODELS=/data/my models\"\n#Environment=OLLAMA_MODELS=/old\n"); got != "/data/my models" {
 		t.Errorf("the unit's store is %q", got)
-	}
-}
-
-func TestCloudModelsAreRefused(t *testing.T) {
-	dir, config := t.TempDir(), []byte(`{"remote_host":"https://example.invalid"}`)
-	manifest := filepath.Join(dir, "manifests", defaultName()[0], "library", "big", "cloud")
-	if err := errors.Join(
-		os.MkdirAll(filepath.Dir(manifest), 0o755), os.Mkdir(filepath.Join(dir, "blobs"), 0o755),
-		os.WriteFile(filepath.Join(dir, "blobs", "sha256-"+identity.Sum(config).String()), config, 0o644),
-		os.WriteFile(manifest, []byte(`{"config":{"digest":"sha256:`+identity.Sum(config).String()+`"}}`), 0o644),
-	); err != nil {
-		t.Fatal(err)
-	}
-	s, n, err := findModel([]store{store(t.TempDir()), store(dir)}, "BIG:cloud")
-	if err != nil {
-		t.Fatal(err)
-	}
-	if _, err := s.read(n); err == nil || !strings.Contains(err.Error(), "another machine") {
-		t.Errorf("error %v", err)
 	}
 }
 

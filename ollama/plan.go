@@ -84,22 +84,20 @@ func (e *engine) planLaunch(_ context.Context, setup *runner.Setup, plan *runner
 	if _, set := e.spec.Env["OLLAMA_HOST"]; set {
 		return shape, errors.New("OLLAMA_HOST is benchrow's to choose; to measure a server that already runs, use --url")
 	}
+	if _, set := e.spec.Env["OLLAMA_MODELS"]; set {
+		return shape, errors.New("OLLAMA_MODELS is benchrow's to choose, since the server gets a scratch store; name yours with --store instead of --env")
+	}
 	weights, err := e.locateModel(setup, plan)
 	if err != nil {
 		return shape, err
 	}
-	file, err := gguf.Open(weights)
+	file, err := e.weigh(weights)
 	if err != nil {
 		return shape, err
 	}
-	info, err := os.Stat(weights)
-	if err != nil {
-		return shape, err
-	}
-	shape, e.weights = file.Shape(), info.Size()
-	e.layers, e.sees = layerBytes(file.Tensors()), canSee(file, plan.Files)
+	shape, e.sees = file.Shape(), canSee(file, plan.Files)
 	plan.Model = modelfile.Describe(plan.Model.Name, shape, e.weights)
-	plan.Tokenizer, plan.TokenizerError = tokenize.Open(weights)
+	plan.Tokenizer, plan.TokenizerError = tokenize.Open(weights[0])
 
 	exe, err := program.Engine(cmp.Or(e.spec.Engine, "ollama"), "install Ollama, or name it with --engine")
 	if err != nil {
@@ -121,48 +119,42 @@ func isDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// locateModel settles the store and the tag, and returns the file of the weights.
-func (e *engine) locateModel(setup *runner.Setup, plan *runner.Plan) (string, error) {
-	model, given := e.spec.Model, cmp.Or(e.options.Store, e.spec.Env["OLLAMA_MODELS"])
+// locateModel settles the store and the tag, and returns the files of the weights.
+func (e *engine) locateModel(setup *runner.Setup, plan *runner.Plan) ([]string, error) {
+	model := e.spec.Model
+	e.store = store(filepath.Join(setup.Scratch, "store"))
 	if isFile(model) {
-		if _, set := e.spec.Env["OLLAMA_MODELS"]; set {
-			return "", errors.New("a GGUF file is imported into a scratch store, never into yours; drop OLLAMA_MODELS from --env")
-		}
 		path, err := filepath.Abs(model)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		if _, err := os.Stat(path); err != nil {
-			return "", fmt.Errorf("the model file cannot be read: %w; check --model", err)
+			return nil, fmt.Errorf("the model file cannot be read: %w; check --model", err)
 		}
 		if shards, err := identity.Shards(path); err != nil || len(shards) > 1 {
-			return "", fmt.Errorf("%s is one shard of several, which Ollama cannot import; merge them with llama-gguf-split, or use llama-row", model)
+			return nil, fmt.Errorf("%s is one shard of several, and only a single file is imported; merge them with llama-gguf-split, or use llama-row", model)
 		}
-		e.tag, e.importing, e.store = importedTag, path, store(filepath.Join(setup.Scratch, "store"))
+		e.tag, e.importing = importedTag, path
 		plan.Model.Name = filepath.Base(path)
 		plan.Files = []identity.File{{Role: row.RoleModel, Path: path, Cacheable: true}}
-		return path, nil
+		return []string{path}, nil
 	}
 
 	candidates := stores()
-	if given != "" {
-		dir, err := filepath.Abs(given)
+	if e.options.Store != "" {
+		dir, err := filepath.Abs(e.options.Store)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		candidates = []store{store(dir)}
 	}
-	s, n, err := findModel(candidates, model)
+	m, err := findModel(candidates, model)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	m, err := s.read(n)
-	if err != nil {
-		return "", err
-	}
-	e.tag, e.store, e.manifest = n.String(), s, m.manifest
-	plan.Model.Name, plan.Files, plan.Inputs = e.tag, m.files, []string{string(s)}
-	return m.weights, nil
+	e.tag, e.manifest = m.String(), identity.Sum(m.manifest)
+	plan.Model.Name, plan.Files, plan.Inputs = e.tag, m.files, []string{string(m.store)}
+	return m.weights, m.mirror(e.store)
 }
 
 // programFiles lists the program and the libraries and helpers that its runners load.
@@ -185,7 +177,7 @@ func (e *engine) environment(setup *runner.Setup) map[string]string {
 		"OLLAMA_MODELS":            string(e.store),
 		"OLLAMA_NOPRUNE":           "1",
 		"OLLAMA_NO_CLOUD":          "1",
-		"OLLAMA_DEBUG":             "1", // only the debug log shows cache hits
+		"OLLAMA_DEBUG":             "1", // older versions show cache hits only in the debug log
 		"OLLAMA_KEEP_ALIVE":        "-1",
 		"OLLAMA_LOAD_TIMEOUT":      fmt.Sprintf("%.0fs", e.spec.Guard.ReadySeconds+1),
 		"OLLAMA_MAX_LOADED_MODELS": "1",
@@ -255,14 +247,9 @@ func (e *engine) localFiles(pid int, model *shown) []identity.File {
 		if !ok {
 			continue
 		}
-		s, n, err := findModel([]store{store(filepath.Dir(filepath.Dir(blob)))}, e.tag)
-		if err != nil {
-			continue
-		}
-		if m, err := s.read(n); err == nil && m.manifest == e.manifest {
-			if file, err := gguf.Open(m.weights); err == nil {
-				e.layers = layerBytes(file.Tensors())
-			}
+		m, err := findModel([]store{store(filepath.Dir(filepath.Dir(blob)))}, e.tag)
+		if err == nil && identity.Sum(m.manifest) == e.manifest {
+			_, _ = e.weigh(m.weights) // without it, the server's own sizes serve
 			return append(files, m.files...)
 		}
 	}

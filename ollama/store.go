@@ -1,7 +1,6 @@
 package ollama
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,46 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/safefile"
 	"github.com/benchrow/benchrow/internal/textfile"
-	"github.com/benchrow/benchrow/row"
 )
-
-// name is a model's name in full: host, namespace, model and tag.
-type name [4]string
-
-// defaultName holds the parts that a short name leaves out.
-func defaultName() name { return name{"registry.ollama.ai", "library", "", "latest"} }
-
-var namePart = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:-]*$`)
-
-func parseName(text string) (name, bool) {
-	n := defaultName()
-	parts := strings.Split(text, "/")
-	if len(parts) > 3 {
-		return name{}, false
-	}
-	copy(n[3-len(parts):], parts)
-	if model, tag, tagged := strings.Cut(n[2], ":"); tagged {
-		n[2], n[3] = model, tag
-	}
-	if slices.ContainsFunc(n[:], func(part string) bool { return !namePart.MatchString(part) }) {
-		return name{}, false
-	}
-	return n, true
-}
-
-func (n name) equal(other name) bool { return slices.EqualFunc(n[:], other[:], strings.EqualFold) }
-
-// String gives the short form that Ollama shows.
-func (n name) String() string {
-	parts := n[:3]
-	for i := 0; i < 2 && n[i] == defaultName()[i]; i++ {
-		parts = parts[1:]
-	}
-	return strings.Join(parts, "/") + ":" + n[3]
-}
 
 // store is the folder of a model store.
 type store string
@@ -88,42 +50,60 @@ func unitStore(unit string) string {
 	return strings.Join(all[len(all)-1][1:], "")
 }
 
-// names lists the store's models.
-func (s store) names() ([]name, error) {
-	manifests := filepath.Join(string(s), "manifests")
-	if _, err := os.ReadDir(manifests); err != nil {
-		return nil, err
-	}
-	paths, err := fs.Glob(os.DirFS(manifests), "*/*/*/*")
-	names := make([]name, len(paths))
-	for i, path := range paths {
-		names[i] = name(strings.Split(path, "/"))
-	}
-	return names, err
+// entry is a model in a store.
+type entry struct {
+	name
+	store store
+	path  string // of its manifest, or of a list of manifests
 }
 
-// findModel looks for a tag in each store in turn.
-func findModel(stores []store, tag string) (store, name, error) {
+// entries lists the store's models. Newer versions keep theirs in manifests-v2,
+// and look in the older folder only for a name that is not there.
+func (s store) entries() ([]entry, error) {
+	if _, err := os.Stat(string(s)); err != nil {
+		return nil, err
+	}
+	var all []entry
+	for _, folder := range []string{"manifests-v2", "manifests"} {
+		root := filepath.Join(string(s), folder)
+		if _, err := os.ReadDir(root); errors.Is(err, fs.ErrPermission) {
+			return nil, err
+		}
+		paths, _ := fs.Glob(os.DirFS(root), "*/*/*/*") // the pattern is well-formed
+		for _, path := range paths {
+			e := entry{name(strings.Split(path, "/")).canonical(), s, filepath.Join(root, path)}
+			// A link whose manifest was pruned hides nothing.
+			if _, err := os.Stat(e.path); !errors.Is(err, fs.ErrNotExist) {
+				all = append(all, e)
+			}
+		}
+	}
+	return all, nil
+}
+
+// findModel looks for a tag in each store in turn, and reads its manifest.
+func findModel(stores []store, tag string) (*stored, error) {
 	want, _ := parseName(tag) // a malformed tag matches nothing
 	var known, looked []string
 	for _, s := range stores {
-		names, err := s.names()
+		entries, err := s.entries()
 		if errors.Is(err, fs.ErrPermission) {
 			looked = append(looked, string(s)+" (not readable: join its group, or measure its server with --url)")
 		} else if err == nil || len(stores) == 1 {
 			looked = append(looked, string(s))
 		}
-		for _, n := range names {
-			if n.equal(want) {
-				return s, n, nil
+		for _, e := range entries {
+			if e.equal(want) {
+				return e.read()
 			}
-			known = append(known, n.String())
+			known = append(known, e.String())
 		}
 	}
 	if len(looked) == 0 {
-		return "", name{}, fmt.Errorf("%q is not a file, and no Ollama store was found; run `ollama pull %s`, or name the store with --store", tag, tag)
+		return nil, fmt.Errorf("%q is not a file, and no Ollama store was found; run `ollama pull %s`, or name the store with --store", tag, tag)
 	}
-	return "", name{}, unknownModel(tag, strings.Join(looked, ", "), known)
+	slices.Sort(known)
+	return nil, unknownModel(tag, strings.Join(looked, ", "), slices.Compact(known))
 }
 
 func unknownModel(tag, where string, known []string) error {
@@ -138,54 +118,4 @@ func unknownModel(tag, where string, known []string) error {
 
 func remoteModel(tag string) error {
 	return fmt.Errorf("%s is served by another machine, so nothing about it can be shown here; choose a local model", tag)
-}
-
-// stored is a model's files in a store.
-type stored struct {
-	manifest identity.Digest
-	files    []identity.File // the manifest and every blob, each with the digest that it must have
-	weights  string
-}
-
-type layer struct {
-	MediaType string          `json:"mediaType"`
-	Digest    identity.Digest `json:"digest"`
-}
-
-func (s store) read(n name) (*stored, error) {
-	path := filepath.Join(append([]string{string(s), "manifests"}, n[:]...)...)
-	data, err := safefile.Read(path, 4<<20)
-	var manifest struct {
-		Config layer   `json:"config"`
-		Layers []layer `json:"layers"`
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &manifest)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the manifest of %s cannot be read: %w; run `ollama pull %s` again", n, err, n)
-	}
-	m := &stored{manifest: identity.Sum(data)}
-	m.files = []identity.File{{Role: "manifest", Path: path, Want: m.manifest}}
-	blob := func(l layer) string { return filepath.Join(string(s), "blobs", "sha256-"+l.Digest.String()) }
-
-	var config struct {
-		RemoteHost string `json:"remote_host"`
-	}
-	if text, err := safefile.Read(blob(manifest.Config), 4<<20); err == nil && json.Unmarshal(text, &config) == nil && config.RemoteHost != "" {
-		return nil, remoteModel(n.String())
-	}
-	m.files = append(m.files, identity.File{Role: "config", Path: blob(manifest.Config), Want: manifest.Config.Digest})
-	for _, l := range manifest.Layers {
-		// The media types end in model, template, params, system, projector and so on.
-		role := l.MediaType[strings.LastIndexByte(l.MediaType, '.')+1:]
-		if role == row.RoleModel && m.weights == "" {
-			m.weights = blob(l)
-		}
-		m.files = append(m.files, identity.File{Role: role, Path: blob(l), Want: l.Digest, Cacheable: true})
-	}
-	if m.weights == "" {
-		return nil, fmt.Errorf("%s has no GGUF weights in its manifest; choose another model", n)
-	}
-	return m, nil
 }

@@ -3,12 +3,32 @@ package ollama
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/gguf"
 )
+
+// weigh sizes the model from all files of its weights, and returns the first, which has the metadata.
+func (e *engine) weigh(paths []string) (first *gguf.File, err error) {
+	var size int64
+	var tensors []gguf.Tensor
+	for _, path := range paths {
+		file, err := gguf.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		info, err := os.Stat(path)
+		if err != nil {
+			return nil, err
+		}
+		first, size, tensors = cmp.Or(first, file), size+info.Size(), append(tensors, file.Tensors()...)
+	}
+	e.weights, e.layers = size, layerBytes(tensors)
+	return first, nil
+}
 
 // layerBytes gives the least that a whole model puts on the GPU: its blocks and
 // its output layer. Input embeddings stay on the CPU, and are most of some

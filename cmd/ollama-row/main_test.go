@@ -207,6 +207,7 @@ func TestBadInput(t *testing.T) {
 		"--demo --dephts 64":                  "did you mean --depths",
 		"--demo --engine-arg=--fast":          "no argument for Ollama",
 		"--demo --engine ./gone":              "was not found",
+		"--model m --env OLLAMA_MODELS=.":     "with --store",
 		"--demo --require gpu":                "cannot be required",
 		"--model m --url localhost:11434/api": "http://HOST:PORT",
 	} {

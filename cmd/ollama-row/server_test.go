@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -154,6 +155,26 @@ func TestAgainstAUsersOllama(t *testing.T) {
 		}
 		if code, _, stderr := run(t, "--model", "tiny:2"); code != 2 || !strings.Contains(stderr, "did you mean tiny:1") {
 			t.Errorf("exit %d: %s", code, stderr)
+		}
+	})
+
+	t.Run("a list of manifests in the newer layout", func(t *testing.T) {
+		newer := t.TempDir()
+		older, _ := filepath.Glob(filepath.Join(store, "manifests", "*", "library", "tiny", "1"))
+		manifest, err := os.ReadFile(older[0])
+		digest := identity.Sum(manifest).String()
+		folder := filepath.Join(newer, "manifests-v2", "ollama.com", "library", "listed")
+		if err := errors.Join(err,
+			os.CopyFS(filepath.Join(newer, "blobs"), os.DirFS(filepath.Join(store, "blobs"))), os.MkdirAll(folder, 0o755),
+			os.WriteFile(filepath.Join(newer, "blobs", "sha256-"+digest), manifest, 0o644),
+			os.WriteFile(filepath.Join(folder, "1"), []byte(`{"manifests":[{"runner":"ggml","digest":"sha256:`+digest+`"}]}`), 0o644),
+		); err != nil {
+			t.Fatal(err)
+		}
+		r, _ := runRow(t, small("--model", "listed:1", "--store", newer)...)
+		wantValid(t, r)
+		if s := r.Engine.Settings[0]; *s.Got != digest || !slices.Contains(roles(r), "manifest-list") {
+			t.Errorf("the server loaded the manifest %s, not %s; pins %v", *s.Got, digest, roles(r))
 		}
 	})
 
