@@ -85,7 +85,9 @@ func (m *stored) readManifest() (parsed manifest, err error) {
 	if err := m.choose(parsed.Manifests); err != nil {
 		return parsed, err
 	}
-	return parsed, json.Unmarshal(m.manifest, &parsed)
+	var chosen manifest
+	err = json.Unmarshal(m.manifest, &chosen)
+	return chosen, err
 }
 
 // choose takes the manifest of a list that Ollama would take on Linux. An item
