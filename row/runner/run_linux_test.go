@@ -43,6 +43,19 @@ func TestHonestRow(t *testing.T) {
 	}
 }
 
+// The rig counts no chunk as part of an opening burst, so the count is exact on a busy machine too.
+func TestEveryTokenButTheFirstIsTimed(t *testing.T) {
+	got := parallel(t).run().Is(row.Ended, row.VerdictValid)
+	if len(got.Runs) != 3 {
+		t.Fatalf("%d runs", len(got.Runs))
+	}
+	for _, run := range got.Runs {
+		if run.Recount.OutputTokens != 16 || run.DecodeTokens != 15 {
+			t.Errorf("got %+v", run)
+		}
+	}
+}
+
 func TestEveryPreflightFailureIsListedAtOnce(t *testing.T) {
 	r := parallel(t)
 	r.on(newCards(t, 1))
