@@ -28,11 +28,12 @@ test: build
 tools:
 	@status=0; for step in "tools ollama llama.cpp bubblewrap" nut ajv; do scripts/$$step || status=1; done; exit $$status
 
+# A shared cache holds paths into other checkouts, and a nolint comment is missed once such a path is gone.
 lint:
 	@scripts/tools golangci-lint
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)); test -z "$$unformatted" || { echo "not formatted:" $$unformatted >&2; exit 1; }
 	go vet ./...
-	golangci-lint run ./...
+	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" golangci-lint run ./...
 
 generate:
 	go run ./internal/genschemas
