@@ -72,8 +72,10 @@ type Threshold struct {
 }
 
 // Looser lists the thresholds that let more through than their defaults.
-func (r Rules) Looser() []Threshold {
-	d := DefaultRules()
+func (r Rules) Looser() []Threshold { return r.LooserThan(DefaultRules()) }
+
+// LooserThan lists the thresholds that let more through than those of d.
+func (r Rules) LooserThan(d Rules) []Threshold {
 	var looser []Threshold
 	for _, floor := range []Threshold{
 		{"least_s", r.LeastSeconds, d.LeastSeconds},

@@ -63,6 +63,7 @@ const (
 	CodeAccuracyLow        Code = "accuracy-low"
 	CodeNoLogprobs         Code = "no-logprobs"
 	CodeNotMeasured        Code = "not-measured"
+	CodeStreamDisturbed    Code = "stream-disturbed"
 )
 
 // Findings about energy.
@@ -87,6 +88,8 @@ const (
 	CodeStrayFile          Code = "stray-file"
 	CodeEvidenceAbsent     Code = "evidence-absent"
 	CodeOlderRules         Code = "older-rules"
+	CodeSuperseded         Code = "superseded"
+	CodeTooNew             Code = "too-new"
 	CodePercentileDiffers  Code = "percentile-differs"
 	CodeImported           Code = "imported"
 )
@@ -137,6 +140,7 @@ var cures = map[Code]string{
 	CodeClockDisagrees:     "Remove whatever buffers or delays the stream between the engine and benchrow.",
 	CodeStreamIncomplete:   "Read the engine's log in the bundle, and measure it directly, without a proxy.",
 	CodeEngineRestarted:    "Read the engine's log for why it restarted, and keep other clients away from it.",
+	CodeStreamDisturbed:    "Measure the engine directly, without a proxy or other clients, and keep the machine quiet.",
 	CodeLoadInTTFT:         "None is needed; compare TTFT only within one version of the engine.",
 	CodeSlowFirstRun:       "None is needed: the median resists it. More --repeats narrow the interval.",
 	CodeOutlier:            "Look for other work on the machine at that time; more --repeats narrow the interval.",
@@ -164,7 +168,9 @@ var cures = map[Code]string{
 	CodeSignatureInvalid:   "Check the signers file, and get the bundle again from its publisher.",
 	CodeStrayFile:          "None is needed; a file manager left it there.",
 	CodeEvidenceAbsent:     "Ask the publisher for the whole bundle.",
-	CodeOlderRules:         "None is needed; today's findings are listed too.",
+	CodeOlderRules:         "None is needed.",
+	CodeSuperseded:         "Quote today's figure, which compare, report and export use; run the row again for one that is withheld.",
+	CodeTooNew:             "Update benchrow.",
 	CodePercentileDiffers:  "Take the 95th percentile by nearest rank, or name the convention.",
 	CodeImported:           "Run the configuration with benchrow for figures that can be verified.",
 }

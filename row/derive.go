@@ -11,20 +11,33 @@ import (
 	"github.com/benchrow/benchrow/sandbox"
 )
 
-// Derive turns a journal into a row. It is pure: it never tokenizes and never
-// touches the machine, and the same journal always gives the same row. A
-// journal without an end gives an aborted row. The only error is a journal
-// that does not open with its one start event.
+// Derive turns a journal into a row, under today's rules. It is pure: it never
+// tokenizes and never touches the machine, and the same journal always gives the
+// same row. A journal without an end gives an aborted row. The only errors are
+// a journal that does not open with its one start event, and [ErrTooNew].
 func Derive(journal Journal) (*Row, error) {
+	d, err := derive(journal, RulesVersion)
+	if err != nil {
+		return nil, err
+	}
+	return d.row, nil
+}
+
+// derive applies one version of the rules.
+func derive(journal Journal, rules int) (*deriver, error) {
 	o, err := gather(journal)
 	if err != nil {
 		return nil, err
 	}
-	d := &deriver{observed: o, limits: o.start.Thresholds, row: &Row{
-		Schema: Schema, Rules: rulesVersion,
+	if o.start.Rules > RulesVersion {
+		return nil, tooNew(o.start.Rules)
+	}
+	limits := o.start.Thresholds.under(rules)
+	d := &deriver{observed: o, rules: rules, limits: limits, row: &Row{
+		Schema: Schema, Rules: rules,
 		ID: o.start.ID, Kind: o.start.Kind, Label: o.start.Label,
 		Simulated: o.simulated, Started: journal[0].Time,
-		Require: append([]Requirement{}, o.start.Require...), Thresholds: o.start.Thresholds,
+		Require: append([]Requirement{}, o.start.Require...), Thresholds: limits,
 		Harness: o.start.Harness, Host: o.start.Host, Model: o.plan.Model, Redacted: o.redacted,
 		FencesHeld: []sandbox.Fence{}, Runs: []Run{}, Groups: []Group{}, Findings: []Finding{},
 	}}
@@ -54,7 +67,7 @@ func Derive(journal Journal) (*Row, error) {
 	d.energy()
 	d.tasks()
 	d.verdict()
-	return d.row, nil
+	return d, nil
 }
 
 // observed is a journal sorted by kind of observation.
@@ -74,6 +87,7 @@ type observed struct {
 	requests  []*Request
 	windows   []Window
 	samples   []energy.Sample
+	pauses    []energy.Span
 	foreign   []Foreign
 	hostUses  []HostUse
 	seen      []Finding
@@ -133,6 +147,7 @@ func (o *observed) take(e *Event) {
 	collect(&o.proofs, e.Fences)
 	collect(&o.claims, e.Claim)
 	collect(&o.windows, e.Window)
+	o.pauses = append(o.pauses, e.Pauses...)
 	collect(&o.foreign, e.Foreign)
 	collect(&o.hostUses, e.HostUse)
 	collect(&o.seen, e.Finding)
@@ -163,6 +178,7 @@ func (o *observed) attached() bool              { return o.plan.URL != "" }
 
 type deriver struct {
 	*observed
+	rules  int // the version that is applied
 	limits Thresholds
 	row    *Row
 
@@ -213,7 +229,7 @@ func (d *deriver) life(journal Journal) {
 	if d.simulated {
 		d.note(CodeSimulated, Warning, "/simulated", "the engine or a card is a stand-in: these figures describe no real machine or model")
 	}
-	for _, loose := range d.limits.looser() {
+	for _, loose := range d.limits.looser(d.rules) {
 		d.note(CodeThresholdLoosened, Warning, "/thresholds", "%s", loose)
 	}
 	for i := 1; i < len(journal) && !d.imports(); i++ {

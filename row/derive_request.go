@@ -21,11 +21,13 @@ func doubtf(b bar, format string, args ...any) doubt { return doubt{b, fmt.Sprin
 // windows all rest on it.
 type weighed struct {
 	*Request
+	index  int // among the journal's requests
 	count  *Count
 	output *tokenize.Judgement
 
 	content []doubt // against the prompt or the output being what was claimed
 	timing  []doubt // against its times being the engine's alone
+	rate    []doubt // against its decode rate, though true, being that of ordinary work
 	prefill []doubt // against its prompt tokens having been computed
 
 	cacheUnknown bool // nothing said whether a cache served it
@@ -78,7 +80,7 @@ func (d *deriver) weighAll() {
 	d.weighed = make([]weighed, len(d.requests))
 	for i, q := range d.requests {
 		w := &d.weighed[i]
-		w.Request = q
+		w.Request, w.index = q, i
 		if d.row.Vocabulary != nil && i < len(d.recount.Counts) {
 			if c := &d.recount.Counts[i]; c.PromptSHA256 == q.PromptSHA256 && c.OutputSHA256 == q.OutputSHA256 {
 				w.count = c
@@ -195,33 +197,4 @@ func (d *deriver) weighOutput(w *weighed) {
 	// a figure: no more is credited than was seen or recounted.
 	w.outputWork = min(claim.Tokens, max(w.count.Output.Tokens, chunks, claim.IDs))
 	w.firstChunk = max(1, min(w.count.FirstChunkTokens, w.outputWork-(chunks-1)))
-}
-
-func (d *deriver) weighCache(w *weighed, sentBefore bool) {
-	cached, slack := w.Report.CachedTokens, d.limits.CacheSlackTokens
-	template := 0
-	if t := d.row.Load.TemplateTokens; t != nil {
-		template = *t
-	}
-	generated := w.Workload != WorkloadPrompts && w.Workload != WorkloadTask
-	switch {
-	case cached != nil && *cached > template+slack:
-		w.prefill = append(w.prefill, doubtf(voided(CodePromptCached), "a cache served %d prompt tokens", *cached))
-	case cached != nil && *cached > slack:
-		w.promptWork -= *cached // a long template, which no prompt can keep out of the cache
-	case cached != nil:
-	case sentBefore:
-		w.prefill = append(w.prefill, doubtf(withheld(CodePromptCached), "the same prompt was sent before, and the engine does not say what its cache served"))
-	case !generated:
-		w.prefill = append(w.prefill, doubtf(withheld(CodePromptCached), "the prompt may open like an earlier one, and the engine does not say what its cache served"))
-	case d.attached() && !d.plan.FreshSalt:
-		w.prefill = append(w.prefill, doubtf(withheld(CodePromptCached), "the server may have seen this prompt before, and does not say what its cache served"))
-	default:
-		w.cacheUnknown = true
-		// A cache may have served a long template's opening, so only the text
-		// is credited. A short one has the slack before the text, and as much after it.
-		if template > 2*slack && w.count != nil {
-			w.promptWork = min(w.promptWork, w.count.PromptTokens)
-		}
-	}
 }

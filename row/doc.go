@@ -19,10 +19,6 @@ const (
 	JournalSchema = "benchrow/journal/v1"
 )
 
-// rulesVersion names the rules of Derive. Raise it with any change that gives
-// another row for the same journal, the wording of a finding included.
-const rulesVersion = 1
-
 // The files of a bundle, beside the engine's logs and the report.
 const (
 	RowFile       = "row.json"

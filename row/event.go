@@ -50,6 +50,8 @@ type Event struct {
 	Window *Window `json:"window,omitempty"`
 	// Samples are meter readings.
 	Samples []energy.Sample `json:"samples,omitempty"`
+	// Pauses are stretches in which the supervisor itself was not running: each from when it was last seen to run until it ran again.
+	Pauses []energy.Span `json:"pauses,omitempty"`
 	// Foreign is somebody else's process, seen on a chosen card.
 	Foreign *Foreign `json:"foreign,omitempty"`
 	// HostUse says how busy the rest of the machine was.
@@ -112,6 +114,8 @@ const (
 type Start struct {
 	// Schema names the format: benchrow/journal/v1.
 	Schema string `json:"schema" jsonschema:"pattern=^benchrow/journal/v1$"`
+	// Rules is the version of the rules that the journal was written for; absent for the first. No row of it has older ones.
+	Rules int `json:"rules,omitempty"`
 	// ID names the row.
 	ID string `json:"id"`
 	// Kind names the arm.
@@ -128,6 +132,8 @@ type Start struct {
 	Harness Harness `json:"harness"`
 	// Host is the machine that it runs on.
 	Host identity.Host `json:"host"`
+	// LeastPauseSeconds is the length from which every pause of the supervisor is recorded; absent if it did not watch for them.
+	LeastPauseSeconds float64 `json:"least_pause_s,omitempty"`
 	// WorkDir is the temporary folder that holds the engine's logs until the close.
 	WorkDir string `json:"work_dir,omitempty"`
 }

@@ -54,6 +54,8 @@ type Request struct {
 	Task int `json:"task,omitempty"`
 	// Fill is true if it was sent only to fill an energy window.
 	Fill bool `json:"fill,omitempty"`
+	// Spare counts from 1 the spares of a row, and is absent in a planned request. The streams of a spare batch share it.
+	Spare int `json:"spare,omitempty"`
 	// Messages counts the prompt's messages.
 	Messages int `json:"messages,omitempty"`
 	// Replayed is true for a whole request body of the user's, which may hold more than its messages.
@@ -64,6 +66,8 @@ type Request struct {
 	Span energy.Span `json:"span"`
 	// ChunkGapsUS has one entry for each chunk with output: the microseconds since the one before, or for the first since the request.
 	ChunkGapsUS []int64 `json:"chunk_gaps_us,omitempty"`
+	// ChunkBytes has the length of each such chunk's text.
+	ChunkBytes []int `json:"chunk_bytes,omitempty"`
 	// FirstAnswerChunk is the index of the first chunk with answer text, as against reasoning.
 	FirstAnswerChunk *int `json:"first_answer_chunk,omitempty"`
 	// OutputSHA256 is the digest of the output: the reasoning followed by the answer.
@@ -179,10 +183,20 @@ type Recount struct {
 	Vocabulary *Vocabulary `json:"vocabulary,omitempty"`
 	// Counts has one entry for each request, in order.
 	Counts []Count `json:"counts,omitempty"`
+	// Chunks has the tokens in each chunk, for those requests whose chunks hold more than one.
+	Chunks []ChunkCount `json:"chunks,omitempty"`
 	// Error says why there was no vocabulary.
 	Error string `json:"error,omitempty"`
 	// Unsupported is true if the model has a vocabulary that this release cannot use.
 	Unsupported bool `json:"unsupported,omitempty"`
+}
+
+// ChunkCount divides one request's recount among its chunks.
+type ChunkCount struct {
+	// Request is the index of its entry in counts.
+	Request int `json:"request"`
+	// Tokens has an entry for each chunk.
+	Tokens []int `json:"tokens"`
 }
 
 // Count is the recount of one request.

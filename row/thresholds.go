@@ -1,15 +1,16 @@
 package row
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/benchrow/benchrow/energy"
-	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/tokenize"
 )
 
 // Thresholds are the limits that the rules apply. To change one, start from
 // [DefaultThresholds]; one set looser than its default is always a warning.
+// One that may be absent from JSON has its default when it is zero.
 type Thresholds struct {
 	// OutputCount is how far the engine's count of the output may lie from the recount.
 	OutputCount tokenize.Tolerance `json:"output_count"`
@@ -47,6 +48,12 @@ type Thresholds struct {
 	ClockJumpSeconds float64 `json:"clock_jump_s"`
 	// LetterFloor is the probability given to a letter that is not in the engine's top list.
 	LetterFloor float64 `json:"letter_floor"`
+	// DecodeShare is how far a verified decode may lie from the pace at which the tokens left the engine.
+	DecodeShare float64 `json:"decode_share,omitempty"`
+	// TTFTShare is the share by which a lone stream's first chunk may be late.
+	TTFTShare float64 `json:"ttft_share,omitempty"`
+	// TTFTSeconds is the same limit in seconds; the larger one holds.
+	TTFTSeconds float64 `json:"ttft_s,omitempty"`
 	// Energy holds the limits of energy windows.
 	Energy energy.Rules `json:"energy"`
 }
@@ -62,33 +69,38 @@ type Margin struct {
 func (m Margin) of(seconds float64) float64 { return m.Share*seconds + m.Seconds }
 
 // DefaultThresholds returns the thresholds that apply unless a spec sets others.
-func DefaultThresholds() Thresholds {
-	return Thresholds{
-		OutputCount:       tokenize.DefaultTolerance(),
-		PromptCount:       tokenize.Tolerance{Share: 0.02, Tokens: 8},
-		TemplateTokens:    2048,
-		CacheSlackTokens:  16,
-		CacheRateFactor:   5,
-		LeastDecodeTokens: 8,
-		BurstShare:        0.5,
-		ClockShort:        Margin{Share: 0.05, Seconds: 0.05},
-		ClockLong:         Margin{Share: 0.25, Seconds: 0.1},
-		LeastSpanShare:    0.5,
-		LeastSpanSeconds:  0.02,
-		Reload:            Margin{Share: 3, Seconds: 1},
-		WholeShare:        residency.DefaultLeastShare,
-		OutsideCPUShare:   0.25,
-		SwappedMiB:        64,
-		OutlierShare:      0.2,
-		ClockJumpSeconds:  2,
-		LetterFloor:       1e-9,
-		Energy:            energy.DefaultRules(),
+func DefaultThresholds() Thresholds { return defaultsOf(RulesVersion) }
+
+// A laterLimit is a threshold that the first rules did not have.
+type laterLimit struct {
+	name     string
+	value    *float64
+	standard float64
+	floor    bool // a lower value is the looser one
+}
+
+func (t *Thresholds) later() []laterLimit {
+	return []laterLimit{
+		{"decode_share", &t.DecodeShare, 0.03, false},
+		{"ttft_share", &t.TTFTShare, 0.1, false},
+		{"ttft_s", &t.TTFTSeconds, 0.03, false},
 	}
 }
 
-// looser describes each threshold that lets more pass than its default does.
-func (t Thresholds) looser() []string {
-	def := DefaultThresholds()
+// under gives the thresholds that a version of the rules applies: one that a
+// journal is too old to hold, or that a program left at zero, has its default.
+func (t Thresholds) under(version int) Thresholds {
+	def := defaultsOf(version)
+	for i, l := range def.later() {
+		value := t.later()[i].value
+		*value = cmp.Or(*value, *l.value)
+	}
+	return t
+}
+
+// looser describes each threshold that lets more pass than a version's default does.
+func (t Thresholds) looser(version int) []string {
+	def := defaultsOf(version)
 	var out []string
 	note := func(loose bool, name string, got, want float64) {
 		if loose {
@@ -121,7 +133,14 @@ func (t Thresholds) looser() []string {
 	atMost("outlier_share", t.OutlierShare, def.OutlierShare)
 	atMost("clock_jump_s", t.ClockJumpSeconds, def.ClockJumpSeconds)
 	atMost("letter_floor", t.LetterFloor, def.LetterFloor)
-	for _, l := range t.Energy.Looser() {
+	for i, l := range t.later() {
+		if want := *def.later()[i].value; l.floor {
+			atLeast(l.name, *l.value, want)
+		} else {
+			atMost(l.name, *l.value, want)
+		}
+	}
+	for _, l := range t.Energy.LooserThan(def.Energy) {
 		note(true, "energy."+l.Name, l.Value, l.Default)
 	}
 	return out

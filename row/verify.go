@@ -18,7 +18,13 @@ var (
 	ErrNotRow = errors.New("not a benchrow row")
 	// ErrInconsistent means that a bundle does not verify, so none of its figures can be used.
 	ErrInconsistent = errors.New("the bundle does not verify")
+	// ErrTooNew means that a row or journal is of rules that this release does not have.
+	ErrTooNew = errors.New("the row is too new")
 )
+
+func tooNew(rules int) error {
+	return fmt.Errorf("%w: it is of version %d of the rules, and this release has version %d; update benchrow", ErrTooNew, rules, RulesVersion)
+}
 
 // VerifyOptions adjusts [Verify].
 type VerifyOptions struct {
@@ -34,8 +40,13 @@ type Verification struct {
 	OK bool `json:"ok"`
 	// Findings are about the record; the row's own are in the row.
 	Findings []Finding `json:"findings"`
-	// Row is the row as it is stated. It is nil if it could not be read, and not to be trusted unless OK.
+	// TooNew is true if the row is of newer rules, so that it is neither consistent nor inconsistent. OK is then false.
+	TooNew bool `json:"too_new,omitempty"`
+	// Row is the row under its own rules: as derived if the bundle is consistent, and otherwise as
+	// stated. It is nil if it could not be read, and not to be trusted unless OK.
 	Row *Row `json:"-"`
+	// Current is the row under today's rules, with a finding for what they supersede. It is nil unless a bundle is OK.
+	Current *Row `json:"-"`
 	// Journal is the evidence. It is nil for a lone row.
 	Journal Journal `json:"-"`
 }
@@ -61,31 +72,34 @@ func Verify(ctx context.Context, path string, o VerifyOptions) (*Verification, e
 		return nil, err
 	}
 	v.OK = !HasError(v.Findings)
-	v.Findings = append(v.Findings, v.today...)
+	if !v.OK {
+		v.Current = nil
+	}
 	return &v.Verification, nil
 }
 
-// Load returns the row and the journal of a bundle that verifies, whatever its
-// verdict. For one that does not, the error wraps [ErrInconsistent]. A lone
-// row.json is an error too.
+// Load returns the row, under today's rules, and the journal of a bundle that
+// verifies, whatever its verdict. For one that does not, the error wraps
+// [ErrInconsistent] or [ErrTooNew]. A lone row.json is an error too.
 func Load(ctx context.Context, path string, o VerifyOptions) (*Row, Journal, error) {
 	v, err := Verify(ctx, path, o)
 	switch {
 	case err != nil:
 		return nil, nil, err
+	case v.TooNew:
+		return nil, nil, fmt.Errorf("%s: %w", path, tooNew(v.Row.Rules))
 	case !v.OK:
 		f := v.Findings[slices.IndexFunc(v.Findings, func(f Finding) bool { return f.Severity == Error })]
 		return nil, nil, fmt.Errorf("%s: %w: %s: %s. %s", path, ErrInconsistent, f.Code, f.Message, f.Cure)
 	case v.Journal == nil:
 		return nil, nil, fmt.Errorf("%s is a lone row, and nothing shows that its figures were observed; name its bundle's folder or zip", path)
 	}
-	return v.Row, v.Journal, nil
+	return v.Current, v.Journal, nil
 }
 
 type verifier struct {
 	Verification
 	options VerifyOptions
-	today   []Finding // what today's rules find in a row of older ones
 }
 
 // mostFindings bounds what a hostile bundle can make a reader hold.
@@ -139,7 +153,7 @@ func (v *verifier) bundle(ctx context.Context, path string) error {
 		return err
 	}
 	hasRow := rowData != nil && v.readRow(rowData)
-	if !hasJournal || !v.readJournal(b) || !hasRow {
+	if v.TooNew || !hasJournal || !v.readJournal(b) || !hasRow {
 		return nil
 	}
 	v.derivation(rowData)
@@ -178,6 +192,15 @@ func (v *verifier) readRow(data []byte) bool {
 		return false
 	}
 	v.duplicates(RowFile, duplicates)
+	// A newer row need not fit this release's schema, so its version is read first.
+	var head struct {
+		Rules int `json:"rules"`
+	}
+	if json.Unmarshal(data, &head) == nil && head.Rules > RulesVersion && !HasError(v.Findings) {
+		v.TooNew, v.Row = true, &Row{Rules: head.Rules}
+		v.note(CodeTooNew, Error, "/rules", "the row was derived by version %d of the rules, and this release has version %d, so it was not checked", head.Rules, RulesVersion)
+		return false
+	}
 	if !v.validate("row", data, RowFile, "") {
 		return false
 	}

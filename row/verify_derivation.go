@@ -6,90 +6,113 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
+	"strings"
 
-	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/internal/strictjson"
-	"github.com/benchrow/benchrow/residency"
-	"github.com/benchrow/benchrow/sandbox"
 )
 
-// derivation checks that the stated row follows from the journal.
+// derivation checks that the stated row is what its own version of the rules
+// makes of the journal, and then says what today's rules make of it.
 func (v *verifier) derivation(stated []byte) {
-	derived, err := Derive(v.Journal)
+	rules := min(v.Row.Rules, RulesVersion)
+	own, err := derive(v.Journal, rules)
+	if err == nil && rules < own.start.Rules {
+		err = fmt.Errorf("%s states version %d of the rules, but its journal was written for version %d", RowFile, rules, own.start.Rules)
+	}
 	if err != nil {
 		v.note(CodeDerivationMismatch, Error, "", "%v", err)
 		return
 	}
-	v.compare(stated, derived)
+	if !v.equal(stated, own.row) {
+		return
+	}
+	v.Row, v.Current = own.row, own.row
+	if rules == RulesVersion {
+		return
+	}
+	v.note(CodeOlderRules, Info, "/rules", "the row follows from its journal under version %d of the rules; the wording of its findings and reasons is shown from that derivation, and was not compared", rules)
+	if v.Current, err = Derive(v.Journal); err != nil {
+		v.note(CodeDerivationMismatch, Error, "", "%v", err)
+		return
+	}
+	changes := superseded(v.Row, v.Current)
+	v.Findings, v.Current.Findings = append(v.Findings, changes...), append(v.Current.Findings, changes...)
 }
 
-func (v *verifier) compare(stated []byte, derived *Row) {
+// equal reports whether the stated row is the derived one, and notes where it is not.
+func (v *verifier) equal(stated []byte, derived *Row) bool {
 	if again, err := encode(derived, " "); err == nil && bytes.Equal(again, stated) {
-		return
+		return true
 	}
 	// The row as Go reads it has lost the fields that this release does not
 	// know. The row as written is what other readers see. Both must follow.
 	want, asRead, asWritten := tree(derived), tree(v.Row), tree(json.RawMessage(stated))
+	same := true
 	report := func(path string, stated, want any) {
-		v.note(CodeDerivationMismatch, Error, path, "%s states %s, but the journal gives %s", RowFile, show(stated), show(want))
-	}
-	switch {
-	case v.Row.Rules > derived.Rules:
-		v.note(CodeDerivationMismatch, Error, "/rules", "the row was derived by version %d of the rules, and this release has version %d", v.Row.Rules, derived.Rules)
-		v.Findings[len(v.Findings)-1].Cure = "Update benchrow."
-	case v.Row.Rules == derived.Rules:
-		if differ("", asRead, want, false, report) == 0 {
-			differ("", asWritten, want, true, report)
-		}
-	default:
-		v.note(CodeOlderRules, Info, "/rules", "the row was derived by version %d of the rules; what it states as verified was checked against version %d", v.Row.Rules, derived.Rules)
-		v.today = derived.Findings
-		stillFollows(asWritten, want, v.Row, derived, report)
-	}
-}
-
-// stillFollows checks a row of older rules: all that it vouches for must
-// follow today, though it may have vouched for less, or worded things otherwise.
-func stillFollows(stated, want any, old, today *Row, report func(path string, stated, want any)) {
-	eachFigure("", stated, want, func(path string, stated map[string]any, want any) {
-		if stated["status"] != string(Verified) {
+		_, statesText := stated.(string)
+		_, wantsText := want.(string)
+		if derived.Rules < RulesVersion && statesText && wantsText && prose.MatchString(path) {
 			return
 		}
-		now, _ := want.(map[string]any)
-		for _, key := range []string{"status", "value", "unit", "values", "min", "max", "p95", "interval", "joules", "mean_watts"} {
-			differ(path+"/"+key, stated[key], now[key], false, report)
+		same = false
+		v.note(CodeDerivationMismatch, Error, path, "%s states %s, but the journal gives %s", RowFile, show(stated), show(want))
+	}
+	if differ("", asRead, want, false, report); same {
+		differ("", asWritten, want, true, report)
+	}
+	return same
+}
+
+// prose matches the places where the rules write sentences. A figure's reason is a code, and not among them.
+var prose = regexp.MustCompile(`^(` + strings.Join([]string{
+	`/findings/\d+/(message|cure)`,
+	`/admission/(reason|.*/message)`,
+	`/residency(/at_ready|/at_close|/release)?/(reason|mismatch)`,
+	`/ceiling/source`,
+	`/(probe_)?runs/\d+/recount/output/reason`,
+	`/energy/windows/\d+/.*/faults/\d+/message`,
+}, "|") + `)$`)
+
+// mostSuperseded is how many superseded figures are named one by one.
+const mostSuperseded = 20
+
+// superseded lists the figures that a row of older rules states as verified and
+// that today's would change or withhold, and a changed verdict.
+func superseded(old, today *Row) []Finding {
+	var list []Finding
+	say := func(path, format string, args ...any) {
+		list = append(list, NewFinding(CodeSuperseded, Warning, path, fmt.Sprintf(format, args...)))
+	}
+	if old.Verdict != today.Verdict {
+		say("/verdict", "the row is %s under version %d of the rules, and %s under today's", old.Verdict, old.Rules, today.Verdict)
+	}
+	more := 0
+	eachFigure("", tree(old), tree(today), func(path string, was map[string]any, other any) {
+		now, _ := other.(map[string]any)
+		changed := func(key string) bool { return differ("", was[key], now[key], false, func(string, any, any) {}) > 0 }
+		switch {
+		case was["status"] != string(Verified) || !slices.ContainsFunc([]string{"status", "value", "joules"}, changed):
+		case len(list) >= mostSuperseded:
+			more++
+		default:
+			say(path, "%s is %s under version %d of the rules, and %s under today's", path, showFigure(was), old.Rules, showFigure(now))
 		}
 	})
-	// A figure means nothing apart from what it was measured on.
-	type circumstances struct {
-		ID        string            `json:"id"`
-		Kind      string            `json:"kind"`
-		Model     Model             `json:"model"`
-		Pins      []identity.Pin    `json:"pins"`
-		Fences    []sandbox.Fence   `json:"fences_held"`
-		Residency residency.Verdict `json:"residency"`
-		Runs      []Ask             `json:"runs"`
-		Groups    []string          `json:"groups"`
+	if more > 0 {
+		say("", "today's rules change or withhold %d more figures", more)
 	}
-	of := func(r *Row) any {
-		c := circumstances{ID: r.ID, Kind: r.Kind, Model: r.Model, Pins: r.Identity.Pins, Fences: r.FencesHeld, Residency: r.Residency.Verdict}
-		for _, run := range slices.Concat(r.Runs, r.ProbeRuns) {
-			c.Runs = append(c.Runs, run.Ask)
-		}
-		for _, g := range r.Groups {
-			c.Groups = append(c.Groups, g.Name())
-		}
-		return tree(c)
+	return list
+}
+
+func showFigure(node map[string]any) string {
+	f := Figure{Status: Unavailable}
+	if data, err := json.Marshal(node); err == nil {
+		_ = json.Unmarshal(data, &f) // an energy window has a status and no value, and shows as that
 	}
-	differ("", of(old), of(today), false, report)
-	if old.Verdict == VerdictValid && today.Verdict != VerdictValid {
-		report("/verdict", old.Verdict, today.Verdict)
-	}
-	if today.Simulated && !old.Simulated {
-		report("/simulated", false, true)
-	}
+	return f.String()
 }
 
 // tree gives a value's JSON as maps, slices and scalars; nil if it has none.

@@ -35,9 +35,6 @@ func (v *verifier) internalChecks(data []byte) {
 	for i := range r.ProbeRuns {
 		checkRun(&r.ProbeRuns[i], fmt.Sprintf("/probe_runs/%d", i), wrong)
 	}
-	if r.Rules != rulesVersion {
-		return
-	}
 
 	follows := func(path string, stated, want any) {
 		differ(path, tree(stated), tree(want), false, func(path string, stated, want any) {

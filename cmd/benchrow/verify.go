@@ -235,12 +235,19 @@ func (v pathVerifier) verify(ctx context.Context, path string) (verifyResult, er
 		return verifyResult{}, err
 	}
 	r := verifyResult{Findings: found.Findings, Simulated: found.Row != nil && found.Row.Simulated}
+	if found.TooNew {
+		r.headline = "too new for this release, so it was not checked; update benchrow"
+		return r, nil
+	}
 	if !found.OK {
 		r.headline = "INCONSISTENT; none of its figures can be trusted"
 		return r, nil
 	}
 	r.OK, r.Consistent, r.Verdict, r.RowFindings = true, true, found.Row.Verdict, found.Row.Findings
 	r.headline = "consistent; verdict " + command.Headline(found.Row)
+	if now := found.Current; now != nil && now.Verdict != r.Verdict {
+		r.headline += fmt.Sprintf("; %s under today's rules", now.Verdict)
+	}
 	if found.Journal == nil {
 		r.headline = "consistent with itself; stated verdict " + command.Headline(found.Row)
 	}

@@ -183,7 +183,7 @@ func (b *builder) build() {
 
 func (b *builder) open(ladder []workload.Prompt) {
 	b.add(row.Event{Start: &row.Start{
-		Schema: row.JournalSchema, ID: cmp.Or(b.ID, "made-up"), Kind: "made-up", Label: b.Label, Simulated: !b.NotSimulated,
+		Schema: row.JournalSchema, Rules: row.RulesVersion, ID: cmp.Or(b.ID, "made-up"), Kind: "made-up", Label: b.Label, Simulated: !b.NotSimulated,
 		Require: []row.Requirement{row.RequireNetNS}, Thresholds: row.DefaultThresholds(),
 		Harness: row.Harness{Program: identity.Program{GoVersion: "go1.26"}, Command: []string{"made-up-row"}},
 		Host:    identity.Host{OS: "linux", Arch: "amd64", CPUModel: "Made-up CPU", LogicalCPUs: 8},

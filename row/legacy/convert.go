@@ -57,7 +57,7 @@ func (c *converter) events(format Format) {
 }
 
 func (c *converter) open(start row.Start) {
-	start.Schema, start.Thresholds = row.JournalSchema, row.DefaultThresholds()
+	start.Schema, start.Rules, start.Thresholds = row.JournalSchema, row.RulesVersion, row.DefaultThresholds()
 	c.add(c.started, row.Event{Start: &start})
 }
 
