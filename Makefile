@@ -6,10 +6,24 @@ export PATH := $(CURDIR)/bin:$(PATH)
 # The race detector needs a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build demo test tools lint generate fuzz soak bench dist install-check slurm-check gpu-check
+MODELS = .tools/models
+
+.PHONY: build model demo test tools lint generate fuzz soak bench dist install-check slurm-check gpu-check
 
 build:
 	go build -o bin/ ./cmd/...
+
+model: $(MODELS)/smollm2-q8_0.gguf $(MODELS)/smollm2-q4_0.gguf
+
+$(MODELS)/smollm2-f16.gguf: $(filter-out %_test.go,$(wildcard internal/tools/testmodel/*.go internal/gguf/ggufwrite/*.go))
+	@go build -o .tools/ ./internal/tools/testmodel
+	.tools/testmodel $(MODELS)/smollm2 $@
+
+$(MODELS)/smollm2-q%.gguf: $(MODELS)/smollm2-f16.gguf
+	@scripts/tools llama.cpp
+	@echo "quantizing $@"
+	@llama-quantize $< $@.partial Q$* >$@.log 2>&1 || { tail $@.log >&2; exit 1; }
+	@mv $@.partial $@ && rm $@.log
 
 demo: build
 	@scripts/tools bubblewrap || true

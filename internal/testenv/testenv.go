@@ -1,7 +1,8 @@
-// Package testenv finds the outside programs and sample files that tests use.
+// Package testenv finds the outside programs, models and sample files that tests use.
 package testenv
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,6 +27,19 @@ func Tool(t testing.TB, name string) string {
 	}
 	Missing(t, name+" is not installed; `make tools` installs it")
 	return ""
+}
+
+// Model returns the path of something that `make model` makes of the trained
+// model: smollm2-f16.gguf, smollm2-q8_0.gguf, smollm2-q4_0.gguf, or smollm2,
+// the folder as Hugging Face serves it. It looks in $BENCHROW_MODELS, or in
+// .tools/models. Without it the test is skipped, except in CI, where it fails.
+func Model(t testing.TB, name string) string {
+	t.Helper()
+	path := filepath.Join(cmp.Or(os.Getenv("BENCHROW_MODELS"), filepath.Join(Root(), ".tools", "models")), name)
+	if _, err := os.Stat(path); err != nil {
+		Missing(t, path+" is not there; `make model` makes it")
+	}
+	return path
 }
 
 // Missing skips a test that lacks a tool. In CI it fails the test instead, so

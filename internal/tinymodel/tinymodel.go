@@ -16,6 +16,7 @@ import (
 	"math"
 	"os"
 
+	"github.com/benchrow/benchrow/internal/gguf/ggufwrite"
 	"github.com/benchrow/benchrow/internal/prose"
 )
 
@@ -53,10 +54,10 @@ func Write(w io.Writer, o Options) error {
 		return fmt.Errorf("tiny model: a context of %d tokens is out of range", o.Context)
 	}
 	v := o.Vocabulary()
-	var f file
+	var f ggufwrite.File
 	describe(&f, v, cmp.Or(o.Context, DefaultContext))
 	addWeights(&f, v)
-	_, err := w.Write(f.bytes())
+	_, err := w.Write(f.Bytes())
 	return err
 }
 
@@ -69,63 +70,63 @@ func WriteFile(path string, o Options) error {
 	return os.WriteFile(path, model.Bytes(), 0o644)
 }
 
-func describe(f *file, v Vocab, context int) {
-	f.setString("general.architecture", "llama")
-	f.setString("general.name", "benchrow tiny (random weights)")
-	f.setUint("general.file_type", 0)
-	f.setUint("llama.context_length", context)
-	f.setUint("llama.embedding_length", width)
-	f.setUint("llama.block_count", blocks)
-	f.setUint("llama.feed_forward_length", feedForward)
-	f.setUint("llama.attention.head_count", 1)
-	f.setUint("llama.attention.head_count_kv", 1)
-	f.setFloat("llama.attention.layer_norm_rms_epsilon", 1e-5)
-	f.setUint("llama.rope.dimension_count", width)
-	f.setFloat("llama.rope.freq_base", 10000)
-	f.setUint("llama.vocab_size", len(v.Tokens))
-	f.setString("tokenizer.ggml.model", v.Model)
-	f.setStrings("tokenizer.ggml.tokens", v.Tokens)
-	f.setInts("tokenizer.ggml.token_type", v.Types)
+func describe(f *ggufwrite.File, v Vocab, context int) {
+	f.SetString("general.architecture", "llama")
+	f.SetString("general.name", "benchrow tiny (random weights)")
+	f.SetUint("general.file_type", 0)
+	f.SetUint("llama.context_length", context)
+	f.SetUint("llama.embedding_length", width)
+	f.SetUint("llama.block_count", blocks)
+	f.SetUint("llama.feed_forward_length", feedForward)
+	f.SetUint("llama.attention.head_count", 1)
+	f.SetUint("llama.attention.head_count_kv", 1)
+	f.SetFloat("llama.attention.layer_norm_rms_epsilon", 1e-5)
+	f.SetUint("llama.rope.dimension_count", width)
+	f.SetFloat("llama.rope.freq_base", 10000)
+	f.SetUint("llama.vocab_size", len(v.Tokens))
+	f.SetString("tokenizer.ggml.model", v.Model)
+	f.SetStrings("tokenizer.ggml.tokens", v.Tokens)
+	f.SetInts("tokenizer.ggml.token_type", v.Types)
 	if v.isSPM() {
-		f.setFloats("tokenizer.ggml.scores", make([]float32, len(v.Tokens)))
-		f.setFalse("tokenizer.ggml.add_space_prefix")
+		f.SetFloats("tokenizer.ggml.scores", make([]float32, len(v.Tokens)))
+		f.SetFalse("tokenizer.ggml.add_space_prefix")
 	} else {
-		f.setString("tokenizer.ggml.pre", v.Pre)
-		f.setStrings("tokenizer.ggml.merges", v.Merges)
+		f.SetString("tokenizer.ggml.pre", v.Pre)
+		f.SetStrings("tokenizer.ggml.merges", v.Merges)
 	}
-	f.setUint("tokenizer.ggml.bos_token_id", v.BOS)
-	f.setUint("tokenizer.ggml.eos_token_id", v.EOS)
-	f.setFalse("tokenizer.ggml.add_bos_token")
-	f.setString("tokenizer.chat_template", ChatTemplate)
+	f.SetUint("tokenizer.ggml.bos_token_id", v.BOS)
+	f.SetUint("tokenizer.ggml.eos_token_id", v.EOS)
+	f.SetFalse("tokenizer.ggml.add_bos_token")
+	f.SetString("tokenizer.chat_template", ChatTemplate)
 }
 
-func addWeights(f *file, v Vocab) {
+func addWeights(f *ggufwrite.File, v Vocab) {
 	r := prose.NewRandom("tiny model")
 	ones := make([]float32, width)
 	for i := range ones {
 		ones[i] = 1
 	}
-	f.addTensor("token_embd", embedding(r, v), width, len(v.Tokens))
+	f.AddF32("token_embd", embedding(r, v), width, len(v.Tokens))
 	for b := range blocks {
 		name := func(part string) string { return fmt.Sprintf("blk.%d.%s", b, part) }
 		matrix := func(part string, in, out, zeroRows int, scale float32) {
 			values := uniform(r, in*out, scale)
 			clear(values[:zeroRows*in])
-			f.addTensor(name(part), values, in, out)
+			f.AddF32(name(part), values, in, out)
 		}
-		f.addTensor(name("attn_norm"), ones, width)
+		f.AddF32(name("attn_norm"), ones, width)
 		// Attention is sharp and strong, so that the reply depends on the prompt.
 		matrix("attn_q", width, width, 0, 0.5)
 		matrix("attn_k", width, width, 0, 0.25)
 		matrix("attn_v", width, width, 0, 0.25)
 		matrix("attn_output", width, width, reservedChannels, 0.25)
-		f.addTensor(name("ffn_norm"), ones, width)
+		f.AddF32(name("ffn_norm"), ones, width)
 		matrix("ffn_gate", width, feedForward, 0, 0.125)
 		matrix("ffn_up", width, feedForward, 0, 0.125)
 		matrix("ffn_down", feedForward, width, reservedChannels, 0.125)
 	}
-	f.addTensor("output_norm", ones, width)
-	f.addTensor("output", output(r, v), width, len(v.Tokens))
+	f.AddF32("output_norm", ones, width)
+	f.AddF32("output", output(r, v), width, len(v.Tokens))
 }
 
 func embedding(r *prose.Random, v Vocab) []float32 {

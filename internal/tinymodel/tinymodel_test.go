@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/benchrow/benchrow/internal/gguf/gguftest"
 	"github.com/benchrow/benchrow/internal/prose"
 	"github.com/benchrow/benchrow/internal/testenv"
 )
@@ -40,9 +41,8 @@ func TestOptionsReachTheFile(t *testing.T) {
 	if err := Write(&model, Options{Context: 512, PreTokenizer: "falcon"}); err != nil {
 		t.Fatal(err)
 	}
-	var context, pre buffer
-	context.text("llama.context_length").u32(ggufUint32).u32(512)
-	pre.text("tokenizer.ggml.pre").u32(ggufString).text("falcon")
+	context := gguftest.Bytes("llama.context_length", uint32(4), uint32(512))
+	pre := gguftest.Bytes("tokenizer.ggml.pre", uint32(8), "falcon")
 	if !bytes.Contains(model.Bytes(), context) || !bytes.Contains(model.Bytes(), pre) {
 		t.Error("the file lacks the context or the pre-tokenizer that was asked for")
 	}
