@@ -31,11 +31,16 @@ func (s *supervisor) ask(ctx context.Context, jobs ...job) ([]*row.Request, erro
 		return nil, err
 	}
 	replies := make([]reply, len(jobs))
-	var streams sync.WaitGroup
-	for i, j := range jobs {
-		streams.Go(func() { replies[i] = s.exchange(ctx, j, len(jobs)) })
+	pauses := s.pulse.during(s.epoch, func() {
+		var streams sync.WaitGroup
+		for i, j := range jobs {
+			streams.Go(func() { replies[i] = s.exchange(ctx, j, len(jobs)) })
+		}
+		streams.Wait()
+	})
+	if len(pauses) > 0 {
+		s.note(row.Event{Pauses: pauses})
 	}
-	streams.Wait()
 	slices.SortFunc(replies, func(a, b reply) int { return a.x.sent.Compare(b.x.sent) })
 
 	var requests []*row.Request
@@ -91,9 +96,12 @@ func (s *supervisor) journalReply(r reply) *row.Request {
 		Ask: j.ask, Task: j.task, Fill: j.fill,
 		Messages: len(j.request.Messages), Replayed: j.request.Body != nil, MaxTokens: j.request.MaxTokens,
 		Span:        energy.Span{From: x.sent.Sub(s.epoch), To: x.read.Sub(s.epoch)},
-		ChunkGapsUS: x.gapsUS(), FirstAnswerChunk: x.firstAnswer,
-		OutputSHA256: identity.Sum([]byte(output)), ThinkingBytes: len(thinking), FirstChunkBytes: x.firstChunkBytes,
+		ChunkGapsUS: x.gapsUS(), ChunkBytes: x.sizes, FirstAnswerChunk: x.firstAnswer,
+		OutputSHA256: identity.Sum([]byte(output)), ThinkingBytes: len(thinking),
 		TokenIDs: x.ids, LogprobEntries: x.entries, Report: r.report,
+	}
+	if len(x.sizes) > 0 {
+		q.FirstChunkBytes = x.sizes[0]
 	}
 	if r.err != nil {
 		q.Error = plain.Clip(s.secrets.hide(fmt.Sprint(r.err)), 1000)

@@ -51,7 +51,7 @@ func (s *supervisor) farewell(ctx context.Context, measured bool, pids []int) {
 	if measured {
 		limit = 2 * seconds(s.spec.Guard.SilenceSeconds)
 	}
-	asking, cancel := context.WithTimeout(ctx, limit)
+	asking, cancel := s.pulse.within(ctx, limit, context.DeadlineExceeded)
 	defer cancel()
 	if err := s.claim(asking, row.AtClose); err != nil {
 		if measured {
@@ -69,7 +69,7 @@ func (s *supervisor) farewell(ctx context.Context, measured bool, pids []int) {
 			s.note(row.Event{Pins: &row.Pins{When: row.AtClose, Mapped: true, Files: pins}})
 		}
 	}
-	unloading, cancel := context.WithTimeout(ctx, min(limit, time.Minute, seconds(s.spec.Guard.SilenceSeconds)))
+	unloading, cancel := s.pulse.within(ctx, min(limit, time.Minute, seconds(s.spec.Guard.SilenceSeconds)), context.DeadlineExceeded)
 	defer cancel()
 	if err := s.engine.Unload(unloading, s.server); err != nil && measured {
 		s.finding(row.NewFinding(row.CodeEngineFailed, row.Warning, "/state", fmt.Sprint("the engine did not unload the model: ", err)))

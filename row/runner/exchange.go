@@ -35,13 +35,13 @@ type Exchange struct {
 	sent, read        time.Time // the request's first byte, and the latest bytes of the reply
 	failed            error
 
-	arrivals        []time.Duration // of the chunks with output, since sent
-	thinking, text  strings.Builder
-	firstChunkBytes int
-	firstAnswer     *int
-	ids             []int32
-	entries         int
-	answerTokens    []row.SampledToken
+	arrivals       []time.Duration // of the chunks with output, since sent
+	thinking, text strings.Builder
+	sizes          []int // of their texts
+	firstAnswer    *int
+	ids            []int32
+	entries        int
+	answerTokens   []row.SampledToken
 }
 
 // Stream posts body to path, and returns the reply's body. The clock starts
@@ -56,9 +56,7 @@ func (x *Exchange) Stream(ctx context.Context, path string, body []byte) (io.Rea
 		return nil, err
 	}
 	x.conn = conn
-	if err := conn.SetWriteDeadline(time.Now().Add(x.patience)); err != nil {
-		return nil, err
-	}
+	defer x.pulse.afterFunc(x.patience, func() { _ = conn.SetWriteDeadline(time.Now()) })() // it fails only on a closed connection
 	x.sent = time.Now()
 	x.read = x.sent
 	return x.roundTrip(&timedConn{Conn: conn, x: x}, http.MethodPost, path, bytes.NewReader(body), int64(len(body)))
@@ -82,13 +80,10 @@ func (x *Exchange) Emit(c Chunk) {
 	x.ids = append(x.ids, c.IDs...)
 	x.entries += len(c.Logprobs)
 	if size > 0 {
-		if len(x.arrivals) == 0 {
-			x.firstChunkBytes = size
-		}
 		if c.Text != "" && x.firstAnswer == nil {
 			x.firstAnswer = new(len(x.arrivals))
 		}
-		x.arrivals = append(x.arrivals, x.read.Sub(x.sent))
+		x.arrivals, x.sizes = append(x.arrivals, x.read.Sub(x.sent)), append(x.sizes, size)
 		x.thinking.WriteString(c.Thinking)
 		x.text.WriteString(c.Text)
 	}

@@ -137,7 +137,7 @@ func (s *supervisor) tooHot(card residency.Card) *stop {
 }
 
 func (g *guard) pollCards(ctx context.Context) {
-	asking, cancel := context.WithTimeout(ctx, 10*time.Second)
+	asking, cancel := g.s.pulse.within(ctx, 10*time.Second, context.DeadlineExceeded)
 	defer cancel()
 	began := g.s.now()
 	cards, limits := g.s.machine.cards, g.s.spec.Guard

@@ -43,7 +43,7 @@ func (s *supervisor) launch(ctx context.Context) error {
 	s.enter(row.PhaseLoad)
 	s.progress("loading the model", 0, 0)
 	limit := seconds(s.spec.Guard.ReadySeconds)
-	waiting, cancel := context.WithTimeout(ctx, limit)
+	waiting, cancel := s.pulse.within(ctx, limit, context.DeadlineExceeded)
 	defer cancel()
 	from := s.now()
 	if err := s.engine.Ready(waiting, s.server); err != nil {
@@ -133,7 +133,7 @@ func (s *supervisor) load(ctx context.Context) error {
 // claim records what the engine says of itself, and what the cards show at that moment.
 func (s *supervisor) claim(ctx context.Context, when row.Moment) error {
 	limit := seconds(s.spec.Guard.SilenceSeconds)
-	asking, cancel := context.WithTimeoutCause(ctx, limit, stopf(row.CodeGuardTripped, "the engine did not answer for %s (silence_s)", limit))
+	asking, cancel := s.pulse.within(ctx, limit, stopf(row.CodeGuardTripped, "the engine did not answer for %s (silence_s)", limit))
 	defer cancel()
 	claim, err := s.engine.Claim(asking, s.server)
 	if err != nil {

@@ -27,7 +27,8 @@ func (s *supervisor) preflight(ctx context.Context) error {
 	s.note(row.Event{Start: &row.Start{
 		Schema: row.JournalSchema, Rules: row.RulesVersion, ID: s.spec.ID, Kind: s.plan.Kind, Label: s.spec.Label, Simulated: s.plan.Simulated,
 		Require: s.spec.Require, Thresholds: s.spec.Thresholds, Host: identity.ReadHost(), WorkDir: s.folder.path,
-		Harness: row.Harness{Program: identity.Self(), Command: s.secrets.hideAll(s.options.Command)},
+		LeastPauseSeconds: leastPause.Seconds(),
+		Harness:           row.Harness{Program: identity.Self(), Command: s.secrets.hideAll(s.options.Command)},
 	}}, row.Event{Plan: new(s.planned())})
 	s.enter(row.PhasePreflight)
 	s.finding(slices.Concat(s.plan.Findings, s.early)...)

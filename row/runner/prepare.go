@@ -34,7 +34,7 @@ func prepare(ctx context.Context, engine Engine, spec Spec, options Options) (_ 
 	if options.Command == nil {
 		options.Command = os.Args
 	}
-	s := &supervisor{engine: engine, spec: spec.withDefaults(), options: options, phase: row.PhasePreflight, texts: map[identity.Digest]bool{}}
+	s := &supervisor{engine: engine, spec: spec.withDefaults(), options: options, pulse: startPulse(), phase: row.PhasePreflight, texts: map[identity.Digest]bool{}}
 	defer func() {
 		if err != nil {
 			s.release()
@@ -70,7 +70,7 @@ func prepare(ctx context.Context, engine Engine, spec Spec, options Options) (_ 
 	setup.Scratch, setup.Inputs = s.folder.scratch(), s.folder.inputs()
 
 	s.progress("planning", 0, 0)
-	planning, cancel := context.WithTimeout(ctx, max(seconds(s.spec.Guard.ReadySeconds), time.Minute))
+	planning, cancel := s.pulse.within(ctx, max(seconds(s.spec.Guard.ReadySeconds), time.Minute), context.DeadlineExceeded)
 	defer cancel()
 	if s.plan, err = engine.Plan(planning, setup); err != nil {
 		if errors.Is(err, errUnreachable) {
@@ -93,7 +93,7 @@ func (s *supervisor) locate(setup *Setup) error {
 			return fmt.Errorf("cannot find a free loopback port: %w", err)
 		}
 		setup.Port = listener.Addr().(*net.TCPAddr).Port
-		s.server = &Server{base: &url.URL{Scheme: "http", Host: listener.Addr().String()}}
+		s.server = &Server{pulse: s.pulse, base: &url.URL{Scheme: "http", Host: listener.Addr().String()}}
 		return listener.Close()
 	}
 	base, err := url.Parse(s.spec.URL)
@@ -102,7 +102,7 @@ func (s *supervisor) locate(setup *Setup) error {
 	}
 	// People paste the address that an OpenAI client wants.
 	base.Path = strings.TrimSuffix(strings.TrimSuffix(base.Path, "/"), "/v1")
-	s.server = &Server{base: base, apiKey: s.spec.APIKey, dial: new(net.Dialer).DialContext}
+	s.server = &Server{pulse: s.pulse, base: base, apiKey: s.spec.APIKey, dial: new(net.Dialer).DialContext}
 	setup.Server, setup.PID = s.server, s.spec.PID
 	if setup.PID != 0 {
 		if _, err := identity.CommandLine(setup.PID); err != nil {

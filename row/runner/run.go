@@ -130,6 +130,7 @@ type supervisor struct {
 	server  *Server
 	box     *sandbox.Box
 	guard   *guard
+	pulse   *pulse
 
 	fenceAsked bool            // by the spec itself
 	unfenced   string          // why there is no sandbox
@@ -168,10 +169,10 @@ func (s *supervisor) conduct(outer context.Context) {
 	ctx, cancel := context.WithCancelCause(outer)
 	defer cancel(nil)
 	limit := seconds(s.spec.Guard.RuntimeSeconds)
-	overdue := time.AfterFunc(limit, func() {
+	stopClock := s.pulse.afterFunc(limit, func() {
 		cancel(stopf(row.CodeGuardTripped, "the row ran for longer than its limit of %s (runtime_s)", limit))
 	})
-	defer overdue.Stop()
+	defer stopClock()
 
 	err := s.preflight(ctx)
 	if err == nil {
@@ -271,6 +272,7 @@ func (s *supervisor) soFar() (*row.Row, error) {
 func isUnended(f row.Finding) bool { return f.Code == row.CodeInterrupted }
 
 func (s *supervisor) release() {
+	defer s.pulse.stop()
 	if s.box != nil {
 		s.box.Close()
 	}

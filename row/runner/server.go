@@ -3,6 +3,7 @@ package runner
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -35,6 +36,7 @@ type Server struct {
 	secrets secrets
 	dial    func(ctx context.Context, network, addr string) (net.Conn, error)
 	pids    func() []int
+	pulse   *pulse
 	log     string        // the file of a launched engine's output
 	limit   time.Duration // of an untimed request; 0 for none
 }
@@ -103,7 +105,7 @@ func (s *Server) Post(ctx context.Context, path string, request, reply any) erro
 func (s *Server) Send(ctx context.Context, method, path string, body io.Reader, size int64, reply any) error {
 	if s.limit > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, s.limit, stopf(row.CodeGuardTripped, "the engine did not answer %s for %s (silence_s)", path, s.limit))
+		ctx, cancel = s.pulse.within(ctx, s.limit, stopf(row.CodeGuardTripped, "the engine did not answer %s for %s (silence_s)", path, s.limit))
 		defer cancel()
 	}
 	conn, err := s.connect(ctx)
@@ -177,11 +179,11 @@ func (s *Server) port() string {
 
 func (s *Server) connect(ctx context.Context) (net.Conn, error) {
 	addr := net.JoinHostPort(s.base.Hostname(), s.port())
-	dialing, cancel := context.WithTimeout(ctx, 30*time.Second)
+	dialing, cancel := s.pulse.within(ctx, 30*time.Second, context.DeadlineExceeded)
 	defer cancel()
 	raw, err := s.dial(dialing, "tcp", addr)
 	if err != nil {
-		return nil, fmt.Errorf("%w at %s: %w", errUnreachable, addr, err)
+		return nil, fmt.Errorf("%w at %s: %w", errUnreachable, addr, cmp.Or(context.Cause(dialing), err))
 	}
 	conn := quiet(raw)
 	if s.base.Scheme == "https" {

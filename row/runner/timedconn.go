@@ -60,8 +60,10 @@ func (c *timedConn) gather() error {
 	if c.buffer == nil {
 		c.buffer = make([]byte, gatherBytes)
 	}
-	free, deadline := c.buffer, c.x.read.Add(c.x.wait())
-	for first := true; len(free) > 0; first = false {
+	free, due := c.buffer, c.x.pulse.ran()+c.x.wait()
+	deadline := time.Now().Add(c.x.wait())
+	for len(free) > 0 {
+		first := len(c.pending) == 0
 		// Moving a deadline wakes another thread, so it is not moved for every chunk.
 		if len(c.pending) <= 1 {
 			if err := c.SetReadDeadline(deadline); err != nil {
@@ -75,7 +77,12 @@ func (c *timedConn) gather() error {
 		}
 		switch timedOut := errors.Is(err, os.ErrDeadlineExceeded); {
 		case timedOut && first:
-			return errSilent
+			// A pause of the supervisor's own is no silence of the engine's.
+			left := due - c.x.pulse.ran()
+			if left <= 0 {
+				return errSilent
+			}
+			deadline = now.Add(left)
 		case timedOut || (err == nil && len(c.x.arrivals) <= gatherAfter):
 			return nil
 		case err != nil:
