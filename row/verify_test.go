@@ -92,8 +92,8 @@ func TestForgeries(t *testing.T) {
 		"a value where none is":  {row.RowFile, `"status": "unavailable",`, `"status": "unavailable", "value": 1,`, row.CodeDerivationMismatch, true},
 		"the mark":               {row.RowFile, `"simulated": true`, `"simulated": false`, row.CodeDerivationMismatch, false},
 		"a finding":              {row.RowFile, `is a stand-in`, `is real`, row.CodeDerivationMismatch, false},
-		"a newer version":        {row.RowFile, `"rules": 1`, `"rules": 99`, row.CodeDerivationMismatch, false},
-		"no version":             {row.RowFile, `"rules": 1`, `"rules": 0`, row.CodeSchemaInvalid, true},
+		"a newer version":        {row.RowFile, `"rules": 2`, `"rules": 99`, row.CodeTooNew, false},
+		"no version":             {row.RowFile, `"rules": 2`, `"rules": 0`, row.CodeSchemaInvalid, true},
 		"an unknown verdict":     {row.RowFile, `"verdict": "valid"`, `"verdict": "great"`, row.CodeSchemaInvalid, true},
 		"a second key":           {row.RowFile, `"value": 100,`, `"value": 900, "value": 100,`, row.CodeDuplicateKey, true},
 		"a key in another case":  {row.RowFile, `"value": 100,`, `"value": 900, "Value": 100,`, row.CodeDuplicateKey, true},
@@ -119,7 +119,7 @@ func TestForgeries(t *testing.T) {
 
 func TestWhatIsNoForgery(t *testing.T) {
 	dir := smallBundle(t)
-	forge(t, dir, row.RowFile, `"rules": 1,`, `"rules": 1, "from_a_later_release": {"a": 1},`)
+	forge(t, dir, row.RowFile, `"rules": 2,`, `"rules": 2, "from_a_later_release": {"a": 1},`)
 	forge(t, dir, row.RowFile, `"value": 100,`, `"value": 100.00000000001,`)
 	forge(t, dir, row.JournalFile, `{"t_ns":0,`, `{"later":true,"t_ns":0,`)
 	write(t, dir, ".DS_Store", []byte("x"))
