@@ -69,7 +69,7 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 
 	stream, err := x.Stream(ctx, "/api/chat", body)
 	if err != nil {
-		return row.Report{}, err
+		return explainRepeats(row.Report{}, err, nil)
 	}
 	last, thought, err := readStream(stream, x.Emit)
 	var report row.Report
@@ -81,7 +81,10 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 		e.consultLog(ctx, x.Server, logFrom, &report)
 	}
 	report.Restarted = e.reloaded(x.PIDs()) || evicted
-	return report, err
+	if errors.Is(err, errNoDone) && x.Launched() {
+		return explainRepeats(report, err, x.Log(logFrom))
+	}
+	return explainRepeats(report, err, nil)
 }
 
 // line is one line of a chat stream.
@@ -111,6 +114,7 @@ type line struct {
 func readStream(r io.Reader, emit func(runner.Chunk)) (last line, thought bool, err error) {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, 0, 32<<10), maxLineBytes)
+	var repeats repeats
 	for lines.Scan() {
 		if len(lines.Bytes()) == 0 {
 			continue
@@ -131,6 +135,7 @@ func readStream(r io.Reader, emit func(runner.Chunk)) (last line, thought bool, 
 			chunk.Logprobs = append(chunk.Logprobs, row.SampledToken{Logprob: entry.Logprob, Top: entry.Top})
 		}
 		emit(chunk)
+		repeats.add(chunk.Thinking + chunk.Text)
 		thought = thought || chunk.Thinking != ""
 		if l.Done {
 			return l, thought, nil
@@ -139,7 +144,10 @@ func readStream(r io.Reader, emit func(runner.Chunk)) (last line, thought bool, 
 	if err := lines.Err(); err != nil {
 		return last, thought, fmt.Errorf("the stream broke off: %w", err)
 	}
-	return last, thought, errors.New("the stream ended without done; Ollama does that when its runner fails, or after 31 equal tokens")
+	if repeats.atLimit() {
+		return last, thought, errRepeats
+	}
+	return last, thought, errNoDone
 }
 
 func (l line) report(limit, context int) row.Report {

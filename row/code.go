@@ -46,6 +46,7 @@ const (
 	CodeCountUnverified    Code = "count-unverified"
 	CodeCountMismatch      Code = "count-mismatch"
 	CodeVocabularyUnpinned Code = "vocabulary-unpinned"
+	CodeVocabularySuspect  Code = "vocabulary-suspect"
 	CodePromptTruncated    Code = "prompt-truncated"
 	CodePromptCached       Code = "prompt-cached"
 	CodeTooFewTokens       Code = "too-few-tokens"
@@ -133,6 +134,7 @@ var cures = map[Code]string{
 	CodeCountUnverified:    "Run `benchrow recount DIR --model FILE.gguf` with the model's file; if the engine sent no counts, measure it directly, without a proxy.",
 	CodeCountMismatch:      "Measure the engine directly, without a proxy, and check that the vocabulary is the model's.",
 	CodeVocabularyUnpinned: "Let benchrow launch the engine, so that the model's own file is pinned.",
+	CodeVocabularySuspect:  "Use a GGUF whose tokenizer.ggml.pre is the model's own, such as its publisher's; an import from safetensors may get it wrong.",
 	CodePromptTruncated:    "Raise --ctx, and remove whatever shortens prompts on their way to the engine.",
 	CodePromptCached:       "Let benchrow launch the engine, or use a fresh --salt and prompts with different openings.",
 	CodeTooFewTokens:       "Raise --max-tokens, or use a prompt that draws a longer answer.",

@@ -3,6 +3,7 @@ package row
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/tokenize"
@@ -13,9 +14,12 @@ import (
 type doubt struct {
 	bar
 	message string
+	cure    string // in place of the usual one
 }
 
-func doubtf(b bar, format string, args ...any) doubt { return doubt{b, fmt.Sprintf(format, args...)} }
+func doubtf(b bar, format string, args ...any) doubt {
+	return doubt{bar: b, message: fmt.Sprintf(format, args...)}
+}
 
 // weighed is a request with what its evidence allows. Runs, tasks and energy
 // windows all rest on it.
@@ -52,8 +56,8 @@ func (d *deriver) explain(path, subject string, lists ...[]doubt) {
 		for _, doubt := range list {
 			if doubt.message != "" && !d.imports() {
 				d.note(doubt.reason, Error, path, "%s: %s", subject, doubt.message)
-				if doubt.reason == CodeStreamIncomplete && d.row.State == Aborted {
-					d.lastCure("See the finding that says why the row did not end.")
+				if doubt.cure != "" {
+					d.lastCure(doubt.cure)
 				}
 			}
 		}
@@ -87,7 +91,10 @@ func (d *deriver) weighAll() {
 			}
 		}
 		d.weighCounts(w)
-		d.weighCache(w, sent[q.PromptSHA256])
+		// A broken reply lacks the engine's word on its cache, and has no figure to lose.
+		if d.rules < 2 || !q.broken() {
+			d.weighCache(w, sent[q.PromptSHA256])
+		}
 		sent[q.PromptSHA256] = true
 		switch load := q.Report.LoadSeconds; {
 		case q.Report.Restarted:
@@ -128,7 +135,35 @@ func (d *deriver) weighCounts(w *weighed) {
 		d.weighOutput(w)
 		return
 	}
+	if w.broken() {
+		first.cure = d.brokenCure(w)
+	}
 	w.content = append(w.content, first)
+}
+
+// broken reports whether the reply did not reach its end.
+func (q *Request) broken() bool { return q.Error != "" || q.Report.Finish == "" }
+
+// brokenCure is the cure for a broken reply, where the usual one does not fit.
+func (d *deriver) brokenCure(w *weighed) string {
+	switch {
+	case d.row.State == Aborted:
+		return "See the finding that says why the row did not end."
+	case w.Report.RepeatLimit:
+		return "Reword or leave out that prompt (a generated one changes with --salt), or measure the model on an engine without this limit."
+	case !d.attached():
+		return "Read the engine's log in the bundle."
+	}
+	return ""
+}
+
+// noteMisspelt says once that the vocabulary spells worse than the model.
+func (d *deriver) noteMisspelt(w *weighed) {
+	if !slices.ContainsFunc(d.row.Findings, func(f Finding) bool { return f.Code == CodeVocabularySuspect }) {
+		d.note(CodeVocabularySuspect, Info, "/vocabulary",
+			"the vocabulary (%s) may be wrong: it needs %d tokens for a reply that the model wrote in %d (%s). The count stands, but prompts may be split otherwise than the model was trained on",
+			d.row.Vocabulary.Family, w.count.Output.Tokens, *w.Report.OutputTokens, w.subject())
+	}
 }
 
 func (q *Request) orderly() bool {
@@ -187,7 +222,10 @@ func (d *deriver) weighOutput(w *weighed) {
 	if w.count.IDsMatch {
 		claim.IDs = len(w.TokenIDs)
 	}
-	j := tokenize.Judge(claim, w.count.Output, d.limits.OutputCount)
+	j, misspelt := tokenize.Judge(claim, w.count.Output, d.limits.OutputCount), false
+	if d.rules >= 2 {
+		j, misspelt = tokenize.JudgeSpelling(claim, w.count.Output, d.limits.OutputCount)
+	}
 	w.output = &j
 	if j.Outcome == tokenize.Mismatch {
 		w.content = append(w.content, doubtf(voided(CodeCountMismatch), "%s", j.Reason))
@@ -195,6 +233,12 @@ func (d *deriver) weighOutput(w *weighed) {
 	}
 	// The tolerance decides whether the engine is believed, but never adds to
 	// a figure: no more is credited than was seen or recounted.
-	w.outputWork = min(claim.Tokens, max(w.count.Output.Tokens, chunks, claim.IDs))
+	recounted := w.count.Output.Tokens
+	if misspelt {
+		// The recount is too high to keep the tokens without text out of the rate.
+		recounted = max(w.count.Output.Fewest, claim.Tokens-max(claim.Hidden, 0))
+		d.noteMisspelt(w)
+	}
+	w.outputWork = min(claim.Tokens, max(recounted, chunks, claim.IDs))
 	w.firstChunk = max(1, min(w.count.FirstChunkTokens, w.outputWork-(chunks-1)))
 }

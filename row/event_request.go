@@ -142,6 +142,8 @@ type Report struct {
 	Truncated bool `json:"truncated,omitempty"`
 	// Restarted is true if the engine or its model was loaded again for this request.
 	Restarted bool `json:"restarted,omitempty"`
+	// RepeatLimit is true if the engine broke the reply off because one token kept repeating.
+	RepeatLimit bool `json:"repeat_limit,omitempty"`
 }
 
 // Purpose says what an energy window measures. It is an open set.

@@ -110,6 +110,28 @@ func Judge(c Claim, r Recount, t Tolerance) Judgement {
 	return j
 }
 
+// JudgeSpelling is Judge for a vocabulary that may split text otherwise than
+// the model was trained to, as a file with the wrong pre-tokenizer does. The
+// model then needs fewer tokens than the recount. So a count below the recount
+// also stands if the text can be spelt with so few, and the stream bears it out.
+// misspelt reports that a count stands although it is more than the tolerance
+// below the recount. A count above the recount is judged as by Judge.
+func JudgeSpelling(c Claim, r Recount, t Tolerance) (j Judgement, misspelt bool) {
+	j, c.Hidden = Judge(c, r, t), max(c.Hidden, 0)
+	if _, impossible := contradiction(c, r); impossible || r.Tokens-c.Tokens <= t.allowance(r.Tokens) {
+		return j, false
+	}
+	// A character that spans tokens comes in one chunk, but shows in the fewest pieces.
+	visible, allowed := c.Tokens-c.Hidden, t.allowance(c.Tokens)
+	borneOut := c.Chunks > 0 && visible-max(c.Chunks, r.Fewest) <= allowed && visible-c.Chunks <= wireFactor*allowed
+	if j.Outcome == Mismatch && borneOut {
+		j.Outcome, j.Method = WithinTolerance, ByChunks
+		j.Reason = fmt.Sprintf("The engine counted %d tokens, and sent %d chunks of text, which %d tokens can spell; the recount is %d.",
+			c.Tokens, c.Chunks, r.Fewest, r.Tokens)
+	}
+	return j, j.Outcome != Mismatch
+}
+
 func judged(o Outcome, m Method, format string, args ...any) Judgement {
 	return Judgement{Outcome: o, Method: m, Reason: fmt.Sprintf(format, args...)}
 }

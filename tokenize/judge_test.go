@@ -1,6 +1,10 @@
 package tokenize
 
-import "testing"
+import (
+	"testing"
+
+	"pgregory.net/rapid"
+)
 
 func TestJudge(t *testing.T) {
 	r := Recount{Tokens: 256, Fewest: 245, Bytes: 1200}
@@ -34,4 +38,48 @@ func TestJudge(t *testing.T) {
 			t.Errorf("%s: got %+v, want %s by %s", name, j, c.outcome, c.method)
 		}
 	}
+}
+
+// The recount is that of 256 tokens of C, under a file with the wrong pre-tokenizer.
+func TestJudgeSpelling(t *testing.T) {
+	r := Recount{Tokens: 291, Fewest: 252, Bytes: 642}
+	for name, c := range map[string]struct {
+		claim            Claim
+		stands, misspelt bool
+	}{
+		"honest":                       {Claim{Tokens: 256, Chunks: 252}, true, true},
+		"with an end token":            {Claim{Tokens: 257, Chunks: 256, Hidden: 1}, true, true},
+		"characters that span tokens":  {Claim{Tokens: 256, Chunks: 240}, true, true},
+		"with ids":                     {Claim{Tokens: 256, IDs: 256}, true, true},
+		"as the vocabulary spells it":  {Claim{Tokens: 291, Chunks: 291}, true, false},
+		"no chunks":                    {Claim{Tokens: 256}, false, false},
+		"few chunks":                   {Claim{Tokens: 256, Chunks: 64}, false, false},
+		"inflated":                     {Claim{Tokens: 266, Chunks: 252}, false, false},
+		"above the recount, and split": {Claim{Tokens: 320, Chunks: 320}, false, false},
+		"too few to spell the text":    {Claim{Tokens: 251, Chunks: 251}, false, false},
+		"short of the limit":           {Claim{Tokens: 256, Chunks: 256, Limit: 300, HitLimit: true}, false, false},
+	} {
+		j, misspelt := JudgeSpelling(c.claim, r, DefaultTolerance())
+		if (j.Outcome != Mismatch) != c.stands || misspelt != c.misspelt || j.Difference != c.claim.Tokens-291 {
+			t.Errorf("%s: got %+v, misspelt %t", name, j, misspelt)
+		}
+	}
+	if j := Judge(Claim{Tokens: 256, Chunks: 252}, r, DefaultTolerance()); j.Outcome != Mismatch {
+		t.Errorf("Judge, by which released rows are verified, now gives %+v", j)
+	}
+}
+
+func TestJudgeSpellingAdmitsOnlyCountsBelowTheRecount(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		n := func(name string, from, to int) int { return rapid.IntRange(from, to).Draw(t, name) }
+		r := Recount{Tokens: n("recount", 1, 400), Bytes: 2000}
+		r.Fewest = r.Tokens - n("saving", 0, r.Tokens/2)
+		c := Claim{Tokens: r.Fewest + n("excess", -1, 200), Hidden: n("hidden", 0, 12)}
+		c.Chunks = max(c.Tokens-n("merged", 0, 40), 0)
+		strict := Judge(c, r, DefaultTolerance())
+		j, misspelt := JudgeSpelling(c, r, DefaultTolerance())
+		if j != strict && (strict.Outcome != Mismatch || !misspelt) || misspelt && (c.Tokens >= r.Tokens || c.Tokens < r.Fewest) {
+			t.Fatalf("got %+v, misspelt %t; Judge gives %+v", j, misspelt, strict)
+		}
+	})
 }
