@@ -37,6 +37,7 @@ const (
 	CodeEngineFailed      Code = "engine-failed"
 	CodeInterrupted       Code = "interrupted"
 	CodeWriteFailed       Code = "write-failed"
+	CodeBundleFull        Code = "bundle-full"
 	CodeThresholdLoosened Code = "threshold-loosened"
 	CodeEvidenceMissing   Code = "evidence-missing"
 )
@@ -65,6 +66,7 @@ const (
 	CodeNoLogprobs         Code = "no-logprobs"
 	CodeNotMeasured        Code = "not-measured"
 	CodeStreamDisturbed    Code = "stream-disturbed"
+	CodeRunsLost           Code = "runs-lost"
 )
 
 // Findings about energy.
@@ -128,6 +130,7 @@ var cures = map[Code]string{
 	CodeEngineFailed:      "Read the engine's log in the bundle.",
 	CodeInterrupted:       "Run the row again.",
 	CodeWriteFailed:       "Free some disk space, or choose another --out.",
+	CodeBundleFull:        "Ask for fewer or shorter runs, or divide them among the rows of a sweep.",
 	CodeThresholdLoosened: "Remove the setting from the spec's [thresholds] table.",
 	CodeEvidenceMissing:   "Run the row again.",
 
@@ -143,6 +146,7 @@ var cures = map[Code]string{
 	CodeStreamIncomplete:   "Read the engine's log in the bundle, and measure it directly, without a proxy.",
 	CodeEngineRestarted:    "Read the engine's log for why it restarted, and keep other clients away from it.",
 	CodeStreamDisturbed:    "Measure the engine directly, without a proxy or other clients, and keep the machine quiet.",
+	CodeRunsLost:           "Remove the cause that the runs' own findings name, or raise --spares.",
 	CodeLoadInTTFT:         "None is needed; compare TTFT only within one version of the engine.",
 	CodeSlowFirstRun:       "None is needed: the median resists it. More --repeats narrow the interval.",
 	CodeOutlier:            "Look for other work on the machine at that time; more --repeats narrow the interval.",

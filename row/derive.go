@@ -64,6 +64,7 @@ func derive(journal Journal, rules int) (*deriver, error) {
 
 	d.runs()
 	d.groups()
+	d.tellLosses()
 	d.energy()
 	d.tasks()
 	d.verdict()
@@ -182,9 +183,10 @@ type deriver struct {
 	limits Thresholds
 	row    *Row
 
-	rowBar     bar       // what keeps every figure from being verified
-	incomplete bool      // a needed figure is not verified
-	weighed    []weighed // one for each request
+	rowBar     bar        // what keeps every figure from being verified
+	incomplete bool       // a needed figure is not verified
+	weighed    []weighed  // one for each request
+	counted    []*weighed // for each of Row.Counted, the request that gave its decode
 	meters     *metering
 }
 

@@ -66,13 +66,13 @@ func summarizeGroup(runs []*Run) Group {
 
 func (d *deriver) groups() {
 	streams := map[Ask][]*weighed{}
-	for i := range d.weighed {
-		if w := &d.weighed[i]; w.hasRun() && w.Streams > 0 {
+	for _, w := range d.counted {
+		if w.Streams > 0 {
 			streams[w.groupKey()] = append(streams[w.groupKey()], w)
 		}
 	}
 	var loadShares []float64
-	for i, runs := range byGroup(d.row.Runs, d.row.ProbeRuns) {
+	for i, runs := range byGroup(d.row.Counted()) {
 		g, path := summarizeGroup(runs), fmt.Sprintf("/groups/%d", i)
 		if g.Streams > 0 {
 			d.concurrency(&g, runs, streams[runs[0].groupKey()], path)

@@ -105,7 +105,7 @@ func (d *deriver) weighAll() {
 		if f := d.rival(q.Span); f != nil {
 			w.timing = append(w.timing, doubtf(voided(CodeForeignProcess), "%s was computing on %s", f.Process, f.Card))
 		}
-		if q.Workload == WorkloadWarmUp {
+		if q.Workload == WorkloadWarmUp && !q.Fill {
 			d.row.Load.WarmUpSeconds, warmLoad = new(q.Span.Seconds()), q.Report.LoadSeconds
 			if len(w.content) == 0 {
 				d.row.Load.TemplateTokens = new(max(*q.Report.PromptTokens-w.count.PromptTokens, 0))

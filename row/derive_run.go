@@ -3,6 +3,9 @@ package row
 import (
 	"cmp"
 	"fmt"
+	"slices"
+
+	"github.com/benchrow/benchrow/identity"
 )
 
 // hasRun reports whether a request is shown as a run.
@@ -34,23 +37,50 @@ func (a Ask) subject() string {
 	return fmt.Sprintf("%s, run %d", askName(a), a.Repeat+1)
 }
 
+// subject also tells a spare from the run that it replaces.
+func (q *Request) subject() string {
+	if q.Spare != 0 {
+		return fmt.Sprintf("%s (spare %d)", q.Ask.subject(), q.Spare)
+	}
+	return q.Ask.subject()
+}
+
 func (d *deriver) runs() {
 	d.ceiling()
 	d.weighAll()
 	d.suspectCaches()
-	for i := range d.weighed {
-		w := &d.weighed[i]
-		if !w.hasRun() {
-			continue
-		}
+	planned := d.planned()
+	for _, w := range planned {
 		list, name := &d.row.ProbeRuns, "probe_runs"
 		if w.Workload.isMain() {
 			list, name = &d.row.Runs, "runs"
 		}
-		run := d.run(w, fmt.Sprintf("/%s/%d", name, len(*list)))
-		*list = append(*list, run)
-		d.incomplete = d.incomplete || !run.whole()
+		*list = append(*list, d.run(w, fmt.Sprintf("/%s/%d", name, len(*list))))
 	}
+	d.spares(planned)
+}
+
+// planned returns the requests of Runs and then of ProbeRuns. The ladder is
+// sent with its depths interleaved, and listed in the plan's order.
+func (d *deriver) planned() []*weighed {
+	var main, probes []*weighed
+	for i := range d.weighed {
+		switch w := &d.weighed[i]; {
+		case !w.hasRun() || w.Spare != 0:
+		case w.Workload.isMain():
+			main = append(main, w)
+		default:
+			probes = append(probes, w)
+		}
+	}
+	if d.start.Rules >= 2 && len(main) > 0 && main[0].Workload == WorkloadLadder && !d.imports() {
+		place := map[identity.Digest]int{}
+		for i, digest := range d.plan.Prompts {
+			place[digest] = i
+		}
+		slices.SortStableFunc(main, func(a, b *weighed) int { return cmp.Compare(place[a.PromptSHA256], place[b.PromptSHA256]) })
+	}
+	return append(main, probes...)
 }
 
 // whole reports whether the figures that a row needs of a run are verified.

@@ -33,6 +33,8 @@ type Plan struct {
 	FreshSalt bool `json:"fresh_salt,omitempty"`
 	// Prompts are the digests of the ladder's or the prompt file's prompts, in order.
 	Prompts []identity.Digest `json:"prompts,omitempty"`
+	// Spares is the most requests or batches that may be sent in place of lost ones.
+	Spares int `json:"spares,omitempty"`
 	// Reference is the row whose prompts these must equal.
 	Reference *Reference `json:"reference,omitempty"`
 	// Tasks are the scored tasks.

@@ -13,7 +13,7 @@ type Workload string
 
 // The workloads.
 const (
-	WorkloadWarmUp      Workload = "warm-up"     // The first request; it enters no figure.
+	WorkloadWarmUp      Workload = "warm-up"     // The first requests; they enter no figure.
 	WorkloadLadder      Workload = "ladder"      // Generated prompts, by depth.
 	WorkloadPrompts     Workload = "prompts"     // The user's own prompts.
 	WorkloadDecode      Workload = "decode"      // A short prompt and a long output.
@@ -52,10 +52,12 @@ type Request struct {
 	Ask
 	// Task is the index of the task in the plan.
 	Task int `json:"task,omitempty"`
-	// Fill is true if it was sent only to fill an energy window.
+	// Fill is true if it was sent only to fill an energy window or, as a second warm-up, the engine's batch.
 	Fill bool `json:"fill,omitempty"`
 	// Spare counts from 1 the spares of a row, and is absent in a planned request. The streams of a spare batch share it.
 	Spare int `json:"spare,omitempty"`
+	// Replaces is, for a spare, the index among the journal's requests of the planned one that was lost.
+	Replaces int `json:"replaces,omitempty"`
 	// Messages counts the prompt's messages.
 	Messages int `json:"messages,omitempty"`
 	// Replayed is true for a whole request body of the user's, which may hold more than its messages.

@@ -66,6 +66,12 @@ func logLines(e *Event) string {
 	case e.Request != nil && !e.Request.Fill:
 		q := e.Request
 		say("%s: %d chunks in %.3f s, finish %q %s", q.subject(), len(q.ChunkGapsUS), q.Span.Seconds(), q.Report.Finish, q.Error)
+	case len(e.Pauses) > 0:
+		var total time.Duration
+		for _, pause := range e.Pauses {
+			total += pause.To - pause.From
+		}
+		say("benchrow itself was not running for %.3f s of the request below", total.Seconds())
 	case e.Window != nil:
 		say("energy window: %s, %.3f s", e.Window.Purpose, e.Window.Span.Seconds())
 	case e.Foreign != nil:
@@ -145,6 +151,9 @@ func logText(journal Journal, r *Row) []byte {
 	}
 	for _, g := range r.Groups {
 		say("%s: %d of %d verified; median decode %s, prefill %s, TTFT %s (supervisor's clock)", g.Name(), g.Verified, g.Runs, g.Decode, g.Prefill, g.TTFT)
+	}
+	for _, spare := range r.SpareRuns {
+		say("spare %d was sent for %s", spare.Spare, spare.Replaces)
 	}
 	for _, f := range r.Findings {
 		say("%s %s %s: %s", f.Severity, f.Code, f.Path, f.Message)

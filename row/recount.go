@@ -103,7 +103,7 @@ func RecountWith(ctx context.Context, journal Journal, path string) (*Recount, e
 	if err != nil {
 		return nil, err
 	}
-	asked, against := len(trial.Runs)+len(trial.ProbeRuns), map[string]bool{}
+	asked, against := len(trial.Runs)+len(trial.ProbeRuns)+len(trial.SpareRuns), map[string]bool{}
 	for _, f := range trial.Findings {
 		if f.Code == CodeCountMismatch || f.Code == CodePromptTruncated {
 			against[f.Path] = true

@@ -88,10 +88,14 @@ type Row struct {
 	Ceiling *Ceiling `json:"ceiling,omitempty"`
 	// Load holds the cold load and the warm-up, which enter no figure.
 	Load Startup `json:"load"`
-	// Runs are the requests of the ladder or the prompt file.
+	// Runs are the requests of the ladder or the prompt file, in the plan's order.
 	Runs []Run `json:"runs"`
 	// ProbeRuns are the requests of the probes, without those that only filled an energy window.
 	ProbeRuns []Run `json:"probe_runs,omitempty"`
+	// Spares is the most spares that the row was allowed; absent if it was run before there were any.
+	Spares *int `json:"spares,omitempty"`
+	// SpareRuns are the requests that were sent in place of lost runs, in the order in which they were sent.
+	SpareRuns []SpareRun `json:"spare_runs,omitempty"`
 	// Groups summarise the runs, by workload and depth.
 	Groups []Group `json:"groups"`
 	// Tasks summarise the scored tasks.

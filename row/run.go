@@ -80,6 +80,10 @@ type Group struct {
 	Runs int `json:"runs"`
 	// Verified counts those whose decode and TTFT are verified, or whose TTFT is where no decode was asked for.
 	Verified int `json:"verified"`
+	// Lost counts those whose decode or TTFT a disturbance cost.
+	Lost int `json:"lost,omitempty"`
+	// Replaced counts the lost ones that a spare made good. They count as verified, and the summaries have the spare's figures.
+	Replaced int `json:"replaced,omitempty"`
 	// PromptTokens is the median of the engine's prompt counts.
 	PromptTokens *float64 `json:"prompt_tokens,omitempty"`
 	// Decode summarises the decode rates, of each stream.

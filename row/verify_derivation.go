@@ -72,7 +72,7 @@ var prose = regexp.MustCompile(`^(` + strings.Join([]string{
 	`/admission/(reason|.*/message)`,
 	`/residency(/at_ready|/at_close|/release)?/(reason|mismatch)`,
 	`/ceiling/source`,
-	`/(probe_)?runs/\d+/recount/output/reason`,
+	`/(probe_|spare_)?runs/\d+/recount/output/reason`,
 	`/energy/windows/\d+/.*/faults/\d+/message`,
 }, "|") + `)$`)
 

@@ -35,6 +35,9 @@ func (v *verifier) internalChecks(data []byte) {
 	for i := range r.ProbeRuns {
 		checkRun(&r.ProbeRuns[i], fmt.Sprintf("/probe_runs/%d", i), wrong)
 	}
+	for i := range r.SpareRuns {
+		checkRun(&r.SpareRuns[i].Run, fmt.Sprintf("/spare_runs/%d", i), wrong)
+	}
 
 	follows := func(path string, stated, want any) {
 		differ(path, tree(stated), tree(want), false, func(path string, stated, want any) {
@@ -42,13 +45,14 @@ func (v *verifier) internalChecks(data []byte) {
 		})
 	}
 	groups := []Group{}
-	for i, runs := range byGroup(r.Runs, r.ProbeRuns) {
+	for i, runs := range byGroup(r.Counted()) {
 		g := summarizeGroup(runs)
 		if i < len(r.Groups) {
 			g.Throughput, g.StreamsAtOnce = r.Groups[i].Throughput, r.Groups[i].StreamsAtOnce
 		}
 		groups = append(groups, g)
 	}
+	r.countLosses(groups)
 	follows("/groups", r.Groups, groups)
 	for i, stated := range r.Tasks {
 		if stated.Accuracy.Status == Verified {
@@ -62,7 +66,7 @@ func (v *verifier) internalChecks(data []byte) {
 
 func (v *verifier) checkValid(wrong func(path, format string, args ...any)) {
 	r := v.Row
-	if slices.ContainsFunc(slices.Concat(r.Runs, r.ProbeRuns), func(run Run) bool { return !run.whole() }) {
+	if slices.Contains(r.excused(r.Counted()), false) {
 		wrong("/verdict", "the row is valid, but a run's decode or TTFT is not verified")
 	}
 	if len(r.Runs) != r.Prompts.Count {

@@ -148,7 +148,7 @@ func (c *checklist) machine() {
 }
 
 func (c *checklist) runs() {
-	runs := slices.Concat(c.Runs, c.ProbeRuns)
+	runs := c.Counted()
 	var timed, fresh, bounded int
 	for _, run := range runs {
 		if run.TTFT.Status == row.Verified {

@@ -23,6 +23,9 @@ func speed(r *row.Row) section {
 	for _, g := range r.Groups {
 		name, tokens := text(g.Name()), number(nil)
 		name.Note = fmt.Sprintf("%d of %d verified", g.Verified, g.Runs)
+		if g.Replaced > 0 {
+			name.Note += fmt.Sprintf(", %d by a spare", g.Replaced)
+		}
 		if g.PromptTokens != nil {
 			tokens = text(fmt.Sprintf("%.0f", *g.PromptTokens))
 		}
@@ -54,8 +57,9 @@ func speed(r *row.Row) section {
 // through the ladder's medians. It returns nil if there is no such run.
 func againstDepth(r *row.Row, name string, ofRun func(*row.Run) row.Figure, ofGroup func(*row.Group) row.Figure) *chart {
 	var runs, medians []point
+	counted := r.Counted()
 	for i := range r.Runs {
-		run := &r.Runs[i]
+		run := &counted[i]
 		if v, ok := ofRun(run).Get(); ok && run.PromptTokens != nil && *run.PromptTokens > 0 {
 			runs = append(runs, point{float64(*run.PromptTokens), v})
 		}

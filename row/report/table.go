@@ -98,10 +98,16 @@ func accuracyCell(t *row.Task) cell {
 // folded gives the long tables, which open on request.
 func folded(r *row.Row) []table {
 	runs := table{Title: "Every run", Head: []string{"Run", "Prompt tokens", "Output tokens", "Decode", "Prefill", "TTFT"}}
-	for _, run := range slices.Concat(r.Runs, r.ProbeRuns) {
-		name := text(fmt.Sprintf("%s #%d", row.Group{Workload: run.Workload, Depth: run.Depth, Streams: run.Streams}.Name(), run.Repeat+1))
+	list := func(run row.Run, mark string) {
+		name := text(fmt.Sprintf("%s #%d%s", row.Group{Workload: run.Workload, Depth: run.Depth, Streams: run.Streams}.Name(), run.Repeat+1, mark))
 		name.Note = run.Name
 		runs.add(name, number(run.PromptTokens), number(run.OutputTokens), figureCell(run.Decode), figureCell(run.Prefill), figureCell(run.TTFT))
+	}
+	for _, run := range slices.Concat(r.Runs, r.ProbeRuns) {
+		list(run, "")
+	}
+	for _, spare := range r.SpareRuns {
+		list(spare.Run, fmt.Sprint(", spare ", spare.Spare))
 	}
 	engine := table{Title: "Figures on the engine's own clock", Head: []string{"Workload", "Decode", "Prefill"}}
 	for _, g := range r.Groups {

@@ -30,11 +30,20 @@ func Ladder(depths []int, repeats int, salt string) []Prompt {
 	var prompts []Prompt
 	for _, depth := range slices.Compact(slices.Sorted(slices.Values(depths))) {
 		for repeat := range repeats {
-			prompts = append(prompts, generate(fmt.Sprintf("depth-%d", depth), depth, repeat, salt))
+			prompts = append(prompts, Rung(depth, repeat, salt))
 		}
 	}
 	return prompts
 }
+
+// Rung returns prompt number n, from 0, of one depth of the [Ladder].
+func Rung(depth, n int, salt string) Prompt {
+	return generate(fmt.Sprintf("depth-%d", depth), depth, n, salt)
+}
+
+// LongWarmUp returns a prompt of a given length to follow the first [WarmUp]
+// probe. It opens like no prompt that is measured.
+func LongWarmUp(depth int, salt string) Prompt { return generate(string(WarmUp), depth, 1, salt) }
 
 // ProbeKind names a probe: a small workload that measures one thing.
 type ProbeKind string

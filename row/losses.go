@@ -1,0 +1,66 @@
+package row
+
+import (
+	"context"
+
+	"github.com/benchrow/benchrow/tokenize"
+)
+
+// Losses finds the runs of a running row that need a spare, by the rules of
+// [Derive]. One value serves one journal as it grows, and tokenizes each request once.
+type Losses struct {
+	// Tokenizer is the model's own.
+	Tokenizer *tokenize.Tokenizer
+
+	recount Recount
+}
+
+// Find lists the places that a disturbance cost and no spare has made good. A
+// place is one request or a batch, given as indexes among the journal's requests.
+func (l *Losses) Find(ctx context.Context, journal Journal) ([][]int, error) {
+	o, err := gather(journal)
+	if err != nil {
+		return nil, err
+	}
+	var fresh Journal
+	for _, e := range journal {
+		if e.Text != nil {
+			fresh = append(fresh, Event{Text: e.Text})
+		}
+	}
+	known := len(l.recount.Counts)
+	for _, q := range o.requests[known:] {
+		fresh = append(fresh, Event{Request: q})
+	}
+	more, err := CountTokens(ctx, fresh, l.Tokenizer)
+	if err != nil {
+		return nil, err
+	}
+	for i := range more.Chunks {
+		more.Chunks[i].Request += known
+	}
+	l.recount.Vocabulary = more.Vocabulary
+	l.recount.extend(more)
+	o.recount = &l.recount
+
+	// Only the runs are judged: what could void the whole row is not known before its close.
+	d := &deriver{observed: o, rules: RulesVersion, limits: o.start.Thresholds.under(RulesVersion), row: &Row{Rules: RulesVersion}}
+	d.describe()
+	d.runs()
+	s, planned := d.row.settle(), d.planned()
+	var places [][]int
+	for from, to := range s.places {
+		if lost(s.runs[from:to]...) {
+			var place []int
+			for _, w := range planned[from:to] {
+				place = append(place, w.index)
+			}
+			places = append(places, place)
+		}
+	}
+	return places, nil
+}
+
+func (r *Recount) extend(more *Recount) {
+	r.Counts, r.Chunks = append(r.Counts, more.Counts...), append(r.Chunks, more.Chunks...)
+}
