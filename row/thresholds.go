@@ -71,6 +71,10 @@ func (m Margin) of(seconds float64) float64 { return m.Share*seconds + m.Seconds
 // DefaultThresholds returns the thresholds that apply unless a spec sets others.
 func DefaultThresholds() Thresholds { return defaultsOf(RulesVersion) }
 
+// FirstThresholds returns the defaults of version 1 of the rules, which no release changes.
+// What must name a spec alike in every release, as a sweep's ids do, starts from them.
+func FirstThresholds() Thresholds { return defaultsOf(1) }
+
 // A laterLimit is a threshold that the first rules did not have.
 type laterLimit struct {
 	name     string

@@ -70,13 +70,13 @@ const digestLetters = 10
 // cell returns at least a label and a spec, unless the keys cannot be decoded.
 func (l *loader) cell(choices []choice) (cell, error) {
 	c := cell{Variables: map[string]string{}}
-	s := l.base.clone()
+	s, forID := l.base.clone(), l.idBase.clone()
 	variant := ""
 	for _, ch := range choices {
 		variant = cmp.Or(variant, ch.variant)
 		if ch.keys == nil {
 			c.Variables[ch.variable] = ch.value
-		} else if err := l.doc.Decode(ch.keys, s.pointer()); err != nil {
+		} else if err := cmp.Or(l.doc.Decode(ch.keys, s.pointer()), l.doc.Decode(ch.keys, forID.pointer())); err != nil {
 			return c, err
 		}
 	}
@@ -98,7 +98,7 @@ func (l *loader) cell(choices []choice) (cell, error) {
 	}
 	c.Label = cmp.Or(strings.TrimSpace(strings.Join(words, " ")), c.Kind)
 
-	// Defaults stay out of the file and the id, so that a release which adds one changes no id.
+	// Defaults stay out of the file.
 	if shared.Thresholds == row.DefaultThresholds() {
 		s.set("Thresholds", row.Thresholds{})
 	}
@@ -123,6 +123,12 @@ func (l *loader) cell(choices []choice) (cell, error) {
 		return c, err
 	}
 
+	// The id holds the thresholds that the sweep sets, over those of the first release, or none.
+	thresholds := project[runner.Spec](forID.Value).Thresholds
+	if thresholds == row.FirstThresholds() {
+		thresholds = row.Thresholds{}
+	}
+	s.set("Thresholds", thresholds)
 	// A new key for the same server is the same row, and so is a moved folder.
 	s.set("APIKey", "")
 	identifying, err := json.Marshal([]any{s.pointer(), variant, l.header.Before, c.Variables, inputs})

@@ -69,6 +69,7 @@ type loader struct {
 	arms   []Arm
 	header header
 	base   spec
+	idBase spec // the same over the first thresholds, so that no later default changes an id
 	axes   []axis
 	inputs map[string]input
 }
@@ -124,21 +125,29 @@ func (l *loader) readBase() error {
 	l.header = project[header](file.Elem())
 	l.header.Repetitions = cmp.Or(l.header.Repetitions, new(1))
 
-	l.base = spec{reflect.New(specType).Elem()}
-	l.base.set("Thresholds", row.DefaultThresholds())
-	l.base.set("DigestCache", true)
+	var err error
+	if l.base, err = l.layBase(specType, row.DefaultThresholds()); err == nil {
+		l.idBase, err = l.layBase(specType, row.FirstThresholds())
+	}
+	return err
+}
+
+func (l *loader) layBase(specType reflect.Type, defaults row.Thresholds) (spec, error) {
+	s := spec{reflect.New(specType).Elem()}
+	s.set("Thresholds", defaults)
+	s.set("DigestCache", true)
 	if l.header.Spec != "" {
-		if err := specfile.Load(l.header.Spec, l.base.pointer()); err != nil {
-			return err
+		if err := specfile.Load(l.header.Spec, s.pointer()); err != nil {
+			return s, err
 		}
 		// The file may also serve for a row of its own.
-		l.base.set("ID", "")
-		l.base.set("Out", "")
+		s.set("ID", "")
+		s.set("Out", "")
 	}
 	if base := l.part("base"); base != nil {
-		return l.doc.Decode(base, l.base.pointer())
+		return s, l.doc.Decode(base, s.pointer())
 	}
-	return nil
+	return s, nil
 }
 
 // part returns a value at the top of the file, or nil.
