@@ -64,6 +64,7 @@ func derive(journal Journal, rules int) (*deriver, error) {
 
 	d.runs()
 	d.groups()
+	d.needRates()
 	d.tellLosses()
 	d.energy()
 	d.tasks()
@@ -188,6 +189,7 @@ type deriver struct {
 	weighed    []weighed  // one for each request
 	counted    []*weighed // for each of Row.Counted, the request that gave its decode
 	meters     *metering
+	peers      *peerTimes
 }
 
 func (d *deriver) note(code Code, severity Severity, path, format string, args ...any) {

@@ -85,7 +85,7 @@ func (d *deriver) planned() []*weighed {
 
 // whole reports whether the figures that a row needs of a run are verified.
 func (r *Run) whole() bool {
-	return r.TTFT.Status == Verified && (r.Decode.Status == Verified || !r.Workload.hasDecode())
+	return r.TTFT.Status == Verified && (r.Decode.Status == Verified || r.Decode.Status == Unavailable)
 }
 
 func (d *deriver) run(w *weighed, path string) Run {
@@ -106,8 +106,6 @@ func (d *deriver) run(w *weighed, path string) Run {
 	d.explain(path, w.subject(), w.content, w.timing)
 	d.explain(path+"/prefill", w.subject(), w.prefill)
 
-	shared := strongest(barsOf(w.content, w.timing)...)
-	late := d.decode(&run, w, shared, path)
-	d.firstToken(&run, w, strongest(shared, late), path)
+	d.speed(&run, w, strongest(barsOf(w.content, w.timing)...), path)
 	return run
 }

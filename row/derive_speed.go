@@ -1,42 +1,73 @@
 package row
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"time"
 )
 
+// speed makes a run's figures. shared is what speaks against all of them.
+func (d *deriver) speed(run *Run, w *weighed, shared bar, path string) {
+	var v *delivery // the first rules do not look at it
+	if d.rules >= 2 && !shared.stands() {
+		v = d.deliver(w)
+	}
+	shared = strongest(shared, d.decode(run, w, v, shared, path))
+	var late, unread bar
+	if v != nil && !shared.stands() {
+		ttft, prefill := d.trueFirstToken(v, run.Decode.Reason != CodeStreamDisturbed)
+		d.explain(path+"/ttft", w.subject(), ttft)
+		d.explain(path+"/prefill", w.subject(), prefill)
+		late, unread = strongest(barsOf(ttft)...), strongest(barsOf(prefill)...)
+	}
+	d.firstToken(run, w, shared, late, unread, path)
+}
+
 // decode makes both decode figures. It returns a bar if the stream was held
 // back, since its first chunk then came late too.
-func (d *deriver) decode(run *Run, w *weighed, shared bar, path string) (late bar) {
-	if !w.Workload.hasDecode() {
+func (d *deriver) decode(run *Run, w *weighed, v *delivery, shared bar, path string) (late bar) {
+	switch {
+	case !w.Workload.hasDecode():
 		shared = unavailable(CodeNotMeasured)
+	case v != nil && w.outputWork < d.limits.LeastDecodeTokens && w.Report.Finish == FinishStop:
+		shared = unavailable(CodeTooFewTokens)
+		d.note(CodeTooFewTokens, Info, path+"/decode", "%s: the model ended its reply after %d tokens, which give a TTFT but no decode rate", w.subject(), w.outputWork)
+		d.lastCure("None is needed; a prompt that draws a longer answer gives a rate.")
 	}
 	var own, engines []doubt
 	var rate, engineRate, span float64
 	var tokens int
 	if !shared.stands() {
 		tokens, span = d.timed(w)
-		rate = float64(tokens) / span
 		engineRate, own, engines = d.clocks(w, tokens, span)
 		if len(own) > 0 {
 			late = own[0].bar
 		}
 		switch {
+		case len(own) > 0 && v != nil:
+			own = append(own, d.disturbed(w, max(v.engineSurplus(), 0), "its chunks were held back, and then came together"))
 		case len(own) > 0:
 		case w.outputWork < d.limits.LeastDecodeTokens:
 			own = append(own, doubtf(withheld(CodeTooFewTokens), "%d tokens give no decode rate", w.outputWork))
 		case tokens < 1 || span <= 0:
 			own = append(own, doubtf(withheld(CodeClockDisagrees), "its %d tokens arrived at once, so they give no decode rate", w.outputWork))
+		case v != nil:
+			var t timing
+			t, own = d.trueDecode(v, timing{tokens, span})
+			tokens, span = t.tokens, t.seconds
+			// A late end is not the engine's error.
+			if whole := float64(w.outputWork) / t.rate(); len(own) > 0 || len(engines) > 0 && engineRate > 0 && whole <= *w.Report.DecodeSeconds+d.limits.ClockLong.of(*w.Report.DecodeSeconds) {
+				engines = slices.DeleteFunc(engines, func(e doubt) bool { return e.reason == CodeClockDisagrees })
+			}
 		}
-		if why, above := run.Exceeded(rate); above && len(own) == 0 {
+		rate = float64(tokens) / span
+		if why, above := run.Exceeded(rate); above && (len(own) == 0 || own[0].reason == CodeStreamDisturbed) {
 			own = append(own, doubtf(voided(CodeAboveCeiling), "%s", why))
 		}
 		if why, above := run.Exceeded(engineRate); above && len(own) == 0 {
 			engines = append(engines, doubtf(voided(CodeAboveCeiling), "on the engine's clock, %s", why))
 		}
-	}
-	if !shared.stands() {
 		own = append(own, w.rate...)
 	}
 	d.explain(path+"/decode", w.subject(), own)
@@ -129,8 +160,9 @@ func (q *Request) toFirstToken() float64 {
 	return q.sinceRequest(0).Seconds()
 }
 
-// firstToken makes the figures that end with the first chunk.
-func (d *deriver) firstToken(run *Run, w *weighed, shared bar, path string) {
+// firstToken makes the figures that end with the first chunk. late speaks against
+// its time, and unread against taking that for the time in which the prompt was read.
+func (d *deriver) firstToken(run *Run, w *weighed, shared, late, unread bar, path string) {
 	var ttft, answer, engineRate float64
 	var unanswered, engines bar
 	if !shared.stands() {
@@ -158,11 +190,22 @@ func (d *deriver) firstToken(run *Run, w *weighed, shared bar, path string) {
 		}
 	}
 	prefill := strongest(barsOf(w.prefill)...)
-	run.TTFT = d.figure(ttft, Seconds, shared)
-	run.FirstAnswer = d.figure(answer, Seconds, shared, unanswered)
-	run.Prefill = d.figure(float64(w.promptWork)/ttft, TokensPerSecond, shared, prefill)
-	run.PrefillEngine = d.figure(engineRate, TokensPerSecond, shared, prefill, engines)
+	run.TTFT = d.figure(ttft, Seconds, shared, late)
+	run.FirstAnswer = d.figure(answer, Seconds, shared, late, unanswered)
+	run.Prefill = d.figure(float64(w.promptWork)/ttft, TokensPerSecond, shared, prefill, late, unread)
+	run.PrefillEngine = d.figure(engineRate, TokensPerSecond, shared, prefill, late, engines)
 	if run.TTFT.Status == Verified {
 		run.EngineLoadSeconds, run.EnginePromptSeconds = w.Report.LoadSeconds, w.Report.PromptSeconds
+	}
+}
+
+// needRates keeps a row from being valid if generated prompts, which are there for a decode rate, all drew too short a reply.
+func (d *deriver) needRates() {
+	for i, g := range d.row.Groups {
+		if g.Workload != WorkloadPrompts && g.Decode.bar() == unavailable(CodeTooFewTokens) {
+			d.incomplete = true
+			d.note(CodeTooFewTokens, Error, fmt.Sprintf("/groups/%d/decode", i), "%s: the model ended every reply too soon for a decode rate", g.Name())
+			d.lastCure("Use --prompts with prompts that draw longer answers from this model.")
+		}
 	}
 }

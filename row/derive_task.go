@@ -40,7 +40,7 @@ func (d *deriver) task(index int, plan TaskPlan, asked []*weighed) Task {
 		subject := fmt.Sprintf("task %s, item %d", plan.Name, i+1)
 		d.explain(fmt.Sprintf("%s/decisions/%d", path, i), subject, w.content, w.timing)
 		against = strongest(append(barsOf(w.content), against)...)
-		times = append(times, d.figure(w.Span.Seconds(), Seconds, barsOf(w.content, w.timing)...))
+		times = append(times, d.figure(w.Span.Seconds(), Seconds, append(barsOf(w.content, w.timing), d.pausedEnd(w))...))
 	}
 	if len(t.Decisions) != t.N || len(asked) != t.N {
 		against = strongest(against, withheld(CodeEvidenceMissing))

@@ -1,6 +1,7 @@
 package row
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,7 +37,11 @@ func CountTokens(ctx context.Context, journal Journal, t *tokenize.Tokenizer) (*
 		if !hasPrompt || !hasOutput {
 			return nil, ErrNoTexts
 		}
-		recount.Counts = append(recount.Counts, countRequest(t, q, prompt, output))
+		count := countRequest(t, q, prompt, output)
+		if tokens := countChunks(t, q, output, count); tokens != nil {
+			recount.Chunks = append(recount.Chunks, ChunkCount{Request: len(recount.Counts), Tokens: tokens})
+		}
+		recount.Counts = append(recount.Counts, count)
 	}
 	return recount, nil
 }
@@ -63,6 +68,22 @@ func countRequest(t *tokenize.Tokenizer, q *Request, prompt, output string) Coun
 		c.IDsMatch = err == nil && strings.TrimSpace(spelt) == strings.TrimSpace(output)
 	}
 	return c
+}
+
+// countChunks counts the text of each chunk. It returns nil where that would
+// tell no more than the number of chunks does.
+func countChunks(t *tokenize.Tokenizer, q *Request, output string, whole Count) []int {
+	chunks, claimed := len(q.ChunkBytes), cmp.Or(q.Report.OutputTokens, new(0))
+	if !q.hasRun() || chunks < 2 || min(whole.Output.Tokens, *claimed) <= chunks+1 {
+		return nil
+	}
+	tokens := make([]int, chunks)
+	for i, size := range q.ChunkBytes {
+		var text string
+		text, output = cutAt(output, size)
+		tokens[i] = t.Recount(text).Tokens
+	}
+	return tokens
 }
 
 // RecountWith makes a recount with the vocabulary at path, a GGUF file or a

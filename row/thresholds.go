@@ -54,6 +54,16 @@ type Thresholds struct {
 	TTFTShare float64 `json:"ttft_share,omitempty"`
 	// TTFTSeconds is the same limit in seconds; the larger one holds.
 	TTFTSeconds float64 `json:"ttft_s,omitempty"`
+	// OverheadSeconds is how much longer than twice its own account a launched engine may take to its first chunk.
+	OverheadSeconds float64 `json:"overhead_s,omitempty"`
+	// BacklogShare is the share of their usual time within which tokens are taken for a backlog.
+	BacklogShare float64 `json:"backlog_share,omitempty"`
+	// DrainShare is the same for a steady stream, in which a slower drain shows.
+	DrainShare float64 `json:"drain_share,omitempty"`
+	// UntimedShare is the most of a reply's tokens that a decode may leave out as delayed.
+	UntimedShare float64 `json:"untimed_share,omitempty"`
+	// HiccupSeconds is the longest delay that a busy system's scheduler causes by itself.
+	HiccupSeconds float64 `json:"hiccup_s,omitempty"`
 	// Energy holds the limits of energy windows.
 	Energy energy.Rules `json:"energy"`
 }
@@ -88,6 +98,11 @@ func (t *Thresholds) later() []laterLimit {
 		{"decode_share", &t.DecodeShare, 0.03, false},
 		{"ttft_share", &t.TTFTShare, 0.1, false},
 		{"ttft_s", &t.TTFTSeconds, 0.03, false},
+		{"overhead_s", &t.OverheadSeconds, 0.25, false},
+		{"backlog_share", &t.BacklogShare, 0.5, true},
+		{"drain_share", &t.DrainShare, 0.95, true},
+		{"untimed_share", &t.UntimedShare, 0.25, false},
+		{"hiccup_s", &t.HiccupSeconds, 0.025, false},
 	}
 }
 
