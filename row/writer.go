@@ -2,6 +2,7 @@ package row
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,7 @@ type Writer struct {
 	size    int64  // of the whole lines on disk
 	pending []byte // lines that a full disk has not taken yet
 	sealed  bool
+	aside   []string // the files that Amend keeps until it is done
 }
 
 // A View is a file that is rendered from the row when a bundle is sealed.
@@ -85,15 +87,28 @@ func Create(dir string) (*Writer, error) {
 	return w, nil
 }
 
-// CheckFree returns the error that Create would give for an occupied dir, without writing.
+// CheckFree returns the error that Create would give for a dir that is
+// occupied or cannot be written to. It leaves nothing behind.
 func CheckFree(dir string) error {
-	_, err := replaceable(dir)
-	return err
+	if _, err := replaceable(dir); err != nil {
+		return err
+	}
+	nearest := filepath.Clean(dir)
+	for _, err := os.Lstat(nearest); err != nil && nearest != filepath.Dir(nearest); _, err = os.Lstat(nearest) {
+		nearest = filepath.Dir(nearest)
+	}
+	// Only a trial tells, whatever the permissions say. Its name is litter's, which is in no row's way.
+	trial, err := os.CreateTemp(nearest, "._benchrow-")
+	if err != nil {
+		return fmt.Errorf("the row could not be written to %s: %s takes no new file: %w; choose another --out", dir, nearest, cmp.Or(errors.Unwrap(err), err))
+	}
+	return errors.Join(trial.Close(), os.Remove(trial.Name()))
 }
 
 // replaceable lists the files of a row in dir that measured nothing, and fails if dir holds anything else.
 func replaceable(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return isLitter(e.Name()) })
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || (err == nil && len(entries) == 0):
 		return nil, nil
@@ -104,9 +119,7 @@ func replaceable(dir string) ([]string, error) {
 	}
 	var names []string
 	for _, e := range entries {
-		if !isLitter(e.Name()) {
-			names = append(names, e.Name())
-		}
+		names = append(names, e.Name())
 	}
 	switch {
 	case neverBegan(dir, names):
@@ -285,6 +298,7 @@ func (w *Writer) writeSums(ctx context.Context) error {
 	for _, e := range entries {
 		path := filepath.Join(w.dir, e.Name())
 		switch {
+		case slices.ContainsFunc(w.aside, func(name string) bool { return e.Name() == asidePrefix+name }):
 		case atomicfile.IsTemporary(e.Name()): // left by a writer that was killed
 			if err := os.Remove(path); err != nil {
 				return err
@@ -308,7 +322,7 @@ func (w *Writer) writeSums(ctx context.Context) error {
 	if err := identity.WriteSums(&buf, sums); err != nil {
 		return err
 	}
-	return atomicfile.Write(filepath.Join(w.dir, SumsFile), buf.Bytes(), 0o644)
+	return w.putSums(buf.Bytes())
 }
 
 func (w *Writer) closeLog() {

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+
+	"github.com/benchrow/benchrow/internal/secret"
 )
 
 // health is the reply of /health, which needs no key.
@@ -53,7 +55,7 @@ func (i info) pairs() []string {
 	const most = 128
 	var list []string
 	for _, key := range slices.Sorted(maps.Keys(i)) {
-		if value := i.text(key); value != "" && len(list) < most && !isCredential(key) {
+		if value := i.text(key); value != "" && len(list) < most && !secret.IsSetting(key, value) {
 			list = append(list, quote(key)+"="+value)
 		}
 	}

@@ -35,7 +35,7 @@ func (e *engine) planAttached(ctx context.Context, setup *runner.Setup) (*runner
 		return nil, err
 	}
 	plan := &runner.Plan{Kind: Kind, Simulated: h.StandIn, WantsGPU: !h.StandIn, APIKey: given.apiKey, Model: row.Model{Name: quote(h.Model)}}
-	e.secrets, e.asked.threads = append(given.secrets(), spec.APIKey), spec.Threads
+	plan.Secrets, e.asked.threads = given.secrets(), spec.Threads
 	if running := e.identify(plan, setup.PID); running != nil {
 		given = running
 	}
@@ -130,7 +130,7 @@ func (e *engine) identify(plan *runner.Plan, pid int) *config {
 	for i := range plan.Findings {
 		plan.Findings[i] = row.NewFinding(row.CodeUnpinned, row.Warning, plan.Findings[i].Path, plan.Findings[i].Message)
 	}
-	e.secrets = append(e.secrets, c.secrets()...)
+	plan.Secrets = append(plan.Secrets, c.secrets()...)
 	e.detail.Executable, e.detail.Args, e.detail.EngineEnv, e.detail.Config = c.exe, c.args, pairs(c.env), c.path
 	e.detail.ServerKeys = c.resultKeys()
 	e.detail.SetupRule = setupRule(c.args, identity.ReadHost())

@@ -3,6 +3,7 @@ package strata
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -71,11 +72,11 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 		c.BytesPerRound = last.bytesPerRound()
 	}
 	e.readBack(&c, h, about, last)
-	c.Config = d.config(e.secrets)
+	c.Config = d.config()
 	c.Findings = append(c.Findings, e.news(settings.Shared, last)...)
 
 	var err error
-	c.Detail, err = d.marshal(e.secrets)
+	c.Detail, err = json.Marshal(d)
 	return c, err
 }
 

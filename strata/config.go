@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/secret"
 	"github.com/benchrow/benchrow/internal/strictjson"
 	"github.com/benchrow/benchrow/internal/textfile"
 )
@@ -133,19 +133,16 @@ func absolute(dir, path string) string {
 	return path
 }
 
-var credential = regexp.MustCompile(`(?i)(?:(?:^|[-_])(?:(?:api)?key|token)|secret|password|passwd)$`)
-
-func isCredential(name string) bool { return credential.MatchString(name) }
-
 // secrets lists the credentials that the config holds.
 func (c *config) secrets() []string {
 	list := []string{c.apiKey}
 	for name, value := range c.env {
-		if isCredential(name) {
+		if secret.IsSetting(name, value) {
 			list = append(list, value)
 		}
 	}
-	return list
+	// The arguments and the other variables may hold one too, as in a proxy's address.
+	return append(list, secret.Set{}.WithSettings(slices.Concat(c.args, pairs(c.env))...).Sought()...)
 }
 
 // sharedSettings is the file from which the server takes request defaults without being told to.
@@ -160,7 +157,7 @@ func (c *config) sharedSettings() string {
 func pairs(env map[string]string) []string {
 	var list []string
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		if !isCredential(name) {
+		if !secret.IsSetting(name, env[name]) {
 			list = append(list, name+"="+env[name])
 		}
 	}

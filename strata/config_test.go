@@ -155,20 +155,12 @@ func TestRowConfig(t *testing.T) {
 	}
 }
 
-func TestDetailHidesSecrets(t *testing.T) {
-	data, err := Detail{Args: []string{`--note=a"quoted"key`, "k", "--kv"}}.marshal([]string{`a"quoted"key`, "k", ""})
-	var got Detail
-	if err != nil || json.Unmarshal(data, &got) != nil || !slices.Equal(got.Args, []string{"--note=[secret]", "[secret]", "--kv"}) {
-		t.Errorf("%s, %v", data, err)
-	}
-}
-
 func TestConfigTellsArmsApart(t *testing.T) {
 	arm := func(dir, kv, card string) row.Config {
 		return Detail{
 			Args:      []string{"--pack", filepath.Join(t.TempDir(), dir, "iq3_s"), "--kv", kv},
 			EngineEnv: []string{visibleDevices + "=" + card}, ServerKeys: []string{"cwd=" + dir, "parallel=2"},
-		}.config(nil)
+		}.config()
 	}
 	if diff := cmp.Diff(arm("a", "int8", "GPU-a"), arm("b", "int8", "GPU-b")); diff != "" {
 		t.Errorf("one arm in two places: %s", diff)

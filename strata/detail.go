@@ -1,8 +1,6 @@
 package strata
 
 import (
-	"bytes"
-	"encoding/json"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -44,56 +42,9 @@ type Detail struct {
 	Mock bool `json:"mock,omitempty"`
 }
 
-// hide replaces secrets in a text. One of a few letters would match everywhere, and is hidden only as the whole text.
-func hide(text string, secrets []string) string {
-	for _, secret := range secrets {
-		if len(secret) >= 6 || (secret != "" && secret == text) {
-			text = strings.ReplaceAll(text, secret, "[secret]")
-		}
-	}
-	return text
-}
-
-// marshal writes the detail with the secrets hidden in every string.
-func (d Detail) marshal(secrets []string) (json.RawMessage, error) {
-	data, err := json.Marshal(d)
-	if err != nil {
-		return nil, err
-	}
-	var tree any
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if err := decoder.Decode(&tree); err != nil {
-		return nil, err
-	}
-	changed := false
-	var walk func(v any) any
-	walk = func(v any) any {
-		switch v := v.(type) {
-		case string:
-			text := hide(v, secrets)
-			changed = changed || text != v
-			return text
-		case []any:
-			for i := range v {
-				v[i] = walk(v[i])
-			}
-		case map[string]any:
-			for key := range v {
-				v[key] = walk(v[key])
-			}
-		}
-		return v
-	}
-	if tree = walk(tree); !changed {
-		return data, nil // with its keys in their own order
-	}
-	return json.Marshal(tree)
-}
-
 // config states what reaches the server only through its config file. Where a
 // file lies makes no other arm: the pins say what it holds.
-func (d Detail) config(secrets []string) row.Config {
+func (d Detail) config() row.Config {
 	keep := func(words []string, skip ...string) (kept []string) {
 		for _, word := range words {
 			if key, _, _ := strings.Cut(word, "="); slices.Contains(skip, key) {
@@ -102,7 +53,7 @@ func (d Detail) config(secrets []string) row.Config {
 			if filepath.IsAbs(word) {
 				word = filepath.Base(word)
 			}
-			kept = append(kept, hide(word, secrets))
+			kept = append(kept, word)
 		}
 		return kept
 	}

@@ -58,7 +58,7 @@ func (e *engine) planLaunch(setup *runner.Setup) (*runner.Plan, error) {
 
 	_, skip := own.env[noLargePages]
 	e.asked = asked{context: plan.ContextTokens, threads: spec.Threads, noLargePages: &skip}
-	e.secrets = slices.Concat(c.secrets(), (&config{env: spec.Env, apiKey: spec.APIKey}).secrets())
+	plan.Secrets = c.secrets()
 	e.engineLog = follower{path: filepath.Join(setup.Scratch, logName), parser: newParser()}
 	e.detail.Executable, e.detail.Args, e.detail.EngineEnv = c.exe, c.args, pairs(own.env)
 	e.detail.Config, e.detail.ServerKeys, e.detail.UnusedKeys = c.path, own.serverKeys(), own.unused

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/secret"
 	"github.com/benchrow/benchrow/internal/strictjson"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
@@ -52,7 +53,7 @@ func (c *config) forRow(setup *runner.Setup) *rowConfig {
 		c.args, r.unused = c.args.without(save), append(r.unused, save)
 	}
 	for key := range c.keys {
-		if isCredential(key) && key != "api_key" {
+		if secret.IsName(key) && key != "api_key" {
 			r.drop(key)
 		}
 	}
@@ -67,7 +68,7 @@ func (c *config) forRow(setup *runner.Setup) *rowConfig {
 	}
 
 	for name, value := range c.env {
-		if isCredential(name) {
+		if secret.IsSetting(name, value) {
 			r.unused = append(r.unused, "env."+name)
 		} else {
 			r.env[name] = value
@@ -138,14 +139,14 @@ func (r *rowConfig) serverKeys() []string {
 	elsewhere := []string{"exe", "args", "env", "log", "host", "port", "state", "responses_store_path"}
 	var list []string
 	for _, key := range slices.Sorted(maps.Keys(r.keys)) {
-		if slices.Contains(elsewhere, key) || isCredential(key) {
+		if slices.Contains(elsewhere, key) || secret.IsName(key) {
 			continue
 		}
 		var value bytes.Buffer
 		_ = json.Compact(&value, r.keys[key]) // it has been parsed before
 		tree, _ := strictjson.Parse(value.Bytes(), strictjson.Limits{})
 		if holdsCredential(tree) {
-			list = append(list, quote(key)+"=[secret]")
+			list = append(list, quote(key)+"="+secret.Hidden)
 		} else {
 			list = append(list, quote(key)+"="+quote(value.String()))
 		}
@@ -155,7 +156,7 @@ func (r *rowConfig) serverKeys() []string {
 
 func holdsCredential(v *strictjson.Value) bool {
 	return v != nil && (slices.ContainsFunc(v.Items, holdsCredential) ||
-		slices.ContainsFunc(v.Members, func(m strictjson.Member) bool { return isCredential(m.Key) || holdsCredential(m.Value) }))
+		slices.ContainsFunc(v.Members, func(m strictjson.Member) bool { return secret.IsName(m.Key) || holdsCredential(m.Value) }))
 }
 
 // inputs lists every file and folder that the user's config or the spec names, in case it lies under /tmp.

@@ -33,7 +33,6 @@ type engine struct {
 	// Settled by Plan.
 	detail  Detail
 	asked   asked
-	secrets []string
 	python  *python // nil for the stand-in and for a server that already runs
 	standIn bool
 	context int

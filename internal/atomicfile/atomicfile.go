@@ -10,11 +10,12 @@ import (
 	"strings"
 )
 
-const prefix = ".partial-"
+// Prefix opens the name of a temporary file.
+const Prefix = ".partial-"
 
 // IsTemporary reports whether a file of this name is one that Write leaves
 // behind if its process is killed.
-func IsTemporary(name string) bool { return strings.HasPrefix(name, prefix) }
+func IsTemporary(name string) bool { return strings.HasPrefix(name, Prefix) }
 
 // Write replaces the file at path with data, with exactly the permissions perm.
 // A reader, or a crash, sees the old content or the new and nothing between. On
@@ -36,7 +37,7 @@ func write(path string, data []byte, perm fs.FileMode) (err error) {
 		return errors.New("it exists and is not a regular file")
 	}
 	dir := filepath.Dir(path)
-	tmp, err := os.CreateTemp(dir, prefix+"*")
+	tmp, err := os.CreateTemp(dir, Prefix+"*")
 	if err != nil {
 		return err
 	}

@@ -122,7 +122,7 @@ func (s *supervisor) stopMeters(ctx context.Context, measured bool) {
 func (s *supervisor) seal(ctx context.Context) (*row.Row, error) {
 	s.phase = row.PhaseDerive
 	s.progress("recounting", 0, 0)
-	if err := s.folder.handOver(s.writer, s.secrets.hide); err != nil {
+	if err := s.folder.handOver(s.writer, s.secrets.hideSaid); err != nil {
 		s.finding(lostLog(err))
 	}
 

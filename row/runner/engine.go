@@ -86,6 +86,8 @@ type Plan struct {
 	Identified bool
 	// APIKey is sent as a bearer token, and kept out of the bundle; Spec.APIKey overrides it.
 	APIKey string
+	// Secrets are further values to keep out of the bundle, such as those in a config file.
+	Secrets []string
 
 	// ExpectedGPUBytes is the least GPU memory that the wholly resident model takes.
 	ExpectedGPUBytes int64

@@ -140,7 +140,7 @@ func (s *supervisor) claim(ctx context.Context, when row.Moment) error {
 		return cmp.Or(context.Cause(asking), err)
 	}
 	claim.When, claim.Residency.Verdict = when, cmp.Or(claim.Residency.Verdict, residency.Unknown)
-	s.secrets.hideIn(&claim.Claim)
+	s.secrets.hideIn(&claim)
 	if err := checkDetail(claim.Detail); err != nil {
 		claim.Detail = nil
 		s.finding(row.Finding{Code: row.CodeSettingUnread, Severity: row.Warning, Path: "/engine",
@@ -192,7 +192,7 @@ func (s *supervisor) logTail() string {
 		return ""
 	}
 	tail := (&Server{log: s.folder.log()}).Log(max(info.Size()-4096, 0))
-	lines := strings.FieldsFunc(s.secrets.hide(string(tail)), func(r rune) bool { return r == '\n' || r == '\r' })
+	lines := strings.FieldsFunc(s.secrets.hideSaid(string(tail)), func(r rune) bool { return r == '\n' || r == '\r' })
 	if len(lines) == 0 {
 		return ""
 	}

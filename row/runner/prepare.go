@@ -132,7 +132,7 @@ func (s *supervisor) adopt(ctx context.Context, setup *Setup) (err error) {
 	}
 	spec.ID = cmp.Or(spec.ID, fmt.Sprintf("%s-%s-%s", plan.Kind, time.Now().UTC().Format("20060102-150405"), strings.ToLower(rand.Text()[:4])))
 	spec.Out = cmp.Or(spec.Out, filepath.Join("rows", spec.ID))
-	s.secrets = findSecrets(slices.Concat(s.options.Command, plan.Command, spec.EngineArgs, s.environment()), spec.APIKey, plan.APIKey)
+	s.secrets = findSecrets(slices.Concat(s.options.Command, plan.Command, spec.EngineArgs, s.environment()), append([]string{spec.APIKey, plan.APIKey}, plan.Secrets...)...)
 	s.server.apiKey, s.server.secrets = cmp.Or(spec.APIKey, plan.APIKey), s.secrets
 	mark := workMark{ID: spec.ID, Bundle: absolute(spec.Out), Secrets: s.secrets.fingerprints()}
 	if err := errors.Join(row.CheckFree(spec.Out), s.folder.mark(mark)); err != nil {

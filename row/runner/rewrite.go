@@ -20,8 +20,8 @@ func views() []row.View { return []row.View{report.View()} }
 // Recount counts a sealed bundle's tokens with the vocabulary at model, a GGUF
 // file or a tokenizer folder, and derives its row again. That releases figures
 // that were withheld for want of a vocabulary. The bundle must verify, or the
-// error wraps [row.ErrInconsistent]; its signature is dropped. On an error about
-// the bundle or the model, nothing has changed.
+// error wraps [row.ErrInconsistent]; its signature is dropped. After an error
+// the bundle is as it was, unless the error wraps [ErrUnsealed].
 func Recount(ctx context.Context, dir, model string) (*Result, error) {
 	r, journal, err := row.Load(ctx, dir, row.VerifyOptions{})
 	if err != nil {
@@ -39,13 +39,20 @@ func Recount(ctx context.Context, dir, model string) (*Result, error) {
 		return nil, err
 	}
 	defer w.Close()
-	return reseal(ctx, dir, w, row.Event{Recount: recount})
+	if r, err = w.Amend(context.WithoutCancel(ctx), timed(w, row.Event{Recount: recount}), views()...); err != nil {
+		if !w.Sealed() {
+			return nil, unsealed(dir, err)
+		}
+		return nil, fmt.Errorf("%w; the bundle is as it was, so once that is mended, recount it again", err)
+	}
+	return &Result{Dir: dir, Row: r}, nil
 }
 
 // Recover closes the bundle of a row whose supervisor was killed. Every whole
 // line of the journal is kept, and the row is aborted unless it had reached
 // its end. It also removes what that row left behind. The error wraps
-// [ErrSealed] for a sealed bundle, and [row.ErrLive] for a row that still runs.
+// [ErrSealed] for a sealed bundle, [row.ErrLive] for a row that still runs,
+// and [row.ErrTooNew] for one of newer rules.
 func Recover(ctx context.Context, dir string) (*Result, error) {
 	defer func() {
 		// Whatever stays blocks nothing, and the next row sweeps again.
@@ -81,7 +88,17 @@ func Recover(ctx context.Context, dir string) (*Result, error) {
 			row.Event{Time: last, Finding: &why.finding},
 			row.Event{Time: last, End: &row.End{State: row.Aborted, LastPhase: r.LastPhase}})
 	}
-	return reseal(ctx, dir, w, events...)
+	if err = w.Append(timed(w, events...)...); err == nil {
+		r, err = w.Seal(context.WithoutCancel(ctx), views()...)
+	}
+	if err != nil {
+		return nil, unsealed(dir, err)
+	}
+	return &Result{Dir: dir, Row: r}, nil
+}
+
+func unsealed(dir string, err error) error {
+	return fmt.Errorf("%w: %w; once that is mended, run `benchrow recover %s`", ErrUnsealed, err, dir)
 }
 
 // recoverLogs takes the logs from the folder that a killed row left behind. A
@@ -96,11 +113,11 @@ func recoverLogs(w *row.Writer, start *row.Start) error {
 	if mark.ID != start.ID {
 		return nil
 	}
-	return folder.handOver(w, func(text string) string { return recognise(text, mark.Secrets).hide(text) })
+	return folder.handOver(w, func(text string) string { return recognise(text, mark.Secrets).hideSaid(text) })
 }
 
-// reseal appends events that come after the row's own clock has stopped, and seals.
-func reseal(ctx context.Context, dir string, w *row.Writer, events ...row.Event) (*Result, error) {
+// timed gives their times to events that come after the row's own clock has stopped.
+func timed(w *row.Writer, events ...row.Event) []row.Event {
 	journal := w.Journal()
 	for i := range events {
 		events[i].At = journal[len(journal)-1].At
@@ -108,13 +125,5 @@ func reseal(ctx context.Context, dir string, w *row.Writer, events ...row.Event)
 			events[i].Time = time.Now().UTC().Truncate(time.Millisecond)
 		}
 	}
-	err := w.Append(events...)
-	var r *row.Row
-	if err == nil {
-		r, err = w.Seal(context.WithoutCancel(ctx), views()...)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w; once that is mended, run `benchrow recover %s`", ErrUnsealed, err, dir)
-	}
-	return &Result{Dir: dir, Row: r}, nil
+	return events
 }

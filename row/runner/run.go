@@ -275,6 +275,8 @@ func (s *supervisor) release() {
 	defer s.pulse.stop()
 	if s.box != nil {
 		s.box.Close()
+	} else {
+		_, _ = sandbox.Sweep() // a launch does that by itself; what stays is in no one's way
 	}
 	if s.machine != nil {
 		s.machine.close()

@@ -220,15 +220,47 @@ func TestSecretsStayOutOfTheBundle(t *testing.T) {
 			r := parallel(t)
 			r.script, r.script.Noise, r.script.Write = script, "noise", []string{"$HOME/own.log"}
 			r.spec.APIKey = secrets[0]
-			r.spec.Env = map[string]string{"HF_TOKEN": secrets[1], "HTTPS_PROXY": "http://me:" + secrets[3] + "@proxy.invalid", "PLAIN": "kept-value"}
+			r.spec.Env = map[string]string{"HF_TOKEN": secrets[1], "HTTPS_PROXY": "http://me:" + secrets[3] + "@proxy.invalid", "PLAIN": "kept-value",
+				"DB_PASS": "db two words", "GH_PAT": "pat-3456", "MY_AUTH": "Zq7", "HEADERS": "Authorization: Bearer header-7890"}
 			r.spec.EngineArgs = []string{"--api-key", secrets[2], "--admin-password=" + secrets[4]}
 			r.options.Command = []string{"fake-row", "--api-key", secrets[0], "--env=HF_TOKEN=" + secrets[1], "--engine-arg", "--api-key", "--engine-arg", secrets[2]}
 			got := r.run().Lacks(row.CodeEnvMismatch)
-			got.Hides(append(secrets[:4:4], "long-xxx", "hf_env")...)
+			got.Hides(append(secrets[:4:4], "long-xxx", "hf_env", "db two", "pat-3456", "=Zq7", "header-7890")...)
 			if log := got.File("engine.log"); !strings.Contains(log, "HF_TOKEN=[secret]") || !strings.Contains(log, "PLAIN=kept-value") {
 				t.Errorf("the log is %q", log)
 			}
 		})
+	}
+}
+
+// telling is an arm whose claim states secrets: one of its plan, and some that nobody has named.
+type telling struct{ fakeengine.Engine }
+
+func (e *telling) Plan(ctx context.Context, setup *runner.Setup) (*runner.Plan, error) {
+	plan, err := e.Engine.Plan(ctx, setup)
+	if err == nil {
+		plan.Secrets = []string{`from"config`}
+	}
+	return plan, err
+}
+
+func (e *telling) Claim(ctx context.Context, server *runner.Server) (runner.Claim, error) {
+	c, err := e.Engine.Claim(ctx, server)
+	c.Config = row.Config{EngineArgs: []string{"--db-pass", "stated-1234", `--note=from"config`}, Env: []string{"GH_PAT=Zq7"}}
+	c.Detail = []byte(`{"args":["stated-1234","from\"config"],"api_key":"detail-5678","n":1}`)
+	c.Settings = append(c.Settings, row.Setting{Name: "A_TOKEN", Want: "wanted-9012", Got: new("other-3456")})
+	return c, err
+}
+
+func TestSecretsInAClaimAreHiddenAndAMismatchStaysOne(t *testing.T) {
+	r := parallel(t)
+	if _, err := runner.Run(t.Context(), &telling{}, r.spec, runner.Options{}); err != nil {
+		t.Fatal(err)
+	}
+	got := fakeengine.Verified(t, r.spec.Out).Has(row.CodeEnvMismatch, row.Error, "A_TOKEN")
+	got.Hides("stated-1234", `from\"config`, "=Zq7", "detail-5678", "wanted-9012", "other-3456")
+	if want := `{"args":["[secret]","[secret]"],"api_key":"[secret]","n":1}`; !strings.Contains(got.File(row.JournalFile), want) {
+		t.Errorf("the detail is %s", got.Engine.Detail)
 	}
 }
 

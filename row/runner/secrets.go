@@ -1,71 +1,33 @@
 package runner
 
 import (
-	"cmp"
 	"crypto/rand"
-	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/internal/secret"
 )
 
 // secrets are the values that must not reach a bundle.
-type secrets []string
-
-const (
-	hidden = "[secret]"
-	// leastSecret is the length from which a secret is sought in free text.
-	leastSecret = 6
-)
-
-var (
-	// secretName matches the flags and variables that carry a credential.
-	secretName = regexp.MustCompile(`(?i)(?:(?:^|[-_])(?:(?:api)?key|token)|secret|password|passwd)$`)
-	// urlPassword matches the password in an address, such as a proxy's.
-	urlPassword = regexp.MustCompile(`://[^/:@\s]*:([^/@\s]+)@`)
-)
+type secrets struct{ set secret.Set }
 
 // findSecrets looks through arguments and NAME=value pairs.
 func findSecrets(args []string, known ...string) secrets {
-	found := slices.Clone(known)
-	for i, arg := range args {
-		arg = strings.TrimPrefix(strings.TrimPrefix(arg, "--engine-arg="), "--env=")
-		name, value, joined := strings.Cut(arg, "=")
-		if !joined && strings.HasPrefix(name, "-") && i+1 < len(args) && !strings.HasPrefix(args[i+1], "-") {
-			value = args[i+1]
-		}
-		if secretName.MatchString(name) {
-			found = append(found, value)
-		}
-		if m := urlPassword.FindStringSubmatch(arg); m != nil {
-			found = append(found, m[1])
+	var unwrapped []string
+	for _, arg := range args {
+		if arg != "--engine-arg" {
+			unwrapped = append(unwrapped, strings.TrimPrefix(strings.TrimPrefix(arg, "--engine-arg="), "--env="))
 		}
 	}
-	found = slices.DeleteFunc(found, func(s string) bool { return s == "" })
-	slices.SortFunc(found, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	return slices.Compact(found)
+	return secrets{secret.Set{}.With(known...).WithSettings(unwrapped...)}
 }
 
-// hide replaces secrets in free text. One of a few letters would match
-// everywhere, and is hidden only where it stands as a whole value.
-func (s secrets) hide(text string) string {
-	for _, secret := range s {
-		switch {
-		case len(secret) >= leastSecret:
-			text = strings.ReplaceAll(text, secret, hidden)
-		case text == secret:
-			return hidden
-		case strings.Contains(text, ":"+secret+"@"):
-			text = strings.ReplaceAll(text, ":"+secret+"@", ":"+hidden+"@")
-		case strings.HasSuffix(text, "="+secret) && secretName.MatchString(strings.TrimSuffix(text, "="+secret)):
-			return strings.TrimSuffix(text, secret) + hidden
-		}
-	}
-	return text
-}
+// hide replaces the known secrets in a text.
+func (s secrets) hide(text string) string { return s.set.Hide(text) }
+
+// hideSaid covers what an engine wrote, which may give away secrets that nobody passed on.
+func (s secrets) hideSaid(text string) string { return s.set.WithFound(text).Hide(text) }
 
 func (s secrets) hideAll(list []string) []string {
 	out := slices.Clone(list)
@@ -76,20 +38,32 @@ func (s secrets) hideAll(list []string) []string {
 }
 
 // hideIn covers what an engine read back, which may be its whole environment.
-func (s secrets) hideIn(c *row.Claim) {
-	c.Version, c.Residency.Detail = s.hide(c.Version), s.hide(c.Residency.Detail)
+func (s secrets) hideIn(c *Claim) {
+	stated := slices.Concat(c.Config.EngineArgs, c.Config.Env, c.Config.Options)
+	for _, setting := range c.Settings {
+		if stated = append(stated, setting.Name+"="+setting.Want); setting.Got != nil {
+			stated = append(stated, setting.Name+"="+*setting.Got)
+		}
+	}
+	s.set = s.set.WithSettings(stated...).WithFound(string(c.Detail))
+
+	c.Version, c.Residency.Detail, c.Detail = s.hide(c.Version), s.hide(c.Residency.Detail), s.set.HideJSON(c.Detail)
+	c.Config.EngineArgs, c.Config.Env, c.Config.Options = s.hideAll(c.Config.EngineArgs), s.hideAll(c.Config.Env), s.hideAll(c.Config.Options)
 	c.Settings = slices.Clone(c.Settings)
 	for i, setting := range c.Settings {
 		hide := func(value string) string { return strings.TrimPrefix(s.hide(setting.Name+"="+value), setting.Name+"=") }
 		c.Settings[i].Want = hide(setting.Want)
 		if setting.Got != nil {
-			c.Settings[i].Got = new(hide(*setting.Got))
+			got := hide(*setting.Got)
+			if got == c.Settings[i].Want && *setting.Got != setting.Want {
+				got += "~2" // hiding must not turn a mismatch into a match
+			}
+			c.Settings[i].Got = &got
 		}
 	}
-	for _, secret := range s {
-		if quoted, err := json.Marshal(secret); err == nil && len(secret) >= leastSecret && c.Detail != nil {
-			c.Detail = json.RawMessage(secrets{string(quoted[1 : len(quoted)-1]), secret}.hide(string(c.Detail)))
-		}
+	c.Findings = slices.Clone(c.Findings)
+	for i, f := range c.Findings {
+		c.Findings[i].Message = s.hide(f.Message)
 	}
 }
 
@@ -103,17 +77,16 @@ type fingerprint struct {
 
 func (s secrets) fingerprints() []fingerprint {
 	var prints []fingerprint
-	for _, secret := range s {
-		if salt := rand.Text(); len(secret) >= leastSecret {
-			prints = append(prints, fingerprint{secret[0], len(secret), salt, identity.Sum([]byte(salt + secret))})
-		}
+	for _, value := range s.set.Sought() {
+		salt := rand.Text()
+		prints = append(prints, fingerprint{value[0], len(value), salt, identity.Sum([]byte(salt + value))})
 	}
 	return prints
 }
 
 // recognise returns the secrets that occur in text.
 func recognise(text string, prints []fingerprint) secrets {
-	var found secrets
+	var found []string
 	for _, p := range prints {
 		for i := 0; p.Length > 0 && p.Length <= len(text)-i; i++ {
 			if part := text[i : i+p.Length]; part[0] == p.First && identity.Sum([]byte(p.Salt+part)) == p.Sum {
@@ -122,5 +95,5 @@ func recognise(text string, prints []fingerprint) secrets {
 			}
 		}
 	}
-	return found
+	return secrets{secret.Set{}.With(found...)}
 }

@@ -222,7 +222,7 @@ func (s *Server) roundTrip(conn io.ReadWriter, method, path string, body io.Read
 	limited.N = maxStreamBytes
 	if response.StatusCode/100 != 2 {
 		text, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10)) // the status says enough
-		return nil, &StatusError{Status: response.StatusCode, Body: s.secrets.hide(string(text))}
+		return nil, &StatusError{Status: response.StatusCode, Body: s.secrets.hideSaid(string(text))}
 	}
 	return response.Body, nil
 }

@@ -126,7 +126,7 @@ func TestIDs(t *testing.T) {
 
 func TestLabelsAreDistinctAndHoldNoSecret(t *testing.T) {
 	s, err := Load(write(t, filepath.Join(t.TempDir(), "s.json"), `{"base": {"kind": "fake"}, "matrix": {
-		"model": ["/a/m.gguf", "/b/m.gguf"], "env.HF_TOKEN": ["hunter2", "hunter3"], "engine_args": [[], ["--api-key", "hunter4"]]}}`), arms("arm")...)
+		"model": ["/a/m.gguf", "/b/m.gguf"], "env.HF_TOKEN": ["hunter2", "hunter3"], "engine_args": [[], ["--api-key", "hunter4"], ["-H", "Authorization: Bearer hunter5"]], "env.DB_PASS": ["hunter6"]}}`), arms("arm")...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -136,7 +136,7 @@ func TestLabelsAreDistinctAndHoldNoSecret(t *testing.T) {
 			t.Errorf("%+v", j.Row)
 		}
 	}
-	if len(labels) != 8 {
+	if len(labels) != 12 {
 		t.Errorf("%v", labels)
 	}
 }

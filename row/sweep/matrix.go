@@ -10,6 +10,7 @@ import (
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/internal/secret"
 	"github.com/benchrow/benchrow/internal/textfile"
 	"github.com/benchrow/benchrow/internal/textfile/jsontree"
 )
@@ -199,20 +200,19 @@ func nest(path []string, v jsontree.Value) *jsontree.Value {
 
 const longestWord = 80
 
-// secret matches a key, a variable or a flag that carries a credential, with what follows it.
-var secret = regexp.MustCompile(`(?i)([-_]key|[-_]token|secret|password)[= ]`)
-
 // labelOf names a value in a label, which is published with the row.
 func labelOf(name string, v *jsontree.Value) string {
 	name, text := strings.TrimPrefix(name, "env."), cmp.Or(spell(v), "none")
 	switch {
-	case secret.MatchString(name + "=" + text):
+	case secret.IsSetting(name, text) || len(secret.Find(name+"="+text)) > 0 || slices.ContainsFunc(secret.Pairs(text, secret.IsName), isSecret):
 		return plain.Clip(name, longestWord) + "=#" + identity.Sum([]byte(text)).Short()[:4]
 	case name == "kind" || name == "label":
 		return plain.Clip(text, longestWord)
 	}
 	return plain.Clip(name+"="+text, longestWord)
 }
+
+func isSecret(p secret.Pair) bool { return secret.IsSetting(p.Name, p.Value) }
 
 func spell(v *jsontree.Value) string {
 	var words []string
