@@ -58,11 +58,13 @@ func shifted(spans []span, by int) []span {
 type redactor struct {
 	keepEnv  []string
 	learning bool
+	// Once done is closed, nothing more is found, and the caller must give up.
+	done <-chan struct{}
 
 	values   []value // in the order in which they were learnt
 	spelling map[value]string
 	shortFor map[string]string // a host's full name, by its first label
-	cards    []string          // the keys of the cards that a driver listed
+	cards    map[string]string // the keys of the cards that a driver listed, by each start of them
 	versions map[string]bool   // numbers that look like addresses, and are not
 	envNames map[string][]string
 	words    vocabulary
@@ -70,20 +72,30 @@ type redactor struct {
 	taken   map[string]bool // what looks like an alias in the input, and so cannot be one
 	aliases map[value]string
 	next    map[kind]int
-	needles []needle
+	needles needles
 	notes   []string
 
-	found  map[string][]span // a memo of find
-	origin map[string]string // the input behind each changed field
-	counts map[value]int     // in the bundle at hand
+	found  map[string][]span    // a memo of find
+	fields map[[2]string]string // what each changed field became, by its text before and after
+	alike  map[string]int       // how many fields were changed to each text
+	counts map[value]int        // in the bundle at hand
 }
 
 func newRedactor(keepEnv []string) *redactor {
 	return &redactor{
 		keepEnv: keepEnv, learning: true,
-		spelling: map[value]string{}, shortFor: map[string]string{}, versions: map[string]bool{}, envNames: map[string][]string{},
+		spelling: map[value]string{}, shortFor: map[string]string{}, cards: map[string]string{}, versions: map[string]bool{}, envNames: map[string][]string{},
 		taken: map[string]bool{}, aliases: map[value]string{}, next: map[kind]int{},
-		found: map[string][]span{}, origin: map[string]string{}, counts: map[value]int{},
+		found: map[string][]span{}, fields: map[[2]string]string{}, alike: map[string]int{}, counts: map[value]int{},
+	}
+}
+
+func (r *redactor) stopped() bool {
+	select {
+	case <-r.done:
+		return true
+	default:
+		return false
 	}
 }
 
@@ -157,13 +169,14 @@ func (r *redactor) distinct(before, after string) string {
 	if before == after {
 		return after
 	}
-	for n, name := 2, after; ; n++ {
-		if earlier, used := r.origin[name]; !used || earlier == before {
-			r.origin[name] = before
-			return name
+	change := [2]string{before, after}
+	if _, seen := r.fields[change]; !seen {
+		r.fields[change] = after
+		if r.alike[after]++; r.alike[after] > 1 {
+			r.fields[change] = fmt.Sprintf("%s~%d", after, r.alike[after])
 		}
-		name = fmt.Sprintf("%s~%d", after, n)
 	}
+	return r.fields[change]
 }
 
 // lower changes only ASCII letters, so that offsets stay the same.
@@ -191,10 +204,16 @@ func cardKey(uuid string) string {
 // gpu names a card by its UUID, or by the start of it, as CUDA allows.
 func (r *redactor) gpu(uuid string) value {
 	key := cardKey(uuid)
-	if i := slices.IndexFunc(r.cards, func(card string) bool { return strings.HasPrefix(card, key) }); i >= 0 && len(key) >= 4 && !slices.Contains(r.cards, key) {
-		key = r.cards[i]
+	return value{kindGPU, cmp.Or(r.cards[key], key)}
+}
+
+func (r *redactor) isCard(key string) bool { return key != "" && r.cards[key] == key }
+
+func (r *redactor) addCard(key string) {
+	for n := 4; n < min(len(key), 64); n++ {
+		r.cards[key[:n]] = cmp.Or(r.cards[key[:n]], key)
 	}
-	return value{kindGPU, key}
+	r.cards[key] = key
 }
 
 // bus names a slot, with a domain of any width or none.

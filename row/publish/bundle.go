@@ -59,6 +59,11 @@ func load(ctx context.Context, path string, o Options, validator *schema.Validat
 		return nil, fmt.Errorf("%s: %w; leave it out, or publish it with its mark by --allow-simulated", path, ErrSimulated)
 	}
 	s := &source{path: path, journal: journal}
+	for _, f := range r.Findings {
+		if f.Code == row.CodeSuperseded {
+			s.notes = append(s.notes, fmt.Sprintf("%s: %s: %s; the copy is under today's rules", path, f.Code, f.Message))
+		}
+	}
 	s.textsLeftOut = o.NoTexts || (r.Redacted != nil && r.Redacted.TextsLeftOut)
 	if s.figures, err = figuresOf(journal); err != nil {
 		return nil, err
@@ -91,7 +96,7 @@ func load(ctx context.Context, path string, o Options, validator *schema.Validat
 // redact passes a source through the redactor, and returns the files that the copy is to have.
 func (s *source) redact(r *redactor, noTexts bool) []attachment {
 	w := walker{r, s.quotes}
-	for i := range s.journal {
+	for i := 0; i < len(s.journal) && !r.stopped(); i++ {
 		w.walk(reflect.ValueOf(&s.journal[i]), "")
 	}
 	var files []attachment

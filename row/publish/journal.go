@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/secret"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/sandbox"
@@ -18,8 +19,8 @@ import (
 func (r *redactor) learnMachine(journal row.Journal) {
 	card := func(uuid string) {
 		// An imported row or a published copy may name its cards by aliases already.
-		if key := cardKey(uuid); !isNothing(uuid) && aliasShape.FindString(uuid) != uuid && key != "" && !slices.Contains(r.cards, key) {
-			r.cards = append(r.cards, key)
+		if key := cardKey(uuid); !secret.IsNothing(uuid) && aliasShape.FindString(uuid) != uuid && key != "" && !r.isCard(key) {
+			r.addCard(key)
 			r.learn(value{kindGPU, key}, uuid)
 		}
 	}
@@ -37,7 +38,7 @@ func (r *redactor) learnMachine(journal row.Journal) {
 	for _, e := range journal {
 		if e.Posture != nil {
 			for _, c := range e.Posture.Snapshot.Cards {
-				if card(c.UUID); !isNothing(c.BusID) {
+				if card(c.UUID); !secret.IsNothing(c.BusID) {
 					r.learn(bus(c.BusID), c.BusID)
 				}
 			}

@@ -1,15 +1,13 @@
 package publish
 
 import (
-	"encoding/json"
 	"fmt"
-	"net/url"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/benchrow/benchrow/internal/prose"
+	"github.com/benchrow/benchrow/internal/secret"
 	"github.com/benchrow/benchrow/schema"
 )
 
@@ -79,21 +77,6 @@ func (e edges) fits(text string, from, to int) bool {
 	return true
 }
 
-// in lists the places of the needle in a text that is in lower case.
-func (n needle) in(text string) []span {
-	var spans []span
-	for at := 0; ; at++ {
-		i := strings.Index(text[at:], n.text)
-		if i < 0 {
-			return spans
-		}
-		if at += i; n.edges.fits(text, at, at+len(n.text)) {
-			spans = append(spans, span{at + n.keep, at + len(n.text), n.value})
-			at += len(n.text) - 1
-		}
-	}
-}
-
 // edgesOf is as loose as a name allows without matching within a word or a digest.
 func edgesOf(name string) edges {
 	switch {
@@ -117,41 +100,6 @@ const generic = ` root user users admin administrator guest nobody default publi
 
 func isGeneric(name string) bool { return len(name) < 2 || strings.Contains(generic, " "+name+" ") }
 
-// A vocabulary is the text that a row has whoever ran it. A name that occurs
-// in it is also an ordinary word, and cannot be replaced wherever it stands.
-type vocabulary struct {
-	fixed    map[string]bool // keys, enums, codes and cures
-	hardware map[string]bool // the names of processors, cards and model families
-	models   map[string]bool
-}
-
-func addWord(set *map[string]bool, text string) {
-	if *set == nil {
-		*set = map[string]bool{}
-	}
-	(*set)[lower(text)] = true
-}
-
-func (w *vocabulary) has(n needle) bool {
-	in := func(set map[string]bool) bool {
-		for text := range set {
-			if len(n.in(text)) > 0 {
-				return true
-			}
-		}
-		return false
-	}
-	oneWord := only(n.text, letters+digits)
-	if oneWord && n.kind == kindHost {
-		for model := range w.models {
-			if found := n.in(path.Base(model)); len(found) > 0 && found[0].from == 0 {
-				return true
-			}
-		}
-	}
-	return in(w.fixed) || (oneWord && in(w.hardware)) || (n.kind == kindEnv && in(w.models))
-}
-
 // settle ends the learning: it names the aliases, and decides how widely each value is looked for.
 func (r *redactor) settle() {
 	for _, name := range schema.Names() {
@@ -159,6 +107,7 @@ func (r *redactor) settle() {
 		addWord(&r.words.fixed, string(text))
 	}
 	addWord(&r.words.fixed, strings.Join(prose.Words(), " "))
+	r.words.index()
 	for _, v := range r.values {
 		r.distinct(r.spelling[v], r.alias(v)) // the first spelling gets the plain alias
 		r.needlesOf(v)
@@ -169,23 +118,23 @@ func (r *redactor) settle() {
 
 func (r *redactor) needlesOf(v value) {
 	add := func(text string, e edges) {
-		n := needle{text: lower(text), edges: e, value: v, mustGo: true}
-		if text != "" && !slices.Contains(r.needles, n) {
-			r.needles = append(r.needles, n)
-		}
+		r.needles.add(needle{text: lower(text), edges: e, value: v, mustGo: true})
 	}
 	after := func(context, text string, e edges) {
-		r.needles = append(r.needles, needle{text: lower(context + text), keep: len(context), edges: e, value: v})
+		r.needles.add(needle{text: lower(context + text), keep: len(context), edges: e, value: v})
+	}
+	isRare := func(text string, least int) bool {
+		text = lower(text)
+		return len(text) >= least && !isGeneric(text) && (!only(text, digits+".") || len(text) >= 10) && (len(text) >= 4 || only(text, letters)) &&
+			!r.words.has(needle{text: text, edges: edgesOf(text), value: v})
 	}
 	// ifRare adds a text unless it is also something else, and reports whether it did.
 	ifRare := func(text string, least int) bool {
-		text = lower(text)
-		n := needle{text: text, edges: edgesOf(text), value: v}
-		if len(text) < least || isGeneric(text) || (only(text, digits+".") && len(text) < 10) || (len(text) < 4 && !only(text, letters)) || r.words.has(n) {
-			return false
+		rare := isRare(text, least)
+		if rare {
+			add(text, edgesOf(lower(text)))
 		}
-		add(text, n.edges)
-		return true
+		return rare
 	}
 	spelt := r.spelling[v]
 	switch v.kind {
@@ -208,9 +157,14 @@ func (r *redactor) needlesOf(v value) {
 				after(`\`, v.key, pathEdges)
 			}
 		}
+		// A first name or a surname may stand alone, though in a text it may be anybody's.
+		for _, part := range namesIn(spelt) {
+			if isRare(part, 3) {
+				after("", part, edgesOf(lower(part)))
+			}
+		}
 	case kindHome:
-		after(v.key[:1], v.key[1:], rootEdges)
-		r.needles[len(r.needles)-1].mustGo = !isGeneric(lower(path.Base(v.key)))
+		r.needles.add(needle{text: lower(v.key), keep: 1, edges: rootEdges, value: v, mustGo: !isGeneric(lower(path.Base(v.key)))})
 	case kindGPU:
 		bare := strings.TrimPrefix(lower(spelt), "gpu-")
 		if len(v.key) >= 16 {
@@ -226,16 +180,14 @@ func (r *redactor) needlesOf(v value) {
 			add(spelt, wordEdges)
 		}
 	case kindAddress:
-		add(spelt, numberEdges)
-		if r.versions[spelt] {
-			r.needles = r.needles[:len(r.needles)-1]
+		if !r.versions[spelt] {
+			add(spelt, numberEdges)
 		}
 	case kindHidden:
 		add(spelt, anywhere)
 	case kindSecret, kindKey, kindCgroup:
-		quoted, _ := json.Marshal(spelt)
-		for _, text := range slices.Concat([]string{spelt, url.QueryEscape(spelt), string(quoted[1 : len(quoted)-1])}, strings.Split(spelt, ",")) {
-			ifRare(text, 6)
+		for _, text := range secret.Spellings(spelt) {
+			ifRare(text, secret.Least)
 		}
 	case kindEnv:
 		for _, name := range r.envNames[v.key] {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/benchrow/benchrow/internal/secret"
 )
 
 // A pattern finds private values by their shape or their place in a line.
@@ -32,11 +34,8 @@ const (
 )
 
 var patterns = []pattern{
-	{[]string{"home", "users", "media", "of-"}, regexp.MustCompile(`(?:` + slash + `(?:home|Users|run/media)` + slash + `|(?i:\b[a-z]:` + slash + `users)` + slash + `|/pytest-of-)(` + userShape + `)((?: [\pL.]+){1,3}\\)?`), readHome, true},
+	{[]string{"home", "users", "media", "of-"}, homeShape, readHome, true},
 	{[]string{"gpu-", "mig-"}, regexp.MustCompile(`(?i)(?:gpu|mig)-[0-9a-f]{4,}(?:-[0-9a-f]+){0,4}`), readGPU, true},
-	{[]string{"sk-", "hf_", "gh", "github_pat", "xox", "akia", "eyj"}, regexp.MustCompile(`\b(sk-[\w-]{16,}|hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|xox[abpr]-[\w-]{10,}|AKIA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)`), group(kindSecret), true},
-	{[]string{"authorization"}, regexp.MustCompile(`(?i)authorization\\?["']?\s*[:=][\s\\"'\[]*(?:(?:bearer|basic|token|digest)\s+)?([^\s"'\\\],]+)`), readSecret, false},
-	{[]string{"bearer"}, regexp.MustCompile(`(?i)\bbearer\s+([\w.~+/=-]*\d[\w.~+/=-]*|[\w.~+/=-]{16,})`), readSecret, false},
 	{[]string{" aaaa"}, regexp.MustCompile(`(?:ssh-(?:ed25519|rsa|dss)|ecdsa-sha2-\w+)\S* (AAAA[\w+/=]+)`), group(kindKey), false},
 	{[]string{"://"}, regexp.MustCompile(`://(?:([^\s/"'\\]+)@)?(` + hostShape + `|\[[0-9A-Fa-f:.]+\])`), readURL, false},
 	{[]string{"@"}, regexp.MustCompile(`([\w.+-]+)@(` + hostShape + `)`), readAt, false},
@@ -45,8 +44,6 @@ var patterns = []pattern{
 	{[]string{"user-", "user@", "/user/"}, regexp.MustCompile(`(?:/run/user/(\d+)|user-(\d+)\.slice|user@(\d+)\.service)`), readUID, false},
 	{[]string{"benchrow-"}, regexp.MustCompile(`\b(benchrow-\d+-\d+-[A-Za-z0-9]{8})\b`), group(kindCgroup), false},
 }
-
-var privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)`)
 
 // find lists the private values in a text: those that patterns show, and
 // after the learning those that are known. With asText, it is a prompt or an
@@ -59,9 +56,16 @@ func (r *redactor) find(text string, asText bool) []span {
 	if r.learning {
 		r.reserve(text)
 	}
+	findSecrets := secret.Find
+	if asText {
+		findSecrets = secret.FindFormats
+	}
 	var spans []span
 	low, at := lower(text), 0
 	for line := range strings.Lines(text) {
+		if r.stopped() {
+			return nil
+		}
 		lowLine := low[at : at+len(line)]
 		for _, p := range patterns {
 			if (p.inTexts || !asText) && slices.ContainsFunc(p.hints, func(hint string) bool { return strings.Contains(lowLine, hint) }) {
@@ -75,17 +79,11 @@ func (r *redactor) find(text string, asText bool) []span {
 		}
 		at += len(line)
 	}
-	if strings.Contains(text, "PRIVATE KEY-----") {
-		for _, m := range privateKey.FindAllStringIndex(text, -1) {
-			spans = append(spans, span{m[0], m[1], value{kindSecret, text[m[0]:m[1]]}})
-		}
-	}
-	for _, n := range r.needles {
-		if n.mustGo || !asText {
-			for _, s := range n.in(low) {
-				if spans = append(spans, s); s.kind == kindHost || s.kind == kindAddress {
-					spans = append(spans, portAfter(text, s.to)...)
-				}
+	spans = append(spans, secrets(text, findSecrets(text))...)
+	for _, m := range r.needles.in(low) {
+		if m.mustGo || !asText {
+			if spans = append(spans, m.span()); m.kind == kindHost || m.kind == kindAddress {
+				spans = append(spans, portAfter(text, m.span().to)...)
 			}
 		}
 	}
@@ -96,25 +94,13 @@ func (r *redactor) find(text string, asText bool) []span {
 	return spans
 }
 
-func readHome(_ *redactor, line string, m []int) []span {
-	to := m[3]
-	if m[4] >= 0 && strings.Contains(line[m[0]:m[2]], `\`) { // a name with spaces, on Windows
-		to = m[5] - 1
-	}
-	return []span{{m[2], to, user(line[m[2]:to])}}
-}
-
 func readGPU(r *redactor, line string, m []int) []span {
 	v := r.gpu(line[m[0]:m[1]])
 	// Short of a whole UUID, it could be a label such as gpu-4090.
-	if len(v.key) < 32 && (!slices.Contains(r.cards, v.key) || (m[1] < len(line) && isWord(line[m[1]]))) {
+	if len(v.key) < 32 && (!r.isCard(v.key) || (m[1] < len(line) && isWord(line[m[1]]))) {
 		return nil
 	}
 	return []span{{m[0], m[1], v}}
-}
-
-func readSecret(_ *redactor, line string, m []int) []span {
-	return shifted(secret(line[m[2]:m[3]]), m[2])
 }
 
 func readUID(_ *redactor, line string, m []int) []span {
@@ -125,14 +111,11 @@ func readUID(_ *redactor, line string, m []int) []span {
 func readURL(r *redactor, line string, m []int) []span {
 	spans := r.hostAt(line, m[4], m[5])
 	if m[2] >= 0 {
-		name, password, both := strings.Cut(line[m[2]:m[3]], ":")
-		switch {
-		case !both:
-			spans = append(spans, shifted(secret(name), m[2])...)
-		case name != "":
+		// The password is a secret like any other, and so is a lone name in a web address.
+		name, _, both := strings.Cut(line[m[2]:m[3]], ":")
+		if !secret.IsNothing(name) && (both || !strings.HasSuffix(strings.TrimSuffix(line[:m[0]], "s"), "http")) {
 			spans = append(spans, span{m[2], m[2] + len(name), user(name)})
 		}
-		spans = append(spans, shifted(secret(password), m[3]-len(password))...)
 	}
 	return spans
 }
@@ -168,7 +151,7 @@ func (r *redactor) hostAt(line string, from, to int) []span {
 		return append(spans, address(addr, from, to)...)
 	}
 	public := slices.ContainsFunc(publicHosts, func(host string) bool { return strings.HasSuffix("."+lower(name), "."+host) })
-	if !r.knows(r.host(name)) && (public || name[0] == '[' || only(name, digits+".") || isNothing(name)) {
+	if !r.knows(r.host(name)) && (public || name[0] == '[' || only(name, digits+".") || secret.IsNothing(name)) {
 		return spans
 	}
 	return append(spans, span{from, to, r.host(name)})

@@ -35,6 +35,8 @@ var redactions = [][2]string{
 	{`args ['--api-key', 'k1'] {\"api_key\":\"k2\"} map[Authorization:[Basic dTpw]]`, `args ['--api-key', 'secret-1'] {\"api_key\":\"secret-2\"} map[Authorization:[Basic secret-0]]`},
 	{"first sk-0123456789abcdefghij\n-----BEGIN X PRIVATE KEY-----\nabc\n-----END X PRIVATE KEY-----\n", "first secret-0\nsecret-1\n"},
 	{"a/b+c=d1 is --api-key a/b+c=d1 or a%2Fb%2Bc%3Dd1", "secret-0 is --api-key secret-0 or secret-0"},
+	{"OLLAMA_AUTH=FAKE011x DB_PASS=p1 GH_PAT=p2 MYSQL_PWD=p3 apiKey: p4", "OLLAMA_AUTH=secret-0 DB_PASS=secret-1 GH_PAT=secret-2 MYSQL_PWD=secret-3 apiKey: secret-4"},
+	{`{"env":["OLLAMA_AUTH=FAKE011x","LLAMA_TOKEN_A=abc","GGML_PIN=4711","my_token=q","OLLAMA_AUTH=1","STRATA_PIN=1"]}`, `{"env":["OLLAMA_AUTH=secret-0","LLAMA_TOKEN_A=value-0","GGML_PIN=value-1","my_token=secret-1","OLLAMA_AUTH=1","STRATA_PIN=1"]}`},
 	{"host-0 is not quillon", "host-0 is not host-1"},
 	{`{"env":["A=b c","KEPT=d","OMP_NUM_THREADS=8","OLLAMA_NOTE=a long note","A_KEY=1"]}`, `{"env":["A=value-0","KEPT=d","OMP_NUM_THREADS=8","OLLAMA_NOTE=value-1","A_KEY=secret-0"]}`},
 	{`["--api-key","a b","--port","80","--engine-arg=--api-key","--engine-arg=c","--env=B=x"]`, `["--api-key","secret-0","--port","port-0","--engine-arg=--api-key","--engine-arg=secret-1","--env=B=value-0"]`},
@@ -56,10 +58,34 @@ func TestWhatOnlyLooksPrivateStays(t *testing.T) {
 		`key=qwen3.attention.key_length EOS token = 2 '</s>' bos_token: "<s>" max_tokens=5 --api-key-file f --no-host --mlock`,
 		"map[OLLAMA_API_KEY: OLLAMA_NOPRUNE:true] CUDA_Host buffer, host: pinned, user: Hello, support: 1, report=2",
 		"golang.org/x/sys@v0.1.0 model@sha256:ab getty@tty1.service https://github.com/a/b app://* /proc/1/root marisolution",
+		"HF_TOKEN=[secret] --api-key [secret], map[A_KEY:[secret]] Authorization: Bearer [secret] https://[secret]@github.com ?token=[secret]&n=1 B_KEY=[secret]~2 --api-key secret-0",
+		`{"env": ["HF_TOKEN=[secret]", "A_KEY=secret-0"], "args": ["--api-key", "[secret]", "--api-key=[secret]"], "Authorization": "Bearer [secret]"}`,
 		`{"api_key": "", "uuid": "", "version": "2.3.4.5", "eos_token": "<|im_end|>", "bus": "withheld-2026-10-14", "n": 1.0}`,
 	} {
 		if got := redacted(machine, text); got != text {
 			t.Errorf("%s\nbecame %s", text, got)
+		}
+	}
+}
+
+func TestAHomeFolderIsReplacedWhole(t *testing.T) {
+	for text, want := range map[string]string{
+		"/mnt/c/Users/Ines Okonkwo/m.gguf, by Okonkwo":    "/mnt/c/Users/user-1/m.gguf, by user-1",
+		"/mnt/c/users/ines okonkwo/m.gguf":                "/mnt/c/users/user-1/m.gguf",
+		"C:/Users/Ana Maria de la Cruz y Soto/m":          "C:/Users/user-1/m",
+		`C:\Users\Jean-Luc O'Brien-Smith 2 (Work)\m`:      `C:\Users\user-1\m`,
+		`'/Users/Sean O'\''Brien/m'`:                      "'/Users/user-1/m'",
+		`/c/Users/Ines\ Okonkwo/m /Users/Okonkwo, Ines/m`: "/c/Users/user-1/m /Users/user-2/m",
+		"file:///Users/Ren%C3%A9e%20Okonkwo/m":            "file:///Users/user-1/m",
+		"HOME=/mnt/c/Users/ines okonkwo":                  "HOME=/mnt/c/Users/user-1",
+		`dir="/home/ines okonkwo" n=1`:                    `dir="/home/user-1" n=1`,
+		"in /Users/Ines van Okonkwo it failed\n":          "in /Users/user-1 it failed\n",
+		"/home/marisol Okonkwo/m":                         "/home/user-1/m",
+		"/home/marisol has models/a, /home/bert -m x/y":   "/home/user-0 has models/a, /home/user-1 -m x/y",
+		"no /Users/bert because it failed: bert's /a\n":   "no /Users/user-1 because it failed: user-1's /a\n",
+	} {
+		if got := redacted(machine, text); got != want {
+			t.Errorf("%s\n got %s\nwant %s", text, got, want)
 		}
 	}
 }

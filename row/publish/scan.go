@@ -1,6 +1,8 @@
 package publish
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"io/fs"
 	"os"
@@ -13,10 +15,10 @@ import (
 
 // scan looks through every name and file of a site for the values that were
 // replaced, without regard to what the file is or where a value stands.
-func (r *redactor) scan(dir string) error {
+func (r *redactor) scan(ctx context.Context, dir string) error {
 	site := os.DirFS(dir)
 	return fs.WalkDir(site, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil || entry.IsDir() {
 			return err
 		}
 		data, err := fs.ReadFile(site, name)
@@ -27,14 +29,12 @@ func (r *redactor) scan(dir string) error {
 		// of letters may be a word of it. The journals are held to every name.
 		worded := path.Dir(name) == "." || (slices.Contains(derivedFiles, path.Base(name)) && path.Base(name) != row.JournalFile)
 		text := lower(name + "\n" + string(data))
-		for _, n := range r.needles {
+		for _, n := range r.needles.in(text) {
 			if !n.mustGo || (worded && (n.kind == kindHost || n.kind == kindUser) && only(n.text, letters)) {
 				continue
 			}
-			if found := n.in(text); len(found) > 0 {
-				return fmt.Errorf("%w: the %s %q would be left in line %d of %s, at a place that cannot be changed",
-					ErrPrivate, n.kind.name, shown(n.kind, r.spelling[n.value]), strings.Count(text[:found[0].from], "\n"), name)
-			}
+			return fmt.Errorf("%w: the %s %q would be left in line %d of %s, at a place that cannot be changed",
+				ErrPrivate, n.kind.name, shown(n.kind, r.spelling[n.value]), strings.Count(text[:n.at], "\n"), name)
 		}
 		return nil
 	})

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
+	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/compare"
 	"github.com/benchrow/benchrow/row/report"
@@ -83,7 +83,8 @@ func Site(ctx context.Context, paths []string, o Options) (*Result, error) {
 	if err := o.check(paths); err != nil {
 		return nil, err
 	}
-	p := &publisher{Options: o, redactor: newRedactor(o.KeepEnv), total: map[value]int{}, result: Result{Dir: o.Out}}
+	p := &publisher{Options: o, redactor: newRedactor(o.KeepEnv), total: map[value]int{}, folders: folders{}, result: Result{Dir: o.Out}}
+	p.done = ctx.Done()
 	if err := p.read(ctx, paths); err != nil {
 		return nil, err
 	}
@@ -130,12 +131,14 @@ type publisher struct {
 	validator schema.Validator
 	sources   []*source
 	total     map[value]int
+	folders   folders
 	result    Result
 }
 
 // read verifies the originals, and learns what is private in any of them.
 func (p *publisher) read(ctx context.Context, paths []string) error {
 	var problems []error
+	seen := map[identity.Digest]bool{}
 	for _, path := range paths {
 		s, err := load(ctx, path, p.Options, &p.validator)
 		switch {
@@ -143,10 +146,10 @@ func (p *publisher) read(ctx context.Context, paths []string) error {
 			return context.Cause(ctx)
 		case err != nil:
 			problems = append(problems, err)
-		case slices.ContainsFunc(p.sources, func(other *source) bool { return other.sums == s.sums }):
+		case seen[s.sums]:
 			p.result.Notes = append(p.result.Notes, path+" repeats an earlier bundle, and was published once")
 		default:
-			p.sources = append(p.sources, s)
+			p.sources, seen[s.sums] = append(p.sources, s), true
 			p.learnMachine(s.journal)
 		}
 	}
@@ -170,6 +173,9 @@ func (p *publisher) read(ctx context.Context, paths []string) error {
 		} else if err := p.checkTexts(s.journal); err != nil {
 			problems = append(problems, fmt.Errorf("%s: %w", s.path, err))
 		}
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
 	}
 	return errors.Join(problems...)
 }
@@ -178,6 +184,9 @@ func (p *publisher) read(ctx context.Context, paths []string) error {
 func (p *publisher) copy(ctx context.Context, s *source, site string) error {
 	clear(p.counts)
 	files := s.redact(p.redactor, p.NoTexts)
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
 	redaction := &row.Redaction{TextsLeftOut: s.textsLeftOut}
 	for _, one := range p.replacements(p.counts) {
 		redaction.Replaced = append(redaction.Replaced, one.Replacement)
@@ -185,9 +194,7 @@ func (p *publisher) copy(ctx context.Context, s *source, site string) error {
 	for v, n := range p.counts {
 		p.total[v] += n
 	}
-	folder := folderName(s.journal[0].Start.ID, func(name string) bool {
-		return slices.ContainsFunc(p.result.Rows, func(other Published) bool { return lower(other.Folder) == lower(name) })
-	})
+	folder := p.folders.name(s.journal[0].Start.ID)
 	dir := filepath.Join(site, folder)
 	if err := s.seal(ctx, dir, files, redaction); err != nil {
 		return err
@@ -222,10 +229,13 @@ func (p *publisher) finish(ctx context.Context, site string) error {
 	); err != nil {
 		return err
 	}
-	if err := p.scan(site); err != nil {
+	if err := p.scan(ctx, site); err != nil {
 		return err
 	}
 	for _, one := range p.result.Rows {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
 		dir := filepath.Join(site, one.Folder)
 		if p.SignKey != "" {
 			if err := sign(ctx, dir, p.SignKey); err != nil {

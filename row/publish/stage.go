@@ -11,13 +11,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/atomicfile"
+	"github.com/benchrow/benchrow/internal/filelock"
+	"github.com/benchrow/benchrow/internal/safefile"
 	"github.com/benchrow/benchrow/row"
 )
 
-// checkFree refuses a folder that holds anything, or that lies within one of the bundles.
+// checkFree refuses a folder that holds anything but what a killed publish
+// left, which it clears, or that lies within one of the bundles.
 func checkFree(out string, bundles []string) error {
+	clearStages(filepath.Dir(filepath.Clean(out)), false)
+	clearStages(out, true)
 	entries, err := os.ReadDir(out)
-	switch {
+	switch i := slices.IndexFunc(entries, isStage); {
+	case i >= 0:
+		return fmt.Errorf("%w: another publish seems to be writing to %s; wait for it, or if there is none, delete %s", row.ErrOccupied, out, filepath.Join(out, entries[i].Name()))
 	case len(entries) > 0:
 		return fmt.Errorf("%w: %s holds other files, and a site is never overwritten; choose a new or empty folder", row.ErrOccupied, out)
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
@@ -38,34 +46,103 @@ func checkFree(out string, bundles []string) error {
 	return nil
 }
 
-// A stage is where a site is built, out of sight and on the file system of its place.
+// A stage is where a site is built, out of sight and on the file system of its
+// place. Whoever has one holds its lock, which ends with the process.
 type stage struct {
 	out, private, dir string
 	within            bool // out is an empty folder that exists, perhaps a mount or somebody's working folder
+	lock              *os.File
 }
 
-func newStage(out string) (*stage, error) {
-	s := &stage{out: filepath.Clean(out)}
-	parent := filepath.Dir(s.out)
-	if _, err := os.Stat(s.out); err == nil {
-		parent, s.within = s.out, true
+const (
+	stagePrefix = ".benchrow-publish-"
+	// movesFile lists the site's entries while they are moved out of the stage one by one.
+	movesFile = "moves"
+)
+
+func isStage(e fs.DirEntry) bool { return e.IsDir() && strings.HasPrefix(e.Name(), stagePrefix) }
+
+func newStage(out string) (s *stage, err error) {
+	out = filepath.Clean(out)
+	parent := filepath.Dir(out)
+	if _, err := os.Stat(out); err == nil {
+		parent = out
 	}
-	err := os.MkdirAll(parent, 0o777)
-	if err == nil {
-		s.private, err = os.MkdirTemp(parent, ".benchrow-publish-")
+	if err = os.MkdirAll(parent, 0o777); err == nil {
+		for range 3 { // another publish may clear a stage in the instant before it is locked
+			if s, err = makeStage(parent); err == nil {
+				s.out, s.within = out, parent == out
+				return s, nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("cannot make the site's folder: %w", err)
+}
+
+func makeStage(parent string) (*stage, error) {
+	private, err := os.MkdirTemp(parent, stagePrefix)
+	if err != nil {
+		return nil, err
+	}
+	s, err := openStage(private)
+	if err != nil {
+		_ = os.Remove(private)
+		return nil, err
+	}
+	if err = filelock.Try(s.lock); !errors.Is(err, filelock.ErrLocked) { // some file systems have no locks
+		err = os.Mkdir(s.dir, 0o777)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot make the site's folder: %w", err)
-	}
-	s.dir = filepath.Join(s.private, "site")
-	if err := os.Mkdir(s.dir, 0o777); err != nil {
 		s.remove()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *stage) remove() { _ = os.RemoveAll(s.private) }
+func openStage(private string) (*stage, error) {
+	lock, err := os.OpenFile(filepath.Join(private, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	return &stage{out: filepath.Dir(private), private: private, dir: filepath.Join(private, "site"), lock: lock}, err
+}
+
+// clearStages removes the stages in dir whose process is gone. One that had
+// moved out a part of its site takes that along, and goes only if dir isOut.
+func clearStages(dir string, isOut bool) {
+	entries, _ := os.ReadDir(dir) // no folder, nothing to clear
+	for _, e := range slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !isStage(e) }) {
+		s, err := openStage(filepath.Join(dir, e.Name()))
+		if err != nil {
+			continue
+		}
+		if filelock.Try(s.lock) == nil && (isOut || len(s.moved()) == 0) {
+			s.remove()
+		} else {
+			s.lock.Close()
+		}
+	}
+}
+
+// moved lists the entries that have left the stage, unless all have: then the site is whole.
+func (s *stage) moved() []string {
+	if left, _ := os.ReadDir(s.dir); len(left) == 0 {
+		return nil
+	}
+	moves, _ := safefile.Read(filepath.Join(s.private, movesFile), 16<<20) // no list, no moves
+	return slices.DeleteFunc(strings.Fields(string(moves)), func(name string) bool {
+		_, err := os.Lstat(filepath.Join(s.dir, name))
+		return err == nil || name != filepath.Base(name) || !filepath.IsLocal(name)
+	})
+}
+
+// remove takes away the stage, and any part of a site that has left it.
+func (s *stage) remove() {
+	for _, name := range s.moved() {
+		_ = os.RemoveAll(filepath.Join(s.out, name))
+	}
+	_ = os.Remove(filepath.Join(s.private, movesFile))
+	_ = os.RemoveAll(s.dir)
+	s.lock.Close()
+	_ = os.RemoveAll(s.private)
+}
 
 func (s *stage) commit(ctx context.Context) error {
 	if err := context.Cause(ctx); err != nil {
@@ -81,11 +158,15 @@ func (s *stage) commit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for i, e := range entries {
-		if err := os.Rename(filepath.Join(s.dir, e.Name()), filepath.Join(s.out, e.Name())); err != nil {
-			for _, moved := range entries[:i] {
-				err = errors.Join(err, os.RemoveAll(filepath.Join(s.out, moved.Name())))
-			}
+	var names []string
+	for _, e := range entries {
+		names = append(names, e.Name())
+	}
+	if err := atomicfile.Write(filepath.Join(s.private, movesFile), []byte(strings.Join(names, "\n")), 0o600); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := os.Rename(filepath.Join(s.dir, name), filepath.Join(s.out, name)); err != nil {
 			return err
 		}
 	}
@@ -97,17 +178,22 @@ var (
 	deviceName   = regexp.MustCompile(`^(?:com|lpt)\d$`)
 )
 
-// folderName makes of a row's id a name that is safe on any system and in a
+// folders holds the names that are taken, in lower case, each with the last number that was tried after it.
+type folders map[string]int
+
+// name makes of a row's id a free name that is safe on any system and in a
 // URL. It has no dot, so it is never that of a zip or of the site's own files.
-func folderName(id string, taken func(string) bool) string {
+func (taken folders) name(id string) string {
 	name := strings.Trim(unsafeInName.ReplaceAllString(id, "-"), "-_")
 	name = name[:min(len(name), 80)]
 	if slices.Contains([]string{"", "con", "prn", "aux", "nul"}, lower(name)) || deviceName.MatchString(lower(name)) {
 		name = strings.TrimSuffix("row-"+name, "-")
 	}
 	free := name
-	for n := 2; taken(free); n++ {
-		free = fmt.Sprintf("%s-%d", name, n)
+	for taken[lower(free)] > 0 {
+		taken[lower(name)]++
+		free = fmt.Sprintf("%s-%d", name, taken[lower(name)])
 	}
+	taken[lower(free)] = 1
 	return free
 }
