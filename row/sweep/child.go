@@ -34,7 +34,7 @@ func findArm(name string) (string, error) {
 
 // launch runs the before-command and then the arm, which writes its bundle to
 // out. started says whether the arm got to try.
-func (s *Sweep) launch(ctx context.Context, f folder, j job, out string) (started bool, err error) {
+func (s *Sweep) launch(ctx context.Context, f folder, j job, out string, left *leftovers) (started bool, err error) {
 	log, err := os.OpenFile(f.log(j.ID), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return false, err
@@ -50,43 +50,37 @@ func (s *Sweep) launch(ctx context.Context, f folder, j job, out string) (starte
 		fmt.Fprintln(log, err)
 		return false, err
 	}
-	run := func(what string, cmd *exec.Cmd) error {
-		cmd.Dir, cmd.Stdout, cmd.Stderr = s.plan.WorkDir, log, log
-		if err := cmd.Run(); err != nil {
+	explain := func(what string, err error) error {
+		if err != nil {
 			err = fmt.Errorf("%s failed (%w)%s", what, err, lastLine(log))
 			fmt.Fprintln(log, "==", err)
-			return err
 		}
-		return nil
+		return err
 	}
 
 	if s.plan.Before != "" {
-		// It stays in the terminal's process group, so that sudo can ask for a password.
-		before := exec.CommandContext(ctx, "sh", "-ec", s.plan.Before)
-		before.Cancel = func() error { return before.Process.Signal(syscall.SIGTERM) }
-		before.WaitDelay = 10 * time.Second
-		before.Env = append(os.Environ(), "BENCHROW_ROW="+j.ID, "BENCHROW_KIND="+j.Kind, "BENCHROW_LABEL="+j.Label)
+		env := append(os.Environ(), "BENCHROW_ROW="+j.ID, "BENCHROW_KIND="+j.Kind, "BENCHROW_LABEL="+j.Label)
 		for name, value := range j.cell.Variables {
-			before.Env = append(before.Env, name+"="+value)
+			env = append(env, name+"="+value)
 		}
-		if err := run("the before-command", before); err != nil {
-			return false, err
+		if err := left.shell(ctx, s.plan.Before, s.plan.WorkDir, env, log); err != nil {
+			return false, explain("the before-command", err)
 		}
 	}
 
 	arm := exec.CommandContext(ctx, program, "--spec", specPath)
-	arm.SysProcAttr = ownGroup()
+	arm.Dir, arm.Stdout, arm.Stderr, arm.SysProcAttr = s.plan.WorkDir, log, log, ownGroup()
 	arm.Cancel = func() error { return askToClose(arm.Process) }
 	// The signal for a parent's death is sent when the thread that started the child ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	err = run(filepath.Base(program), arm)
+	err = explain(filepath.Base(program), arm.Run())
 	// Its exit code 2 means that it wrote nothing, and what lies at out is an earlier refusal.
 	return arm.ProcessState != nil && arm.ProcessState.ExitCode() != 2 || isUnsealed(out), err
 }
 
 // askToClose asks an arm to close its row in order. Slurm and systemd signal
-// the arm too, and it takes a second SIGINT or SIGTERM as the order to die at
+// the arm too, and it takes a later SIGINT or SIGTERM as the order to die at
 // once. So theirs gets a head start, and ours is SIGHUP, which never counts as a second.
 func askToClose(p *os.Process) error {
 	time.Sleep(200 * time.Millisecond)

@@ -76,6 +76,8 @@ func (s *Sweep) Run(ctx context.Context, dir string, o Options) (*Result, error)
 
 	in, jobs := &inspector{folder: f}, s.jobs()
 	statuses := make([]Status, len(jobs))
+	var left leftovers
+	defer left.end()
 	warm := false
 	for i, j := range jobs {
 		if ctx.Err() != nil {
@@ -84,7 +86,7 @@ func (s *Sweep) Run(ctx context.Context, dir string, o Options) (*Result, error)
 		}
 		prefix := fmt.Sprintf("[%d/%d] ", i+1, len(jobs))
 		var ran bool
-		statuses[i], ran = s.try(ctx, in, j, warm, Options{func(line string) { o.say("%s%s", prefix, line) }})
+		statuses[i], ran = s.try(ctx, in, j, warm, &left, Options{func(line string) { o.say("%s%s", prefix, line) }})
 		warm = warm || ran
 	}
 	if ctx.Err() != nil {
@@ -105,7 +107,9 @@ func (s *Sweep) RunRow(ctx context.Context, dir, id string, o Options) (Status, 
 	if err != nil {
 		return Status{}, err
 	}
-	status, ran := s.try(ctx, &inspector{folder: f}, jobs[i], false, o)
+	var left leftovers
+	defer left.end()
+	status, ran := s.try(ctx, &inspector{folder: f}, jobs[i], false, &left, o)
 	if ran {
 		s.coolDown(ctx, o)
 	}
@@ -113,7 +117,7 @@ func (s *Sweep) RunRow(ctx context.Context, dir, id string, o Options) (Status, 
 }
 
 // try makes one attempt at a row, if it needs one. ran says whether an engine was started.
-func (s *Sweep) try(ctx context.Context, in *inspector, j job, warm bool, o Options) (status Status, ran bool) {
+func (s *Sweep) try(ctx context.Context, in *inspector, j job, warm bool, left *leftovers, o Options) (status Status, ran bool) {
 	defer func() {
 		text := string(status.State)
 		switch {
@@ -156,7 +160,7 @@ func (s *Sweep) try(ctx context.Context, in *inspector, j job, warm bool, o Opti
 	told := context.AfterFunc(ctx, func() { o.say("closing the row in order; interrupt again to kill it at once") })
 	defer told()
 
-	started, err := s.launch(ctx, in.folder, j, before.next)
+	started, err := s.launch(ctx, in.folder, j, before.next, left)
 	if _, statErr := os.Stat(before.next); !started || statErr != nil {
 		return Status{Row: j.Row, State: Failed, Detail: cmp.Or(err, errNoBundle).Error()}, false
 	}
