@@ -13,6 +13,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/urfave/cli/v3"
 
@@ -44,8 +45,12 @@ func (e *Exit) Unwrap() error { return e.Err }
 // Fail ends a command with Failed; err may be nil if the output has said why.
 func Fail(err error) error { return &Exit{Code: Failed, Err: err} }
 
+// OneStop is the time within which signals count as one. timeout signals its
+// child and then its group, and a closing terminal sends SIGHUP and SIGTERM.
+const OneStop = 500 * time.Millisecond
+
 // Main runs a command as the process, and exits. The first SIGINT, SIGTERM or
-// SIGHUP ends the command's context; a second SIGINT or SIGTERM exits at once.
+// SIGHUP ends the command's context; a later SIGINT or SIGTERM exits at once.
 func Main(cmd *cli.Command) {
 	// With a handler, a closed stdout is an error to report and not a death in mid-row.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -57,8 +62,9 @@ func Main(cmd *cli.Command) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	go func() {
 		cancel(fmt.Errorf("%w (signal: %v)", errInterrupted, <-signals))
+		first := time.Now()
 		for s := range signals {
-			if s != syscall.SIGHUP {
+			if s != syscall.SIGHUP && time.Since(first) > OneStop {
 				os.Exit(Failed) // a sandbox dies with its supervisor
 			}
 		}
@@ -83,14 +89,16 @@ func Run(ctx context.Context, cmd *cli.Command, args []string, stdout, stderr io
 	switch exit, ok := errors.AsType[*Exit](err); {
 	case ok:
 		code, err = exit.Code, exit.Err
-	case err == nil || errors.Is(err, out.err):
-		err = nil
+	case err == nil:
+	case errors.Is(err, out.err): // it stopped short of its answer
+		code, err = Failed, nil
 	case ctx.Err() != nil:
 		code, err = Failed, context.Cause(ctx)
 	default:
 		code = BadInput
 	}
-	if out.err != nil && err == nil {
+	// A reader that has seen enough, as head has, is no fault.
+	if out.err != nil && err == nil && !errors.Is(out.err, syscall.EPIPE) {
 		code, err = max(code, Failed), fmt.Errorf("the output could not be written: %w", out.err)
 	}
 	if err != nil {

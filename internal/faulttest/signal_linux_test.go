@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/internal/fakeengine"
@@ -45,12 +46,28 @@ func TestSignalDuringTheCloseCostsNothing(t *testing.T) {
 	}
 }
 
+func TestOneStopThatArrivesAsTwoSignals(t *testing.T) {
+	for _, pair := range [][2]syscall.Signal{{syscall.SIGTERM, syscall.SIGTERM}, {syscall.SIGINT, syscall.SIGINT}, {syscall.SIGINT, syscall.SIGTERM}} {
+		t.Run(fmt.Sprint(pair), func(t *testing.T) {
+			r := parallel(t)
+			gate := r.startUntil(fakeengine.Claiming(1))
+			r.signal(pair[0])
+			time.Sleep(20 * time.Millisecond) // or the kernel would make one of them
+			r.signal(pair[1])
+			r.untilSaid("interrupt again")
+			gate.Open()
+			r.wait().Is(row.Ended, row.VerdictValid)
+		})
+	}
+}
+
 func TestSecondInterruptKillsAtOnce(t *testing.T) {
 	r := parallel(t)
 	r.script.Child = true
 	r.startUntil(fakeengine.Claiming(1)) // where an orderly close would wait for minutes
 	r.signal(syscall.SIGINT)
 	r.untilSaid("interrupt again")
+	time.Sleep(2 * command.OneStop)
 	r.signal(syscall.SIGINT)
 	if code := r.exit(); code != command.Failed {
 		t.Errorf("exit code %d", code)
