@@ -9,6 +9,7 @@ import (
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/gguf"
+	"github.com/benchrow/benchrow/internal/hubmodel"
 	"github.com/benchrow/benchrow/internal/modelfile"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
@@ -27,17 +28,17 @@ type model struct {
 }
 
 // openModel reads the header of every shard, so that a missing or cut-off one is found before the launch.
-func openModel(path string) (*model, error) {
-	path, err := filepath.Abs(path)
+func openModel(given string) (*model, error) {
+	path, err := filepath.Abs(given)
 	if err != nil {
 		return nil, err
 	}
 	first, err := gguf.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no file %s; give the path of a GGUF model", path)
+		err = fmt.Errorf("there is no file %s; give the path of a GGUF model", path)
 	}
 	if err != nil {
-		return nil, err
+		return nil, hubmodel.Explain(given, err)
 	}
 	m := &model{shape: first.Shape()}
 	if m.shards, err = identity.Shards(path); err != nil {

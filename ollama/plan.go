@@ -14,6 +14,7 @@ import (
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/gguf"
+	"github.com/benchrow/benchrow/internal/hubmodel"
 	"github.com/benchrow/benchrow/internal/modelfile"
 	"github.com/benchrow/benchrow/internal/program"
 	"github.com/benchrow/benchrow/residency"
@@ -128,11 +129,8 @@ func (e *engine) locateModel(setup *runner.Setup, plan *runner.Plan) ([]string, 
 		if err != nil {
 			return nil, err
 		}
-		if _, err := os.Stat(path); err != nil {
-			return nil, fmt.Errorf("the model file cannot be read: %w; check --model", err)
-		}
-		if shards, err := identity.Shards(path); err != nil || len(shards) > 1 {
-			return nil, fmt.Errorf("%s is one shard of several, and only a single file is imported; merge them with llama-gguf-split, or use llama-row", model)
+		if err := checkImport(path); err != nil {
+			return nil, hubmodel.Explain(model, err)
 		}
 		e.tag, e.importing = importedTag, path
 		plan.Model.Name = filepath.Base(path)
@@ -155,6 +153,23 @@ func (e *engine) locateModel(setup *runner.Setup, plan *runner.Plan) ([]string, 
 	e.tag, e.manifest = m.String(), identity.Sum(m.manifest)
 	plan.Model.Name, plan.Files, plan.Inputs = e.tag, m.files, []string{string(m.store)}
 	return m.weights, m.mirror(e.store)
+}
+
+// checkImport refuses a path that is not one whole GGUF file.
+func checkImport(path string) error {
+	if _, err := os.Stat(path); err != nil {
+		return fmt.Errorf("the model file cannot be read: %w; check --model", err)
+	}
+	file, err := gguf.Open(path)
+	if err != nil {
+		return err
+	}
+	count, _ := file.Uint("split.count")
+	// The file itself is sound, so only its name as a shard can be at fault.
+	if shards, err := identity.Shards(path); err != nil || len(shards) > 1 || count > 1 {
+		return fmt.Errorf("%s is one shard of several, and only a single file is imported; merge them with llama-gguf-split, or use llama-row", path)
+	}
+	return nil
 }
 
 // programFiles lists the program and the libraries and helpers that its runners load.
@@ -210,7 +225,7 @@ func (e *engine) planAttach(ctx context.Context, setup *runner.Setup, plan *runn
 	case err != nil:
 		return shape, err
 	case entry == nil && isFile(e.tag):
-		return shape, errors.New("a GGUF file is never imported into a server that already runs; name one of its tags, or drop --url")
+		return shape, hubmodel.Explain(e.tag, errors.New("a GGUF file is never imported into a server that already runs; name one of its tags, or drop --url"))
 	case entry == nil:
 		return shape, unknownModel(e.tag, "the server at "+e.spec.URL, known)
 	case entry.RemoteHost != "":

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/hubmodel"
 	"github.com/benchrow/benchrow/internal/safefile"
 	"github.com/benchrow/benchrow/internal/textfile"
 )
@@ -100,7 +101,7 @@ func findModel(stores []store, tag string) (*stored, error) {
 		}
 	}
 	if len(looked) == 0 {
-		return nil, fmt.Errorf("%q is not a file, and no Ollama store was found; run `ollama pull %s`, or name the store with --store", tag, tag)
+		return nil, missingModel(tag, fmt.Sprintf("%q is not a file, and no Ollama store was found (--store names one)", tag))
 	}
 	slices.Sort(known)
 	return nil, unknownModel(tag, strings.Join(looked, ", "), slices.Compact(known))
@@ -113,7 +114,25 @@ func unknownModel(tag, where string, known []string) error {
 	} else if len(known) > 0 {
 		hint = fmt.Sprintf(" (it has %s)", strings.Join(known[:min(len(known), 8)], ", "))
 	}
-	return fmt.Errorf("the model %q is not in %s%s; benchrow never pulls, so run `ollama pull %s` first", tag, where, hint, tag)
+	return missingModel(tag, fmt.Sprintf("the model %q is not in %s%s", tag, where, hint))
+}
+
+// missingModel adds to the news that a tag is missing how to get it. A folder
+// or a Hugging Face name can be spelt like a tag.
+func missingModel(tag, news string) error {
+	if folder := hubmodel.Folder(tag); folder != "" {
+		return errors.New(folder)
+	}
+	// Ollama pulls from Hugging Face by the host's name, and only GGUF files.
+	hosted := strings.Count(tag, "/") == 2
+	switch name := hubmodel.Name(tag); {
+	case name == "" || hosted && strings.Contains(strings.ToLower(tag), "gguf"):
+		return fmt.Errorf("%s; benchrow never pulls, so run `ollama pull %s` first", news, tag)
+	case hosted:
+		return fmt.Errorf("%s. %s", news, name)
+	default:
+		return fmt.Errorf("%s. %s. A name in Ollama's own registry must be pulled first", news, name)
+	}
 }
 
 func remoteModel(tag string) error {

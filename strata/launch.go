@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/hubmodel"
 	"github.com/benchrow/benchrow/internal/stratasim"
 	"github.com/benchrow/benchrow/internal/tinymodel"
 	"github.com/benchrow/benchrow/row"
@@ -78,6 +79,7 @@ func (e *engine) startingConfig(setup *runner.Setup) (c *config, err error) {
 		c = &config{cwd: absolute("", ".")}
 	default:
 		err = errors.New("say what to measure: --config with the strata-MODEL.json that Strata's setup wrote, --url for a server that already runs, or --demo")
+		err = hubmodel.Explain(spec.Model, err)
 	}
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/gguf"
+	"github.com/benchrow/benchrow/internal/hubmodel"
 	"github.com/benchrow/benchrow/internal/modelfile"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
@@ -96,11 +97,11 @@ func weightsBytes(shards []string, table string) (sum int64) {
 }
 
 // useModel puts another GGUF into the engine line.
-func (c *config) useModel(path string) error {
-	path = absolute("", path)
+func (c *config) useModel(given string) error {
+	path := absolute("", given)
 	shards, err := identity.Shards(path)
 	if err != nil {
-		return err
+		return hubmodel.Explain(given, err)
 	}
 	old, _ := identity.Shards(c.file("--native")) // it need not exist any more
 	if i := slices.Index(old, c.file("--ple-gguf")); i >= 0 && i < len(shards) {

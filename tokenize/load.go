@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/benchrow/benchrow/internal/gguf"
+	"github.com/benchrow/benchrow/internal/hubmodel"
 )
 
 const keyPrefix = "tokenizer.ggml."
@@ -15,6 +16,14 @@ const keyPrefix = "tokenizer.ggml."
 // or of a Strata tokenizer folder. A GGUF file that is cut off is refused, even
 // if its vocabulary is whole.
 func Open(path string) (*Tokenizer, error) {
+	t, err := open(path)
+	if err != nil {
+		return nil, hubmodel.Explain(path, err)
+	}
+	return t, nil
+}
+
+func open(path string) (*Tokenizer, error) {
 	var v Vocabulary
 	var err error
 	if info, statErr := os.Stat(path); statErr == nil && info.IsDir() {

@@ -167,6 +167,8 @@ func TestBadInput(t *testing.T) {
 		"give --model":                    nil,
 		"drop --demo or --model":          with("--demo"),
 		"there is no file":                {"--model", model + ".missing"},
+		"is a Hugging Face model folder":  {"--model", filepath.Dir(write(t, "model.safetensors", ""))},
+		"`hf download Org/Model ":         {"--model", "Org/Model"},
 		"is cut off":                      {"--model", write(t, "cut.gguf", string(whole[:len(whole)/2]))},
 		"not a GGUF":                      {"--model", write(t, "page.gguf", "<html>")},
 		"m-00002-of-00002.gguf":           {"--model", write(t, "m-00001-of-00002.gguf", string(whole))},

@@ -189,7 +189,7 @@ func TestBadInput(t *testing.T) {
 	useTools(t)
 	dir, model := t.TempDir(), tinyModel(t, tinymodel.Options{Context: 2048})
 	whole, _ := os.ReadFile(model)
-	for name, data := range map[string]string{"cut.gguf": string(whole[:len(whole)/2]), "spec.toml": "model = 'x'\nrepaets = 3\n"} {
+	for name, data := range map[string]string{"cut.gguf": string(whole[:len(whole)/2]), "config.json": "{}", "model.safetensors": "", "m-00002-of-00002.gguf": string(whole), "spec.toml": "model = 'x'\nrepaets = 3\n"} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(data), 0o644); err != nil {
 			t.Fatal(err)
 		}
@@ -198,6 +198,10 @@ func TestBadInput(t *testing.T) {
 	for args, want := range map[string]string{
 		"":                                    "no model is named",
 		"--model nope:1b --store .":           "run `ollama pull nope:1b`",
+		"--model model.safetensors":           "of a Hugging Face model folder",
+		"--model Org/Model --store .":         "`hf download Org/Model ",
+		"--model /":                           "is a folder",
+		"--model m-00002-of-00002.gguf":       "one shard of several",
 		"--model gone.gguf":                   "no such file",
 		"--model cut.gguf":                    "cut off",
 		"--depths 4096 --model " + model:      "the model's context is 2048",
