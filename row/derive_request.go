@@ -214,7 +214,7 @@ func (d *deriver) weighOutput(w *weighed) {
 	claim := tokenize.Claim{
 		Tokens: *report.OutputTokens, Limit: w.MaxTokens,
 		HitLimit: report.Finish == FinishLength && w.MaxTokens > 0, ContextFull: report.Finish == FinishContext,
-		Chunks: chunks, LogprobEntries: w.LogprobEntries, Hidden: report.HiddenTokens,
+		Chunks: chunks, LogprobEntries: w.LogprobEntries, Hidden: report.HiddenTokens, ChunkTokens: w.count.ChunkTokens,
 	}
 	if w.loneToken() {
 		claim.Hidden = max(claim.Hidden, 1)
@@ -222,9 +222,10 @@ func (d *deriver) weighOutput(w *weighed) {
 	if w.count.IDsMatch {
 		claim.IDs = len(w.TokenIDs)
 	}
-	j, misspelt := tokenize.Judge(claim, w.count.Output, d.limits.OutputCount), false
+	j, misspelt, seen := tokenize.Judge(claim, w.count.Output, d.limits.OutputCount), false, chunks
 	if d.rules >= 2 {
 		j, misspelt = tokenize.JudgeSpelling(claim, w.count.Output, d.limits.OutputCount)
+		seen = claim.Seen(w.count.Output)
 	}
 	w.output = &j
 	if j.Outcome == tokenize.Mismatch {
@@ -239,6 +240,6 @@ func (d *deriver) weighOutput(w *weighed) {
 		recounted = max(w.count.Output.Fewest, claim.Tokens-max(claim.Hidden, 0))
 		d.noteMisspelt(w)
 	}
-	w.outputWork = min(claim.Tokens, max(recounted, chunks, claim.IDs))
+	w.outputWork = min(claim.Tokens, max(recounted, seen, claim.IDs))
 	w.firstChunk = max(1, min(w.count.FirstChunkTokens, w.outputWork-(chunks-1)))
 }

@@ -52,3 +52,29 @@ func TestABrokenReplyHasOneFinding(t *testing.T) {
 		}
 	}
 }
+
+// Ollama holds back a token that might start a stop string, and sends it with the next.
+func TestJoinedChunksBearOutACountAboveTheRecount(t *testing.T) {
+	j := rowtest.Journal(t, rowtest.Options{Depths: []int{64}, OutputTokens: 160})
+	q := rowtest.Requests(j, row.WorkloadLadder)[0]
+	gaps := q.ChunkGapsUS
+	q.ChunkGapsUS, q.ChunkBytes = nil, nil
+	for i, word := range strings.Fields(j.Texts()[q.OutputSHA256]) {
+		if i%16 != 8 {
+			q.ChunkGapsUS, q.ChunkBytes = append(q.ChunkGapsUS, 0), append(q.ChunkBytes, 0)
+		}
+		q.ChunkGapsUS[len(q.ChunkBytes)-1] += gaps[i]
+		q.ChunkBytes[len(q.ChunkBytes)-1] += 1 + len(word)
+	}
+	tokenizer, _ := rowtest.Tokenizer(t)
+	recount, err := row.CountTokens(t.Context(), j, tokenizer)
+	if err != nil {
+		t.Fatal(err)
+	}
+	recount.Counts[1].Output.Tokens, recount.Counts[1].Output.Fewest = 154, 153
+	*recountOf(j) = *recount
+	r := rowtest.Derive(t, j)
+	if rate, _ := r.Runs[0].Decode.Get(); math.Abs(rate-100) > 0.01 {
+		t.Errorf("decode %v of %d chunks: %v", r.Runs[0].Decode, r.Runs[0].Chunks, r.Findings)
+	}
+}

@@ -215,6 +215,8 @@ type Count struct {
 	Output tokenize.Recount `json:"output"`
 	// FirstChunkTokens counts the text of the first chunk.
 	FirstChunkTokens int `json:"first_chunk_tokens"`
+	// ChunkTokens sums the fewest tokens that can spell each chunk; absent unless the engine counted more tokens than chunks.
+	ChunkTokens int `json:"chunk_tokens,omitempty"`
 	// IDsMatch is true if the ids that the engine sent spell the output.
 	IDsMatch bool `json:"ids_match,omitempty"`
 }

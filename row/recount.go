@@ -63,6 +63,14 @@ func countRequest(t *tokenize.Tokenizer, q *Request, prompt, output string) Coun
 		Output:           tokenize.Recount{Tokens: a.Tokens + b.Tokens, Fewest: a.Fewest + b.Fewest, Bytes: a.Bytes + b.Bytes},
 		FirstChunkTokens: t.Recount(first).Tokens,
 	}
+	if claimed := q.Report.OutputTokens; claimed != nil && *claimed > len(q.ChunkBytes) {
+		rest := output
+		for _, size := range q.ChunkBytes {
+			var chunk string
+			chunk, rest = cutAt(rest, size)
+			c.ChunkTokens += max(t.Recount(chunk).Fewest, 1)
+		}
+	}
 	if len(q.TokenIDs) > 0 {
 		spelt, err := t.Decode(q.TokenIDs)
 		c.IDsMatch = err == nil && strings.TrimSpace(spelt) == strings.TrimSpace(output)

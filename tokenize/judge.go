@@ -26,6 +26,9 @@ type Claim struct {
 	// Hidden is the most tokens that may be counted without being visible: the
 	// end token, a stop string, think tags.
 	Hidden int
+	// ChunkTokens is the sum of the fewest pieces that can spell each chunk; 0 if
+	// that was not counted. Judge does not use it.
+	ChunkTokens int
 }
 
 // Tolerance is how far a count may lie from the canonical recount: the larger of its two fields.
@@ -111,25 +114,37 @@ func Judge(c Claim, r Recount, t Tolerance) Judgement {
 }
 
 // JudgeSpelling is Judge for a vocabulary that may split text otherwise than
-// the model was trained to, as a file with the wrong pre-tokenizer does. The
-// model then needs fewer tokens than the recount. So a count below the recount
-// also stands if the text can be spelt with so few, and the stream bears it out.
+// the model was trained to, as a file with the wrong pre-tokenizer does. A count
+// that the chunks bear out also stands at any distance below the recount, if the
+// text can be spelt with so few. Above the recount, Judge's widest tolerance holds.
 // misspelt reports that a count stands although it is more than the tolerance
-// below the recount. A count above the recount is judged as by Judge.
+// below the recount.
 func JudgeSpelling(c Claim, r Recount, t Tolerance) (j Judgement, misspelt bool) {
 	j, c.Hidden = Judge(c, r, t), max(c.Hidden, 0)
-	if _, impossible := contradiction(c, r); impossible || r.Tokens-c.Tokens <= t.allowance(r.Tokens) {
+	if _, impossible := contradiction(c, r); impossible {
 		return j, false
 	}
-	// A character that spans tokens comes in one chunk, but shows in the fewest pieces.
-	visible, allowed := c.Tokens-c.Hidden, t.allowance(c.Tokens)
-	borneOut := c.Chunks > 0 && visible-max(c.Chunks, r.Fewest) <= allowed && visible-c.Chunks <= wireFactor*allowed
-	if j.Outcome == Mismatch && borneOut {
+	seen, visible, allowed := c.Seen(r), c.Tokens-c.Hidden, t.allowance(r.Tokens)
+	if j.Outcome == Mismatch && seen > 0 && visible-seen <= t.allowance(seen) && max(seen, visible)-r.Tokens <= wireFactor*allowed {
 		j.Outcome, j.Method = WithinTolerance, ByChunks
-		j.Reason = fmt.Sprintf("The engine counted %d tokens, and sent %d chunks of text, which %d tokens can spell; the recount is %d.",
-			c.Tokens, c.Chunks, r.Fewest, r.Tokens)
+		j.Reason = fmt.Sprintf("The engine counted %d tokens, and sent %d chunks of text, which need %d or more; the recount is %d.",
+			c.Tokens, c.Chunks, seen, r.Tokens)
 	}
-	return j, j.Outcome != Mismatch
+	return j, j.Outcome != Mismatch && r.Tokens-c.Tokens > allowed
+}
+
+// Seen is the number of tokens that the chunks bear out. An engine joins the
+// tokens of one character, or those that might start a stop string. Chunks that
+// hold more than that, or need more than the count, were cut by something else.
+func (c Claim) Seen(r Recount) int {
+	const mostPerChunk = 3
+	seen := c.Chunks
+	for _, needed := range []int{r.Fewest, c.ChunkTokens} {
+		if needed <= c.Tokens && needed <= mostPerChunk*c.Chunks {
+			seen = max(seen, needed)
+		}
+	}
+	return seen
 }
 
 func judged(o Outcome, m Method, format string, args ...any) Judgement {

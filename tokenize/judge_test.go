@@ -47,17 +47,21 @@ func TestJudgeSpelling(t *testing.T) {
 		claim            Claim
 		stands, misspelt bool
 	}{
-		"honest":                       {Claim{Tokens: 256, Chunks: 252}, true, true},
-		"with an end token":            {Claim{Tokens: 257, Chunks: 256, Hidden: 1}, true, true},
-		"characters that span tokens":  {Claim{Tokens: 256, Chunks: 240}, true, true},
-		"with ids":                     {Claim{Tokens: 256, IDs: 256}, true, true},
-		"as the vocabulary spells it":  {Claim{Tokens: 291, Chunks: 291}, true, false},
-		"no chunks":                    {Claim{Tokens: 256}, false, false},
-		"few chunks":                   {Claim{Tokens: 256, Chunks: 64}, false, false},
-		"inflated":                     {Claim{Tokens: 266, Chunks: 252}, false, false},
-		"above the recount, and split": {Claim{Tokens: 320, Chunks: 320}, false, false},
-		"too few to spell the text":    {Claim{Tokens: 251, Chunks: 251}, false, false},
-		"short of the limit":           {Claim{Tokens: 256, Chunks: 256, Limit: 300, HitLimit: true}, false, false},
+		"honest":                        {Claim{Tokens: 256, Chunks: 252}, true, true},
+		"with an end token":             {Claim{Tokens: 257, Chunks: 256, Hidden: 1}, true, true},
+		"characters that span tokens":   {Claim{Tokens: 256, Chunks: 240}, true, true},
+		"joined chunks":                 {Claim{Tokens: 266, Chunks: 230, ChunkTokens: 266}, true, true},
+		"joined, and above the recount": {Claim{Tokens: 305, Chunks: 280, ChunkTokens: 305}, true, false},
+		"joined, and inflated":          {Claim{Tokens: 305, Chunks: 280, ChunkTokens: 290}, false, false},
+		"inflated, and cut up to match": {Claim{Tokens: 320, Chunks: 280, ChunkTokens: 320}, false, false},
+		"with ids":                      {Claim{Tokens: 256, IDs: 256}, true, true},
+		"as the vocabulary spells it":   {Claim{Tokens: 291, Chunks: 291}, true, false},
+		"no chunks":                     {Claim{Tokens: 256}, false, false},
+		"few chunks":                    {Claim{Tokens: 256, Chunks: 64}, false, false},
+		"inflated":                      {Claim{Tokens: 266, Chunks: 252}, false, false},
+		"above the recount, and split":  {Claim{Tokens: 320, Chunks: 320}, false, false},
+		"too few to spell the text":     {Claim{Tokens: 251, Chunks: 251}, false, false},
+		"short of the limit":            {Claim{Tokens: 256, Chunks: 256, Limit: 300, HitLimit: true}, false, false},
 	} {
 		j, misspelt := JudgeSpelling(c.claim, r, DefaultTolerance())
 		if (j.Outcome != Mismatch) != c.stands || misspelt != c.misspelt || j.Difference != c.claim.Tokens-291 {
@@ -69,16 +73,17 @@ func TestJudgeSpelling(t *testing.T) {
 	}
 }
 
-func TestJudgeSpellingAdmitsOnlyCountsBelowTheRecount(t *testing.T) {
+func TestJudgeSpellingAdmitsNoCountFarAboveTheRecount(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		n := func(name string, from, to int) int { return rapid.IntRange(from, to).Draw(t, name) }
 		r := Recount{Tokens: n("recount", 1, 400), Bytes: 2000}
 		r.Fewest = r.Tokens - n("saving", 0, r.Tokens/2)
 		c := Claim{Tokens: r.Fewest + n("excess", -1, 200), Hidden: n("hidden", 0, 12)}
 		c.Chunks = max(c.Tokens-n("merged", 0, 40), 0)
+		c.ChunkTokens = c.Chunks + n("joined", 0, 40)
 		strict := Judge(c, r, DefaultTolerance())
 		j, misspelt := JudgeSpelling(c, r, DefaultTolerance())
-		if j != strict && (strict.Outcome != Mismatch || !misspelt) || misspelt && (c.Tokens >= r.Tokens || c.Tokens < r.Fewest) {
+		if j != strict && (strict.Outcome != Mismatch || c.Tokens-c.Hidden-r.Tokens > max(12, r.Tokens*9/100)) || misspelt && (c.Tokens >= r.Tokens || c.Tokens < r.Fewest) {
 			t.Fatalf("got %+v, misspelt %t; Judge gives %+v", j, misspelt, strict)
 		}
 	})
