@@ -8,7 +8,10 @@ RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
 MODELS = .tools/models
 
-.PHONY: build model demo test tools lint generate fuzz soak bench dist install-check slurm-check gpu-check
+# Tests that keep a real engine busy for long: test-engines runs them, and test does not.
+SLOW = ^Test(Trained.*|AgainstAUsersOllama|TwoRealEnginesAgree|CommandsInTheManualRun|Examples)$$
+
+.PHONY: build model demo test test-engines tools lint generate fuzz soak bench dist install-check slurm-check gpu-check
 
 build:
 	go build -o bin/ ./cmd/...
@@ -26,18 +29,17 @@ $(MODELS)/smollm2-q%.gguf: $(MODELS)/smollm2-f16.gguf
 	@mv $@.partial $@ && rm $@.log
 
 demo: build
-	@scripts/tools bubblewrap || true
-	@if scripts/tools ollama; then \
-		bin/ollama-row --demo; \
-	else \
-		echo "Ollama cannot be had here, so this demo runs Strata's stand-in instead. Its row is simulated." >&2; \
-		bin/strata-row --demo; \
-	fi
+	@scripts/demo
 
 # A test whose tool cannot be had skips with the reason; in CI it fails.
 test: build
 	@$(MAKE) --no-print-directory tools || echo "Some tools are missing; the tests that need them will skip." >&2
-	go test $(RACE) -timeout 30m ./...
+	go test $(RACE) -timeout 30m -skip '$(SLOW)' ./...
+
+# One package at a time, since engines that share cores slow each other many times over.
+test-engines: build
+	@$(MAKE) --no-print-directory -k tools model || echo "Some tools or the model are missing; the tests that need them will skip." >&2
+	go test $(RACE) -timeout 30m -p 1 -run '$(SLOW)' ./...
 
 tools:
 	@status=0; for step in "tools ollama llama.cpp bubblewrap" nut ajv; do scripts/$$step || status=1; done; exit $$status
