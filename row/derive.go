@@ -69,6 +69,7 @@ func derive(journal Journal, rules int) (*deriver, error) {
 	d.energy()
 	d.tasks()
 	d.verdict()
+	d.thinFindings()
 	return d, nil
 }
 

@@ -189,6 +189,8 @@ type Recount struct {
 	Counts []Count `json:"counts,omitempty"`
 	// Chunks has the tokens in each chunk, for those requests whose chunks hold more than one.
 	Chunks []ChunkCount `json:"chunks,omitempty"`
+	// Continued marks a line that only carries on the counts and chunks of the line before, which could not hold them all.
+	Continued bool `json:"continued,omitempty"`
 	// Error says why there was no vocabulary.
 	Error string `json:"error,omitempty"`
 	// Unsupported is true if the model has a vocabulary that this release cannot use.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/strictjson"
@@ -15,13 +16,13 @@ import (
 // The limits of a bundle's files, all far above real use. A journal grows by
 // about 10 MiB an hour with two cards.
 const (
-	maxJournalBytes = 512 << 20
+	maxJournalBytes = 640 << 20
 	maxEventBytes   = 32 << 20
 	maxEvents       = 1 << 18
-	maxRowBytes     = 32 << 20
+	maxRowBytes     = 48 << 20
 	maxDepth        = 32
 	maxEventValues  = 1 << 18
-	maxRowValues    = 1 << 19
+	maxRowValues    = 3 << 18
 )
 
 // Journal is a row's observations, in the order in which they were made.
@@ -69,8 +70,9 @@ func readJournal(r io.Reader, check lineCheck) (journal Journal, size int64, err
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, 0, 64<<10), maxEventBytes)
 	lines.Split(wholeLines)
-	for lines.Scan() {
-		line, number := lines.Bytes(), len(journal)+1
+	number := 1
+	for ; lines.Scan(); number++ {
+		line := lines.Bytes()
 		if size+int64(len(line)) > maxJournalBytes || number > maxEvents {
 			return journal, size, fmt.Errorf("the journal is beyond the limit of %d MiB or %d events", maxJournalBytes>>20, maxEvents)
 		}
@@ -91,10 +93,15 @@ func readJournal(r io.Reader, check lineCheck) (journal Journal, size int64, err
 		if err != nil {
 			return journal, size, fmt.Errorf("line %d of the journal: %w", number, err)
 		}
-		journal, size = append(journal, e), size+int64(len(line))
+		size += int64(len(line))
+		if n := len(journal); n > 0 && journal[n-1].Recount != nil && e.continuesRecount() {
+			journal[n-1].Recount.extend(e.Recount)
+		} else {
+			journal = append(journal, e)
+		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return journal, size, fmt.Errorf("line %d of the journal is beyond the limit of %d MiB", len(journal)+1, maxEventBytes>>20)
+		return journal, size, fmt.Errorf("line %d of the journal is beyond the limit of %d MiB", number, maxEventBytes>>20)
 	}
 	return journal, size, lines.Err()
 }
@@ -124,6 +131,56 @@ func wholeLines(data []byte, atEOF bool) (int, []byte, error) {
 		return 0, nil, errTorn
 	}
 	return 0, nil, nil
+}
+
+// continuesRecount reports whether an event is a further line of a recount, and nothing else.
+func (e *Event) continuesRecount() bool {
+	return e.Recount != nil && e.Recount.Continued && reflect.DeepEqual(*e, Event{At: e.At, Time: e.Time, Recount: e.Recount})
+}
+
+// encodeEvent gives an event's line, or its lines if it is a long recount.
+func encodeEvent(e *Event) ([]byte, error) {
+	var lines []byte
+	for _, part := range splitRecount(e) {
+		line, err := encode(part, "")
+		if err != nil {
+			return nil, err
+		}
+		// A value takes at least two bytes, so most lines need no look.
+		if len(line) > 2*maxEventValues {
+			if _, err := strictjson.Check(line, strictjson.Limits{MaxBytes: maxEventBytes - 1, MaxDepth: maxDepth, MaxValues: maxEventValues}); err != nil {
+				return nil, fmt.Errorf("%w: an event is beyond the journal's limit of %d MiB or %d values: %w", ErrFull, maxEventBytes>>20, maxEventValues, err)
+			}
+		}
+		lines = append(lines, line...)
+	}
+	return lines, nil
+}
+
+// splitRecount divides a recount that has too many values for one line. Any other event stays whole.
+func splitRecount(e *Event) []*Event {
+	if e.Recount == nil {
+		return []*Event{e}
+	}
+	const countValues, most = 16, maxEventValues - 64
+	first, part, values := *e, *e.Recount, 0
+	part.Counts, part.Chunks, first.Recount = nil, nil, &part
+	parts := []*Event{&first}
+	roomFor := func(n int) *Recount {
+		if values += n; values > most {
+			parts, values = append(parts, &Event{At: e.At, Time: e.Time, Recount: &Recount{Continued: true}}), n
+		}
+		return parts[len(parts)-1].Recount
+	}
+	for _, c := range e.Recount.Counts {
+		r := roomFor(countValues)
+		r.Counts = append(r.Counts, c)
+	}
+	for _, c := range e.Recount.Chunks {
+		r := roomFor(3 + len(c.Tokens))
+		r.Chunks = append(r.Chunks, c)
+	}
+	return parts
 }
 
 // encode writes JSON as people read it: without escaping <, > and &.

@@ -33,6 +33,7 @@ type Writer struct {
 	journal Journal
 	size    int64  // of the whole lines on disk
 	pending []byte // lines that a full disk has not taken yet
+	tally   tally
 	sealed  bool
 	aside   []string // the files that Amend keeps until it is done
 }
@@ -177,6 +178,7 @@ func Reopen(dir string) (*Writer, error) {
 		w.Close()
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
+	w.tally = tally{journalBytes: int(w.size), events: len(w.journal)}
 	return w, nil
 }
 
@@ -188,20 +190,30 @@ func (w *Writer) Sealed() bool { return w.sealed }
 
 // Append adds events, which must have their times. They survive the death of
 // the process as soon as it returns. If the disk refuses them they are kept,
-// and written with the next call.
-func (w *Writer) Append(events ...Event) error {
-	for _, e := range events {
-		line, err := encode(&e, "")
+// and written with the next call. If the journal could not hold them all, none
+// is added, and the error wraps [ErrFull].
+func (w *Writer) Append(events ...Event) error { return w.append(events, (*tally).readable) }
+
+// Offer is Append for the work of a running row. It fails with [ErrFull] while
+// there is still room to close the row and to seal a bundle that verifies.
+func (w *Writer) Offer(events ...Event) error { return w.append(events, (*tally).sealable) }
+
+func (w *Writer) append(events []Event, fits func(*tally) error) error {
+	t, pending := w.tally, w.pending
+	for i := range events {
+		lines, err := encodeEvent(&events[i])
 		if err != nil {
 			return err
 		}
-		if len(line) > maxEventBytes {
-			return fmt.Errorf("an event of %d MiB is beyond the journal's limit of %d MiB", len(line)>>20, maxEventBytes>>20)
-		}
-		w.journal, w.pending = append(w.journal, e), append(w.pending, line...)
-		if w.log != nil {
-			_, _ = w.log.WriteString(logLines(&e)) // a convenience until Seal writes it whole
-		}
+		t.add(&events[i], lines)
+		pending = append(pending, lines...)
+	}
+	if err := fits(&t); err != nil {
+		return err
+	}
+	w.tally, w.pending, w.journal = t, pending, append(w.journal, events...)
+	for i := 0; w.log != nil && i < len(events); i++ {
+		_, _ = w.log.WriteString(logLines(&events[i])) // a convenience until Seal writes it whole
 	}
 	return w.flush()
 }

@@ -62,7 +62,7 @@ func (a Arm) run(ctx context.Context, cmd *cli.Command) error {
 	}
 	progress := newProgress(Stderr(cmd))
 	defer progress.end()
-	options := runner.Options{Progress: progress.show, Command: Args(cmd)}
+	options := runner.Options{Progress: progress.show, Live: progress.tick, Command: Args(cmd)}
 	if cmd.Bool("dry-run") {
 		preview, err := runner.DryRun(ctx, engine, *a.Spec, options)
 		progress.end()

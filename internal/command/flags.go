@@ -85,6 +85,14 @@ func flagTable(s *runner.Spec) []rowFlag {
 	category = "3. The work"
 	counts("depths", "the ladder's prompt lengths `N,N` in tokens (default: 512,4096)", &s.Depths)
 	count("repeats", "`N` runs at each depth (default: 6)", &s.Repeats)
+	table = append(table, rowFlag{
+		&cli.StringFlag{Name: "spares", Usage: "replace up to `N` runs that a disturbance cost; 0 for none (default: a quarter of the runs, at least 3)", Category: category, Local: true},
+		func(c *cli.Command) error {
+			n, err := atLeast(0, "spares", c.String("spares"))
+			s.Spares = &n
+			return err
+		},
+	})
 	count("max-tokens", "`N` output tokens in each run (default: 256)", &s.MaxTokens)
 	text("salt", "mix `TEXT` into every prompt (default: the reference's; a fresh one with --url)", func(v string) { s.Salt = &v })
 	str("prompts", "replay the prompts in `FILE` instead of the ladder", &s.Prompts).TakesFile = true
@@ -147,10 +155,12 @@ func applyFlags(cmd *cli.Command, s *runner.Spec) error {
 	return errors.Join(problems...)
 }
 
-func positive(flag, value string) (int, error) {
+func positive(flag, value string) (int, error) { return atLeast(1, flag, value) }
+
+func atLeast(least int, flag, value string) (int, error) {
 	n, err := strconv.Atoi(strings.TrimSpace(value))
-	if err != nil || n < 1 {
-		return 0, fmt.Errorf("--%s needs a whole number of at least 1, not %q", flag, value)
+	if err != nil || n < least {
+		return 0, fmt.Errorf("--%s needs a whole number of at least %d, not %q", flag, least, value)
 	}
 	return n, nil
 }

@@ -22,7 +22,8 @@ const (
 	Stopping  Point = "stopping"  // on SIGTERM
 )
 
-// Asked is the moment before the reply to request n. The warm-up is request 0.
+// Asked is the moment before the reply to request n. The warm-up is request 0, and
+// the long one that may follow it is not counted.
 func Asked(n int) Point { return Point(fmt.Sprint("asked-", n)) }
 
 // Streaming is the middle of the reply to request n.
@@ -41,6 +42,10 @@ type Script struct {
 	ChunkTokens int
 	// ThinkTokens is the length of its reasoning, when it is asked to reason.
 	ThinkTokens int
+	// ThinkTags puts that reasoning into the text, between think tags.
+	ThinkTags bool
+	// Buffered lists the requests whose replies it holds back to their end, while it reports its true times.
+	Buffered []int
 	// Queue serves one request at a time.
 	Queue bool
 	// Together holds the requests after the warm-up in mid-stream until so many are there.

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -72,6 +73,7 @@ type server struct {
 	words            []string
 	requests, claims atomic.Int64
 	arrived          atomic.Int64
+	warmed           atomic.Bool
 	turn             sync.Mutex
 }
 
@@ -159,7 +161,10 @@ func (s *server) generate(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	n := int(s.requests.Add(1) - 1)
+	n := -1 // the long warm-up
+	if request.MaxTokens > 1 || s.requests.Load() != 1 || s.warmed.Swap(true) {
+		n = int(s.requests.Add(1) - 1)
+	}
 	s.reach(Asked(n))
 	if s.Refuse == Asked(n) {
 		http.Error(w, "not today "+r.Header.Get("Authorization")+" "+s.noise(), http.StatusInternalServerError)
@@ -182,6 +187,16 @@ func (s *server) generate(w http.ResponseWriter, r *http.Request) {
 	report.PromptTokens, report.CachedTokens = &prompt, new(0)
 
 	time.Sleep(s.Delay)
+	if slices.Contains(s.Buffered, n) {
+		// So long that no delay in reading it could pass for the time of its making.
+		took := time.Second
+		report.DecodeSeconds = new(took.Seconds())
+		time.Sleep(took)
+		for _, chunk := range chunks {
+			_ = json.NewEncoder(w).Encode(line{Chunk: chunk})
+		}
+		chunks = nil
+	}
 	next := time.Now()
 	for i, chunk := range chunks {
 		if i == len(chunks)/2 {
@@ -230,6 +245,8 @@ func (s *server) compose(request runner.Request) (chunks []runner.Chunk, report 
 		}
 		c, word := &chunks[len(chunks)-1], " "+s.words[i%len(s.words)]
 		switch {
+		case i < thinking && s.ThinkTags:
+			c.Text += cmp.Or(map[int]string{0: "<think>", thinking - 1: "</think>"}[i], word)
 		case i < thinking:
 			c.Thinking += word
 		case !letter:

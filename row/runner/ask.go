@@ -31,6 +31,7 @@ func (s *supervisor) ask(ctx context.Context, jobs ...job) ([]*row.Request, erro
 		return nil, err
 	}
 	replies := make([]reply, len(jobs))
+	s.live.begin(jobs)
 	pauses := s.pulse.during(s.epoch, func() {
 		var streams sync.WaitGroup
 		for i, j := range jobs {
@@ -38,8 +39,9 @@ func (s *supervisor) ask(ctx context.Context, jobs ...job) ([]*row.Request, erro
 		}
 		streams.Wait()
 	})
-	if len(pauses) > 0 {
-		s.note(row.Event{Pauses: pauses})
+	s.live.end(replies[0].x)
+	if len(pauses) > 0 && !s.offer(row.Event{Pauses: pauses}) {
+		return nil, s.writeFailure()
 	}
 	slices.SortFunc(replies, func(a, b reply) int { return a.x.sent.Compare(b.x.sent) })
 
@@ -60,7 +62,10 @@ func (s *supervisor) ask(ctx context.Context, jobs ...job) ([]*row.Request, erro
 		if why, tripped := errors.AsType[*stop](r.err); tripped && fatal == nil {
 			fatal = why
 		}
-		q := s.journalReply(r)
+		q, kept := s.journalReply(r)
+		if !kept {
+			return nil, s.writeFailure()
+		}
 		requests, broken = append(requests, q), broken || (q.Report.Finish == "" && q.HTTPStatus == 0)
 	}
 	if _, tripped := errors.AsType[*stop](fatal); (fatal != nil || broken) && !tripped {
@@ -73,7 +78,8 @@ func (s *supervisor) exchange(ctx context.Context, j job, streams int) reply {
 	silence := s.spec.Guard.SilenceSeconds
 	// A long prompt takes long before its first token, and a queued one waits for those before it.
 	patience := silence * float64(streams) * (1 + float64(j.tokens(nil))/4096)
-	r := reply{job: j, x: &Exchange{Server: s.server.within(seconds(silence)), silence: seconds(silence), patience: seconds(patience)}}
+	r := reply{job: j, x: &Exchange{Server: s.server.within(seconds(silence)), silence: seconds(silence), patience: seconds(patience),
+		chunks: &s.live.chunks, scored: j.options > 0}}
 	r.report, r.err = s.engine.Generate(ctx, r.x, j.request)
 	if r.x.conn != nil {
 		r.x.conn.Close()
@@ -82,26 +88,30 @@ func (s *supervisor) exchange(ctx context.Context, j job, streams int) reply {
 	return r
 }
 
-func (s *supervisor) journalReply(r reply) *row.Request {
+func (s *supervisor) journalReply(r reply) (_ *row.Request, kept bool) {
 	j, x := r.job, r.x
 	// The journal can hold only UTF-8, and the digest must be that of what it holds.
-	thinking, answer := string([]rune(x.thinking.String())), string([]rune(x.text.String()))
-	output := thinking + answer
+	parts := s.reasoning.split(x, j.request.Think, r.report.Finish)
+	thinking := string([]rune(parts.thinking))
+	output := thinking + string([]rune(parts.rest))
 	for _, seconds := range []**float64{&r.report.LoadSeconds, &r.report.PromptSeconds, &r.report.DecodeSeconds} {
 		if *seconds != nil && !finite(**seconds) {
 			*seconds = nil
 		}
 	}
 	q := &row.Request{
-		Ask: j.ask, Task: j.task, Fill: j.fill,
+		Ask: j.ask, Task: j.task, Fill: j.fill, Spare: j.spare, Replaces: j.replaces,
 		Messages: len(j.request.Messages), Replayed: j.request.Body != nil, MaxTokens: j.request.MaxTokens,
 		Span:        energy.Span{From: x.sent.Sub(s.epoch), To: x.read.Sub(s.epoch)},
-		ChunkGapsUS: x.gapsUS(), ChunkBytes: x.sizes, FirstAnswerChunk: x.firstAnswer,
+		ChunkGapsUS: x.gapsUS(), ChunkBytes: x.sizes, FirstAnswerChunk: parts.firstAnswer,
 		OutputSHA256: identity.Sum([]byte(output)), ThinkingBytes: len(thinking),
 		TokenIDs: x.ids, LogprobEntries: x.entries, Report: r.report,
 	}
 	if len(x.sizes) > 0 {
 		q.FirstChunkBytes = x.sizes[0]
+	}
+	if 2*len(x.sizes)+len(x.ids) > maxListed {
+		q.ChunkBytes = nil
 	}
 	if r.err != nil {
 		q.Error = plain.Clip(s.secrets.hide(fmt.Sprint(r.err)), 1000)
@@ -110,7 +120,7 @@ func (s *supervisor) journalReply(r reply) *row.Request {
 		}
 	}
 	if j.options > 0 {
-		q.Choice = new(row.ReadChoice(answer, x.answerTokens, j.options))
+		q.Choice = new(row.ReadChoice(parts.answer, parts.tokens, j.options))
 		q.Choice.Letters = slices.DeleteFunc(q.Choice.Letters, func(l row.Logprob) bool { return !finite(l.Logprob) })
 	}
 	var events []row.Event
@@ -120,8 +130,12 @@ func (s *supervisor) journalReply(r reply) *row.Request {
 			events = append(events, row.Event{Text: &text})
 		}
 	}
-	s.note(append(events, row.Event{Request: q})...)
-	return q
+	if !s.offer(append(events, row.Event{Request: q})...) {
+		return nil, false
+	}
+	s.sent = append(s.sent, j)
+	s.numbered[j.series()]++
+	return q, true
 }
 
 func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
@@ -140,7 +154,7 @@ func (s *supervisor) drain() {
 	}
 	if recorder := s.machine.recorder; recorder != nil {
 		for samples := range slices.Chunk(recorder.Drain(), 4096) {
-			s.note(row.Event{Samples: samples})
+			s.offer(row.Event{Samples: samples})
 		}
 	}
 }

@@ -126,7 +126,7 @@ type Request struct {
 type Chunk struct {
 	// Thinking is reasoning text.
 	Thinking string
-	// Text is answer text.
+	// Text is answer text. Reasoning that it holds between think tags is told apart by the runner.
 	Text string
 	// IDs are the sampled tokens, if the engine sends them.
 	IDs []int32

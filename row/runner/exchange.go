@@ -8,15 +8,16 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
-
-	"github.com/benchrow/benchrow/row"
 )
 
 // The limits of one reply, far above any output that a spec can ask for.
 const (
 	maxChunks    = 100_000
 	maxTextBytes = 4 << 20
+	// maxListed is the most gaps, sizes and ids that fit into one event.
+	maxListed = 250_000
 )
 
 var (
@@ -41,7 +42,10 @@ type Exchange struct {
 	firstAnswer    *int
 	ids            []int32
 	entries        int
-	answerTokens   []row.SampledToken
+	textEnds       []int         // for each chunk, the length of text after it
+	scored         bool          // the log probabilities are wanted
+	sampled        []sampled     // those that came from the first text on
+	chunks         *atomic.Int64 // counts the row's, for those who watch
 }
 
 // Stream posts body to path, and returns the reply's body. The clock starts
@@ -86,9 +90,18 @@ func (x *Exchange) Emit(c Chunk) {
 		x.arrivals, x.sizes = append(x.arrivals, x.read.Sub(x.sent)), append(x.sizes, size)
 		x.thinking.WriteString(c.Thinking)
 		x.text.WriteString(c.Text)
+		x.textEnds = append(x.textEnds, x.text.Len())
+		x.chunks.Add(1)
 	}
-	if x.firstAnswer != nil && len(x.answerTokens) < 4*answerTokens {
-		x.answerTokens = append(x.answerTokens, c.Logprobs...)
+	if x.scored && x.firstAnswer != nil && len(x.sampled) < maxChunks {
+		end := x.text.Len()
+		for _, t := range c.Logprobs {
+			end -= len(t.Token)
+		}
+		for _, t := range c.Logprobs {
+			end += len(t.Token)
+			x.sampled = append(x.sampled, sampled{t, end})
+		}
 	}
 }
 

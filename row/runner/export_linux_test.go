@@ -1,5 +1,10 @@
 package runner
 
+import "github.com/benchrow/benchrow/row"
+
+// OnCreated lets a test write to the bundle before the row does.
+func (o *Options) OnCreated(f func(*row.Writer)) { o.created = f }
+
 // OnFixtures makes a row read the host from proc, which may be empty for the
 // real one, and find no RAPL meter in rapl.
 func (o *Options) OnFixtures(proc, rapl string) { o.host, o.raplRoot = host{proc}, rapl }

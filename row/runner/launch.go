@@ -112,6 +112,12 @@ func (s *supervisor) load(ctx context.Context) error {
 	if warmUp := replies[0]; warmUp.HTTPStatus != 0 {
 		return fmt.Errorf("the engine refused the warm-up: %s", warmUp.Error)
 	}
+	// The short prompt has shown what the template adds; in a long one, a tokenizer's small differences would hide that.
+	if long, needed := s.work.longWarmUp(s.plan.Tokenizer); needed {
+		if _, err := s.ask(ctx, long); err != nil {
+			return err
+		}
+	}
 	if err := s.claim(ctx, row.AtReady); err != nil {
 		return s.blame(ctx, err)
 	}

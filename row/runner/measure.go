@@ -23,8 +23,9 @@ func (s *supervisor) measure(ctx context.Context) error {
 	}
 	spec, work := &s.spec, s.work
 	windows := spec.Probes || s.wantsWindows(s.serving)
+	s.live.expect(s.expected(windows))
 	steps := []step{
-		{len(work.main) > 0, work.mainKind(), func() error { return s.series(ctx, work.main) }},
+		{len(work.main) > 0, work.mainKind(), func() error { return s.series(ctx, work.interleaved()) }},
 		{windows, row.WorkloadDecode, func() error { return s.windows(ctx, workload.Decode, row.DecodeOnly) }},
 		{windows, row.WorkloadPrefill, func() error { return s.windows(ctx, workload.Prefill, row.PrefillOnly) }},
 		{spec.Probes, row.WorkloadTTFT, func() error { return s.series(ctx, work.probes(workload.TTFT, max(spec.Repeats, leastTTFTRuns))) }},
@@ -41,6 +42,11 @@ func (s *supervisor) measure(ctx context.Context) error {
 		before := s.options.host.use(s.server.PIDs())
 		if err := step.run(); err != nil {
 			return err
+		}
+		if step.kind != row.WorkloadTask {
+			if err := s.replaceLost(ctx, step.kind); err != nil {
+				return err
+			}
 		}
 		if use := s.options.host.use(s.server.PIDs()).since(before); use != nil {
 			use.Workload = step.kind
@@ -75,7 +81,7 @@ func (s *supervisor) concurrency(ctx context.Context) error {
 				jobs[i].ask.Repeat, jobs[i].ask.Streams = batch, streams
 				next++
 			}
-			s.progress(fmt.Sprintf("%d streams at once", streams), batch+1, s.spec.Repeats)
+			s.progress(jobs[0].describe(), batch+1, s.spec.Repeats)
 			if _, err := s.ask(ctx, jobs...); err != nil {
 				return err
 			}
@@ -130,7 +136,7 @@ func (s *supervisor) windows(ctx context.Context, kind workload.ProbeKind, purpo
 				break
 			}
 			j = s.work.probe(kind, filler)
-			j.fill = true
+			j.fill, j.extra = true, true
 			filler++
 		}
 		s.window(row.Window{Purpose: purpose, Span: energy.Span{From: from, To: s.mark()}})

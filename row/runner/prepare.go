@@ -34,7 +34,7 @@ func prepare(ctx context.Context, engine Engine, spec Spec, options Options) (_ 
 	if options.Command == nil {
 		options.Command = os.Args
 	}
-	s := &supervisor{engine: engine, spec: spec.withDefaults(), options: options, pulse: startPulse(), phase: row.PhasePreflight, texts: map[identity.Digest]bool{}}
+	s := &supervisor{engine: engine, spec: spec.withDefaults(), options: options, pulse: startPulse(), phase: row.PhasePreflight, texts: map[identity.Digest]bool{}, numbered: map[row.Ask]int{}}
 	defer func() {
 		if err != nil {
 			s.release()
@@ -46,6 +46,9 @@ func prepare(ctx context.Context, engine Engine, spec Spec, options Options) (_ 
 		}
 	}
 	if s.work, err = newWork(&s.spec); err != nil {
+		return nil, err
+	}
+	if s.early, err = s.work.foresee(); err != nil {
 		return nil, err
 	}
 	setup := &Setup{work: s.work}

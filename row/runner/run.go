@@ -21,6 +21,9 @@ import (
 type Options struct {
 	// Progress is told of each step. It is never called while a request is being timed.
 	Progress func(Progress)
+	// Live is told about once a second how the row is getting on, also while a
+	// request is being timed. It has a goroutine of its own, and should do little.
+	Live func(Live)
 	// Driver reads the cards; default: NVML.
 	Driver residency.Driver
 	// Meters are read beside NVML, RAPL and the spec's UPS. With a Driver of
@@ -32,6 +35,7 @@ type Options struct {
 	// Tests aim these at fixtures.
 	host     host
 	raplRoot string
+	created  func(*row.Writer)
 }
 
 // Progress is one step of a row.
@@ -72,6 +76,11 @@ func Run(ctx context.Context, engine Engine, spec Spec, options Options) (*Resul
 		return nil, err
 	}
 	defer s.writer.Close()
+
+	if options.created != nil {
+		options.created(s.writer)
+	}
+	defer s.live.tell(options.Live)()
 
 	s.conduct(ctx)
 	r, err := s.seal(context.WithoutCancel(ctx))
@@ -150,6 +159,12 @@ type supervisor struct {
 	lastWindow time.Duration // when it ended
 	serving    []string      // the metered cards that hold the model
 	texts      map[identity.Digest]bool
+	sent       []job           // one for each of the journal's requests
+	numbered   map[row.Ask]int // how many generated prompts of each series were used
+	losses     row.Losses
+	spares     int // that were sent
+	reasoning  reasoning
+	live       liveState
 }
 
 // errVoid stops a row whose journal already shows that no figure could stand.
@@ -222,22 +237,35 @@ func (s *supervisor) explain(outer context.Context, err error) {
 }
 
 func (s *supervisor) writeFailure() error {
-	if s.writeErr == nil {
+	switch {
+	case s.writeErr == nil:
 		return nil
+	case errors.Is(s.writeErr, row.ErrFull):
+		return stopf(row.CodeBundleFull, "the row was stopped after %d requests, as %v", len(s.sent), s.writeErr)
 	}
 	return stopf(row.CodeWriteFailed, "%v", s.writeErr)
 }
 
 // note appends events to the journal. A failure is kept, and stops the row at its next step.
-func (s *supervisor) note(events ...row.Event) {
+func (s *supervisor) note(events ...row.Event) { s.record((*row.Writer).Append, events) }
+
+// offer is note for what grows with the work. It reports false if there was no
+// room: the events are then left out, and the row stops at its next step.
+func (s *supervisor) offer(events ...row.Event) bool { return s.record((*row.Writer).Offer, events) }
+
+func (s *supervisor) record(write func(*row.Writer, ...row.Event) error, events []row.Event) bool {
 	now := time.Now()
 	for i := range events {
 		events[i].At, events[i].Time = now.Sub(s.epoch), now.UTC().Truncate(time.Millisecond)
 	}
-	s.journal = append(s.journal, events...)
 	if s.writer != nil {
-		s.writeErr = cmp.Or(s.writeErr, s.writer.Append(events...))
+		err := write(s.writer, events...)
+		if s.writeErr = cmp.Or(s.writeErr, err); errors.Is(err, row.ErrFull) {
+			return false
+		}
 	}
+	s.journal = append(s.journal, events...)
+	return true
 }
 
 func (s *supervisor) finding(findings ...row.Finding) {

@@ -55,6 +55,8 @@ type Spec struct {
 	Depths []int `json:"depths,omitempty"`
 	// Repeats is the number of runs at each depth, and of each probe; default: 6, the least that gives an interval.
 	Repeats int `json:"repeats,omitempty"`
+	// Spares is the most requests or batches that are sent in place of runs that a disturbance cost; 0 sends none. Default: a quarter of those planned, and at least 3.
+	Spares *int `json:"spares,omitempty"`
 	// MaxTokens limits each output; default: 256.
 	MaxTokens int `json:"max_tokens,omitempty"`
 	// Salt is mixed into every generated prompt; default: the reference's, or a fresh one for a URL, or none.

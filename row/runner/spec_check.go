@@ -14,12 +14,15 @@ import (
 	"github.com/benchrow/benchrow/row/workload"
 )
 
-// The limits of a spec, set so that its row fits the limits of a bundle.
+// The limits of a spec. Whether all of it together fits a bundle is checked once its prompts are known.
 const (
 	maxRuns        = 4096
 	maxOutput      = 1 << 16
 	maxConcurrency = 256
 	maxItems       = 20_000
+	maxPromptBytes = 512 * mib
+	// leastBytesPerToken is a little below what generated prompts take.
+	leastBytesPerToken = 4.8
 )
 
 // withDefaults returns a copy with every default filled in.
@@ -76,6 +79,7 @@ func (s Spec) Check() error {
 	each("depths", s.Depths, workload.MinDepth, workload.MaxDepth)
 	each("concurrency", s.Concurrency, 1, maxConcurrency)
 	within("repeats", s.Repeats, 1, maxRuns)
+	within("spares", *cmp.Or(s.Spares, new(0)), 0, maxRuns)
 	within("max_tokens", s.MaxTokens, 1, maxOutput)
 	within("think_budget", s.ThinkBudget, 1, maxOutput)
 	within("slots", s.Slots, 1, maxConcurrency)
@@ -88,6 +92,13 @@ func (s Spec) Check() error {
 		perRepeat += n
 	}
 	reject(s.Repeats <= maxRuns && perRepeat*s.Repeats > maxRuns, "that is %d runs, and a row holds at most %d; lower repeats, or use a sweep", perRepeat*s.Repeats, maxRuns)
+	if !s.NoLadder && s.Prompts == "" {
+		var tokens float64
+		for _, depth := range s.Depths {
+			tokens += float64(depth) * float64(s.Repeats)
+		}
+		reject(tokens*leastBytesPerToken > maxPromptBytes, "the ladder's prompts have %.0f tokens, and a row holds at most %d MiB of prompts; lower depths or repeats, or use a sweep", tokens, maxPromptBytes/mib)
+	}
 	reject(!(s.LeastAccuracy >= 0 && s.LeastAccuracy <= 1), "least_accuracy is %g; give it as a share from 0 to 1", s.LeastAccuracy)
 	reject(len(s.Tasks) == 0 && (s.Limit > 0 || s.LeastAccuracy > 0), "limit and least_accuracy apply to tasks, and there are none; add --tasks FILE")
 	reject(s.NoLadder && s.Prompts == "" && !s.Probes && len(s.Tasks)+len(s.Concurrency) == 0, "without the ladder there is nothing to measure; add --probes, --tasks or --concurrency")

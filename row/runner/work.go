@@ -15,9 +15,10 @@ import (
 
 const (
 	warmUpTokens   = 32
-	answerTokens   = 8  // enough for a letter and a short lead-in
-	leastTTFTRuns  = 12 // the least for which a 95th percentile says more than a median
-	topLogprobs    = 20 // the most that Ollama gives
+	batchTokens    = 2048 // the largest batch in which engines usually read a prompt
+	answerTokens   = 8    // enough for a letter and a short lead-in
+	leastTTFTRuns  = 12   // the least for which a 95th percentile says more than a median
+	topLogprobs    = 20   // the most that Ollama gives
 	generatorFiles = "file"
 )
 
@@ -29,6 +30,9 @@ type job struct {
 	task    int
 	options int // of a task's item
 	fill    bool
+	extra   bool // a filler or a spare, which no plan counts
+	// spare counts the row's spares from 1, and replaces is the index of the lost request among all that were sent.
+	spare, replaces int
 }
 
 // work is everything that a row asks.
@@ -169,8 +173,8 @@ func (w *work) probe(kind workload.ProbeKind, n int) job {
 	return j
 }
 
-// longest returns the sizes of the request that needs the most context, and its name.
-func (w *work) longest(t *tokenize.Tokenizer) (prompt, output int, name string) {
+// sizes returns a job of every size that the spec asks for.
+func (w *work) sizes() []job {
 	jobs := slices.Concat(append([][]job{w.main, {w.probe(workload.WarmUp, 0)}}, w.items...)...)
 	if w.spec.Probes {
 		jobs = append(jobs, w.probe(workload.TTFT, 0), w.probe(workload.Prefill, 0))
@@ -178,7 +182,47 @@ func (w *work) longest(t *tokenize.Tokenizer) (prompt, output int, name string) 
 	if w.spec.Probes || len(w.spec.Concurrency) > 0 {
 		jobs = append(jobs, w.probe(workload.Decode, 0))
 	}
-	for _, j := range jobs {
+	return jobs
+}
+
+// longWarmUp returns a job that fills a batch, so that no measured prefill is
+// the first to use one. It is no longer than the deepest prompt, and so fits the context.
+func (w *work) longWarmUp(t *tokenize.Tokenizer) (_ job, needed bool) {
+	depth, most := 0, 0
+	for _, j := range w.sizes() {
+		tokens := j.tokens(t)
+		if depth, most = max(depth, cmp.Or(j.ask.Depth, tokens)), max(most, tokens); depth >= 2*batchTokens {
+			break
+		}
+	}
+	for depth = min(depth, batchTokens); depth > workload.MinDepth; {
+		j := w.job(row.WorkloadWarmUp, workload.LongWarmUp(depth, w.salt), 1)
+		j.ask.Name, j.fill, j.request.Think = "", true, false
+		tokens := j.tokens(t)
+		if tokens <= most {
+			return j, true
+		}
+		depth = min(depth-1, depth*most/tokens)
+	}
+	return job{}, false
+}
+
+// interleaved returns the main jobs as they are sent. Each repeat of the ladder
+// takes all depths, upwards and downwards in turn, so that a machine that
+// drifts moves every depth alike.
+func (w *work) interleaved() []job {
+	jobs := slices.Clone(w.main)
+	if w.mainKind() == row.WorkloadLadder {
+		slices.SortStableFunc(jobs, func(a, b job) int {
+			return cmp.Or(cmp.Compare(a.ask.Repeat, b.ask.Repeat), (1-a.ask.Repeat%2*2)*cmp.Compare(a.ask.Depth, b.ask.Depth))
+		})
+	}
+	return jobs
+}
+
+// longest returns the sizes of the request that needs the most context, and its name.
+func (w *work) longest(t *tokenize.Tokenizer) (prompt, output int, name string) {
+	for _, j := range w.sizes() {
 		if n := j.tokens(t); n+j.request.MaxTokens > prompt+output {
 			prompt, output, name = n, j.request.MaxTokens, j.describe()
 		}
@@ -202,6 +246,8 @@ func (j job) describe() string {
 		return fmt.Sprintf("the prompt %q", j.ask.Name)
 	case row.WorkloadTask:
 		return fmt.Sprintf("item %d of task %d", j.ask.Repeat+1, j.task+1)
+	case row.WorkloadConcurrency:
+		return fmt.Sprintf("%d streams at once", j.ask.Streams)
 	}
 	return fmt.Sprintf("the %s probe", j.ask.Workload)
 }
