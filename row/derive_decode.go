@@ -154,10 +154,10 @@ func (d *deriver) mayBeOneDrain(v *delivery) bool {
 		return false
 	}
 	// The few chunks that were made after the drain have the true pace.
-	const few = 3
+	const few = 4
 	slowEnd := n > 2*few && v.Streams <= 1 && !v.guessed
 	for i := n - few; slowEnd && i < n; i++ {
-		slowEnd = v.seconds(i, i+1)*max(d.limits.BacklogShare, d.limits.DrainShare-3*v.noise-v.jitter(0, n)/v.pace) > v.due(i, i+1, v.latePace)
+		slowEnd = v.seconds(i, i+1)*max(d.limits.BacklogShare, d.limits.DrainShare-3*max(v.noise, d.limits.DecodeShare)) > v.due(i, i+1, v.latePace)
 	}
 	// No engine writes hundreds of tokens a second and reads its prompt hardly faster.
 	const fast, longWait, readsFaster = 450, 0.25, 4

@@ -27,6 +27,7 @@ func (d *deriver) trueFirstToken(v *delivery, decodeStands bool) (ttft, prefill 
 			late, why = seconds, format
 		}
 	}
+	const inHand = 1.2 // the pace at which a backlog was made is only estimated
 	const backlog, beyond = "its first chunk came with a backlog of %s s, in a TTFT of %s s", "%s s of its TTFT of %s s are not in the engine's times"
 	switch {
 	case v.Streams > 1:
@@ -35,7 +36,7 @@ func (d *deriver) trueFirstToken(v *delivery, decodeStands bool) (ttft, prefill 
 			prefill = []doubt{{bar: withheld(CodeRequestsQueued)}}
 		}
 	case math.IsInf(unexplained, 1) && v.stream != nil:
-		consider(min(max(v.lateStart(max(v.size, float64(v.firstChunk))), v.engineSurplus()), waited), backlog)
+		consider(min(inHand*max(v.lateStart(max(v.size, float64(v.firstChunk))), v.engineSurplus()), waited), backlog)
 		if !decodeStands && (v.last() < leastArrivals || v.to-v.from < leastArrivals || d.mayBeOneDrain(v)) {
 			consider(waited, "its first chunk may have been held for up to %s s, of a TTFT of %s s")
 		}
@@ -47,7 +48,7 @@ func (d *deriver) trueFirstToken(v *delivery, decodeStands bool) (ttft, prefill 
 		}
 	default:
 		// Nothing lies between a launched engine and benchrow, so what it usually takes before a prompt is its own.
-		consider(min(unexplained, v.held()), backlog)
+		consider(min(unexplained, inHand*v.held()), backlog)
 		own := waited - unexplained + d.limits.OverheadSeconds
 		if v.Workload != WorkloadPrompts { // whose prompts differ in size
 			own = min(own, d.usualTimes().overhead[v.groupKey()])
@@ -70,8 +71,7 @@ func (v *delivery) held() float64 {
 	if v.drafts && v.Report.DecodeIncludesFirst {
 		atOnce = v.arrivals[0].tokens
 	}
-	early := v.lateStart(atOnce) - v.ahead + max(v.ahead, v.due(0, 1, v.pace)-v.seconds(0, 1))
-	return max(early, v.engineSurplus())
+	return max(v.lateStart(atOnce), v.due(0, 1, v.pace)-v.seconds(0, 1), v.engineSurplus())
 }
 
 // engineSurplus gives the seconds by which the engine took longer over the tokens than the stream did.
