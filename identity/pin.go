@@ -38,6 +38,10 @@ type Pin struct {
 	Cached bool `json:"cached,omitempty"`
 	// StatKey joins device, inode, size, mtime and ctime. It is absent where a change could leave them the same.
 	StatKey string `json:"stat_key,omitempty"`
+	// Access gives the file's mode and number of links, which move its ctime and not its bytes.
+	Access string `json:"access,omitempty"`
+	// Touched says, in a pin that was made again, what happened to the file meanwhile, even if its digest is the same.
+	Touched Touch `json:"touched,omitempty"`
 	// Error says why the file could not be read.
 	Error string `json:"error,omitempty"`
 }
@@ -96,10 +100,17 @@ func Recheck(ctx context.Context, pins []Pin, o Options) ([]Pin, error) {
 			files[i].Want = p.Want
 		}
 	}
-	return pinAll(ctx, files, o, func(i int, key string) (reading, bool) {
+	// A pin of a file that was written a moment ago states no key, so the keys are kept here.
+	keys := make([]string, len(pins))
+	again, err := pinAll(ctx, files, o, func(i int, key string) (reading, bool) {
 		p := pins[i]
+		keys[i] = key
 		return reading{p.SHA256, p.ReadAt}, p.SizeBytes > rereadBytes && p.StatKey == key && !p.SHA256.IsZero()
 	})
+	for i := range again {
+		again[i].Touched = Pin{StatKey: keys[i], Access: again[i].Access}.TouchedSince(pins[i])
+	}
+	return again, err
 }
 
 // reading is the outcome of hashing a file.
@@ -128,6 +139,7 @@ func pinAll(ctx context.Context, files []File, o Options, earlier func(i int, ke
 			continue
 		}
 		if key := st.key(); key != "" {
+			p.Access = fmt.Sprintf("%s %d", st.mode, st.links)
 			// A mismatch is never declared on the word of the cache.
 			if r, ok := earlier(i, key); ok && (f.Want.IsZero() || f.Want == r.digest) {
 				p.SizeBytes, p.SHA256, p.ReadAt, p.StatKey, p.Cached = st.size, r.digest, r.at, key, true

@@ -11,16 +11,18 @@ import (
 	"time"
 )
 
-// stat is what the file system says of a file. Device, inode and ctime are zero
+// stat is what the file system says of a file. Device, inode, ctime and links are zero
 // on systems that lack them.
 type stat struct {
 	device, inode    uint64
 	size             int64
 	mtimeNS, ctimeNS int64
+	mode             fs.FileMode
+	links            uint64
 }
 
 func statOf(info fs.FileInfo) stat {
-	s := stat{size: info.Size(), mtimeNS: info.ModTime().UnixNano()}
+	s := stat{size: info.Size(), mtimeNS: info.ModTime().UnixNano(), mode: info.Mode()}
 	s.addSystem(info)
 	return s
 }

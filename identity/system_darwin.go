@@ -10,6 +10,7 @@ import (
 func (s *stat) addSystem(info fs.FileInfo) {
 	if sys, ok := info.Sys().(*syscall.Stat_t); ok {
 		s.device, s.inode, s.ctimeNS = uint64(sys.Dev), sys.Ino, sys.Ctimespec.Nano()
+		s.links = uint64(sys.Nlink)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 func (s *stat) addSystem(info fs.FileInfo) {
 	if sys, ok := info.Sys().(*syscall.Stat_t); ok {
 		s.device, s.inode, s.ctimeNS = uint64(sys.Dev), sys.Ino, sys.Ctim.Nano() //nolint:unconvert // Dev is 32 bits on MIPS.
+		s.links = uint64(sys.Nlink)                                              //nolint:unconvert // So is Nlink, on most processors.
 	}
 }
 

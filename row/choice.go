@@ -39,8 +39,13 @@ var pronoun = regexp.MustCompile(`^\s*I (?:[a-hj-z]|i[^s])`)
 
 // ReadChoice finds the letter in the answer to an item with so many options,
 // and the probabilities at its place. tokens are those of the answer, after
-// any reasoning; they may be missing.
+// any reasoning; they may be missing. An answer that lists the options has none.
 func ReadChoice(answer string, tokens []SampledToken, options int) Choice {
+	return ReadAnswer("", answer, tokens, options)
+}
+
+// readLetter takes the letter that an answer opens with. It is the whole reader of the first rules.
+func readLetter(answer string, tokens []SampledToken, options int) Choice {
 	m := answerLetter.FindStringSubmatch(answer)
 	if m == nil || optionIndex(m[1], options) < 0 || pronoun.MatchString(answer) {
 		return Choice{}

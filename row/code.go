@@ -58,6 +58,10 @@ const (
 	CodeLoadInTTFT         Code = "load-in-ttft"
 	CodeSlowFirstRun       Code = "slow-first-run"
 	CodeOutlier            Code = "outlier"
+	CodeDrift              Code = "drift"
+	CodeOutputLooped       Code = "output-looped"
+	CodeOutputShort        Code = "output-short"
+	CodePromptRepeated     Code = "prompt-repeated"
 	CodeRequestsQueued     Code = "requests-queued"
 	CodeUnparsedScored     Code = "unparsed-scored"
 	CodeAnswersUnparsed    Code = "answers-unparsed"
@@ -150,6 +154,10 @@ var cures = map[Code]string{
 	CodeLoadInTTFT:         "None is needed; compare TTFT only within one version of the engine.",
 	CodeSlowFirstRun:       "None is needed: the median resists it. More --repeats narrow the interval.",
 	CodeOutlier:            "Look for other work on the machine at that time; more --repeats narrow the interval.",
+	CodeDrift:              "Let the machine reach a steady temperature first, stop other work, and compare rows that were run in turns.",
+	CodeOutputLooped:       "Measure natural prompts with --prompts FILE, which a model answers without looping.",
+	CodeOutputShort:        "Lower --max-tokens to what the model writes, so that rows do the same work; if the context filled, raise --ctx.",
+	CodePromptRepeated:     "Put each prompt into the file once; for more runs, add other prompts.",
 	CodeRequestsQueued:     "Give the server as many parallel slots as streams, if it has that setting.",
 	CodeUnparsedScored:     "Count an answer without a letter as wrong, and keep it out of calibration.",
 	CodeAnswersUnparsed:    "Read the answers in the journal; a model that reasons first needs --think.",

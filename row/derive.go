@@ -88,6 +88,7 @@ type observed struct {
 	ready     *energy.Span
 	claims    []Claim
 	requests  []*Request
+	texts     map[identity.Digest]string
 	windows   []Window
 	samples   []energy.Sample
 	pauses    []energy.Span
@@ -106,7 +107,7 @@ func gather(journal Journal) (*observed, error) {
 	if len(journal) == 0 || journal[0].Start == nil {
 		return nil, errors.New("the journal does not open with a start event")
 	}
-	o := &observed{start: journal[0].Start, phase: PhasePreflight, simulated: journal[0].Start.Simulated}
+	o := &observed{start: journal[0].Start, texts: journal.Texts(), phase: PhasePreflight, simulated: journal[0].Start.Simulated}
 	if o.start.Schema != JournalSchema {
 		return nil, fmt.Errorf("the journal's format is %q, and this release reads %s; update benchrow", o.start.Schema, JournalSchema)
 	}

@@ -127,6 +127,7 @@ func (d *deriver) workIn(out *EnergyWindow, path string) (spans []energy.Span, a
 		switch out.Purpose {
 		case DecodeOnly:
 			out.Work += w.outputWork
+			doubts = append(doubts, w.rate)
 		case PrefillOnly:
 			out.Work += w.promptWork
 			doubts = append(doubts, w.prefill)

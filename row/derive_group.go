@@ -65,21 +65,21 @@ func summarizeGroup(runs []*Run) Group {
 }
 
 func (d *deriver) groups() {
-	streams := map[Ask][]*weighed{}
+	requests := map[Ask][]*weighed{}
 	for _, w := range d.counted {
-		if w.Streams > 0 {
-			streams[w.groupKey()] = append(streams[w.groupKey()], w)
-		}
+		requests[w.groupKey()] = append(requests[w.groupKey()], w)
 	}
 	var loadShares []float64
 	for i, runs := range byGroup(d.row.Counted()) {
 		g, path := summarizeGroup(runs), fmt.Sprintf("/groups/%d", i)
 		if g.Streams > 0 {
-			d.concurrency(&g, runs, streams[runs[0].groupKey()], path)
+			d.concurrency(&g, runs, requests[runs[0].groupKey()], path)
 		} else if g.Workload != WorkloadPrompts {
 			d.oddRuns(g.Name(), "decode", path, g.Decode, runs[0].Decode)
 			d.oddRuns(g.Name(), "prefill", path, g.Prefill, runs[0].Prefill)
 		}
+		g.OutputTokens = medianOutput(runs, d.rules)
+		d.oddOutputs(&g, requests[runs[0].groupKey()], path)
 		d.row.Groups = append(d.row.Groups, g)
 
 		var shares []float64
@@ -93,6 +93,14 @@ func (d *deriver) groups() {
 			loadShares = append(loadShares, min(median(shares), 1))
 		}
 	}
+	// A trend is of the runs as they were sent, so a spare stands at its own time.
+	sent := slices.Concat(d.row.Runs, d.row.ProbeRuns)
+	for _, spare := range d.row.SpareRuns {
+		if spare.Replaces != "" {
+			sent = append(sent, spare.Run)
+		}
+	}
+	d.drift(byGroup(sent))
 	if len(loadShares) > 0 && slices.Max(loadShares) > d.limits.OutlierShare {
 		d.note(CodeLoadInTTFT, Info, "/groups", "up to %.0f%% of the median TTFT is time that the engine spends before each prompt, with the model already loaded", slices.Max(loadShares)*100)
 	}

@@ -1,6 +1,7 @@
 package row
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,8 +32,9 @@ func (d *deriver) pins() {
 			d.void(CodePinMismatch, path, "%s could not be read again at the close: %s", p.Path, later.Error)
 		case again && later.SHA256 != p.SHA256:
 			d.void(CodePinMismatch, path, "%s changed during the row, from %s to %s", p.Path, p.SHA256.Short(), later.SHA256.Short())
-		case again:
+		case again && d.untouched(p, later, path):
 			continue
+		case again:
 		case ended:
 			d.void(CodeEvidenceMissing, path, "%s was not read again at the close", p.Path)
 		}
@@ -49,6 +51,32 @@ func (d *deriver) pins() {
 			d.void(CodeEvidenceMissing, "/identity/pins", "the %s is not pinned", role)
 		}
 	}
+}
+
+// untouched reports whether a file with the same digest at the close can be
+// taken to have had it throughout. An engine maps its program and its weights,
+// and so runs on whatever they hold; other files are read once.
+func (d *deriver) untouched(first, later identity.Pin, path string) bool {
+	if d.rules < 2 {
+		return true
+	}
+	mapped := first.Role == RoleEngine || first.Role == RoleLibrary || strings.HasSuffix(first.Role, RoleModel)
+	touch := cmp.Or(later.Touched, later.TouchedSince(first))
+	const cure = "Leave pinned files alone while a row runs: do not copy over, download again or touch them."
+	switch {
+	case touch == "":
+		return true
+	case touch != identity.Written:
+		d.note(CodePinMismatch, Warning, path, "%s has its digest again at the close, but its change time moved during the row: it may have been changed and restored", first.Path)
+	case !mapped:
+		d.note(CodePinMismatch, Warning, path, "%s was written to during the row, though it has its digest again at the close", first.Path)
+	default:
+		d.void(CodePinMismatch, path, "%s was written to during the row; it has its digest again at the close, but the engine may have run on other bytes", first.Path)
+		d.lastCure(cure)
+		return false
+	}
+	d.lastCure(cure)
+	return true
 }
 
 // source checks the tree and the build before the launch, and again at the close.

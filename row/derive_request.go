@@ -21,6 +21,11 @@ func doubtf(b bar, format string, args ...any) doubt {
 	return doubt{bar: b, message: fmt.Sprintf(format, args...)}
 }
 
+func (d doubt) curedBy(cure string) doubt {
+	d.cure = cure
+	return d
+}
+
 // weighed is a request with what its evidence allows. Runs, tasks and energy
 // windows all rest on it.
 type weighed struct {
@@ -34,6 +39,7 @@ type weighed struct {
 	rate    []doubt // against its decode rate, though true, being that of ordinary work
 	prefill []doubt // against its prompt tokens having been computed
 
+	sentBefore   bool // an earlier request had the same prompt
 	cacheUnknown bool // nothing said whether a cache served it
 	promptWork   int  // the prompt tokens to credit
 	outputWork   int  // the output tokens to credit
@@ -91,11 +97,12 @@ func (d *deriver) weighAll() {
 			}
 		}
 		d.weighCounts(w)
+		w.sentBefore, sent[q.PromptSHA256] = sent[q.PromptSHA256], true
 		// A broken reply lacks the engine's word on its cache, and has no figure to lose.
 		if d.rules < 2 || !q.broken() {
-			d.weighCache(w, sent[q.PromptSHA256])
+			d.weighCache(w)
 		}
-		sent[q.PromptSHA256] = true
+		d.weighRate(w)
 		switch load := q.Report.LoadSeconds; {
 		case q.Report.Restarted:
 			w.timing = append(w.timing, doubtf(voided(CodeEngineRestarted), "the engine loaded the model again for this request"))

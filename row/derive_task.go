@@ -101,7 +101,7 @@ func (d *deriver) decide(t *Task, plan TaskPlan, w *weighed) Decision {
 		decision.Outcome = OutcomeError
 		t.Errors++
 		return decision
-	case w.Choice != nil && optionIndex(w.Choice.Letter, decision.Options) >= 0:
+	case w.Choice != nil && optionIndex(w.Choice.Letter, decision.Options) >= 0 && (d.rules < 2 || !d.echoed(w.Request, decision.Options)):
 		decision.Outcome, decision.Letter = OutcomeAnswered, w.Choice.Letter
 		var floored int
 		decision.Probabilities, floored = w.Choice.probabilities(decision.Options, d.limits.LetterFloor)
@@ -188,7 +188,7 @@ func (d *deriver) remarkOnTask(t *Task, plan TaskPlan, path string) {
 		return
 	}
 	if t.Unparsed > 0 {
-		d.note(CodeAnswersUnparsed, Warning, path, "task %s: %d of %d answers open with no option's letter; they count as wrong and stay out of calibration", t.Name, t.Unparsed, t.N)
+		d.note(CodeAnswersUnparsed, Warning, path, "task %s: %d of %d answers give no option's letter as their answer; they count as wrong and stay out of calibration", t.Name, t.Unparsed, t.N)
 	}
 	if t.Brier.Reason == CodeNoLogprobs {
 		d.note(CodeNoLogprobs, Info, path+"/brier", "task %s: the engine gave no log probabilities, so there is no calibration", t.Name)

@@ -221,6 +221,8 @@ type Claim struct {
 	Config Config `json:"config,omitzero"`
 	// WindowTokens is the most tokens that one decoding round can yield.
 	WindowTokens int `json:"window_tokens,omitempty"`
+	// CachesExperts is true if only some of the model's experts are at hand, so that text which keeps to them decodes faster.
+	CachesExperts bool `json:"caches_experts,omitempty"`
 	// BytesPerRound is the least that one card must read for a round; absent unless that is certain.
 	BytesPerRound int64 `json:"bytes_per_round,omitempty"`
 	// Detail is what only this kind of engine has.

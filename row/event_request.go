@@ -221,4 +221,10 @@ type Count struct {
 	ChunkTokens int `json:"chunk_tokens,omitempty"`
 	// IDsMatch is true if the ids that the engine sent spell the output.
 	IDsMatch bool `json:"ids_match,omitempty"`
+	// RepeatedShare is the share of the output's long stretches of tokens that came earlier in it.
+	RepeatedShare float64 `json:"repeated_share,omitempty"`
+	// CopiedShare is the share of its stretches that a generated prompt has.
+	CopiedShare float64 `json:"copied_share,omitempty"`
+	// SharedTokens counts, in whole blocks of 16, the prompt's leading tokens that an earlier prompt had.
+	SharedTokens int `json:"shared_tokens,omitempty"`
 }

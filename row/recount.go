@@ -23,7 +23,7 @@ func CountTokens(ctx context.Context, journal Journal, t *tokenize.Tokenizer) (*
 		return nil, err
 	}
 	recount := &Recount{Vocabulary: &Vocabulary{Family: t.Family(), SHA256: digest}}
-	texts := journal.Texts()
+	texts, earlier := journal.Texts(), openings{}
 	for _, e := range journal {
 		q := e.Request
 		if q == nil {
@@ -37,7 +37,7 @@ func CountTokens(ctx context.Context, journal Journal, t *tokenize.Tokenizer) (*
 		if !hasPrompt || !hasOutput {
 			return nil, ErrNoTexts
 		}
-		count := countRequest(t, q, prompt, output)
+		count := countRequest(t, q, earlier, prompt, output)
 		if tokens := countChunks(t, q, output, count); tokens != nil {
 			recount.Chunks = append(recount.Chunks, ChunkCount{Request: len(recount.Counts), Tokens: tokens})
 		}
@@ -52,14 +52,16 @@ func cutAt(text string, at int) (before, after string) {
 	return text[:at], text[at:]
 }
 
-func countRequest(t *tokenize.Tokenizer, q *Request, prompt, output string) Count {
+func countRequest(t *tokenize.Tokenizer, q *Request, earlier openings, prompt, output string) Count {
 	thinking, answer := cutAt(output, q.ThinkingBytes)
 	first, _ := cutAt(output, q.FirstChunkBytes)
 	// A tag stood between the reasoning and the answer, so no token spans them.
 	a, b := t.Recount(thinking), t.Recount(answer)
+	ids := func(text string) []int32 { return t.Encode(text, tokenize.Options{}) }
+	promptIDs := ids(prompt)
 	c := Count{
 		PromptSHA256: q.PromptSHA256, OutputSHA256: q.OutputSHA256,
-		PromptTokens:     t.Count(prompt),
+		PromptTokens:     len(promptIDs),
 		Output:           tokenize.Recount{Tokens: a.Tokens + b.Tokens, Fewest: a.Fewest + b.Fewest, Bytes: a.Bytes + b.Bytes},
 		FirstChunkTokens: t.Recount(first).Tokens,
 	}
@@ -71,6 +73,7 @@ func countRequest(t *tokenize.Tokenizer, q *Request, prompt, output string) Coun
 			c.ChunkTokens += max(t.Recount(chunk).Fewest, 1)
 		}
 	}
+	c.observeRepeats(q, earlier, promptIDs, ids(thinking), ids(answer))
 	if len(q.TokenIDs) > 0 {
 		spelt, err := t.Decode(q.TokenIDs)
 		c.IDsMatch = err == nil && strings.TrimSpace(spelt) == strings.TrimSpace(output)

@@ -64,6 +64,14 @@ type Thresholds struct {
 	UntimedShare float64 `json:"untimed_share,omitempty"`
 	// HiccupSeconds is the longest delay that a busy system's scheduler causes by itself.
 	HiccupSeconds float64 `json:"hiccup_s,omitempty"`
+	// LoopShare is the share of an output that may repeat itself, or copy a generated prompt, before it is a loop.
+	LoopShare float64 `json:"loop_share,omitempty"`
+	// ShortShare is the share of its limit below which a reply is pointed out as short.
+	ShortShare float64 `json:"short_share,omitempty"`
+	// DriftShare is the change from the first run to the last from which a clear trend is pointed out.
+	DriftShare float64 `json:"drift_share,omitempty"`
+	// SharedRateFactor is how many times as fast as fresh prompts one that opens like an earlier one may be read before it is taken for cached.
+	SharedRateFactor float64 `json:"shared_rate_factor,omitempty"`
 	// Energy holds the limits of energy windows.
 	Energy energy.Rules `json:"energy"`
 }
@@ -103,6 +111,10 @@ func (t *Thresholds) later() []laterLimit {
 		{"drain_share", &t.DrainShare, 0.95, true},
 		{"untimed_share", &t.UntimedShare, 0.25, false},
 		{"hiccup_s", &t.HiccupSeconds, 0.025, false},
+		{"loop_share", &t.LoopShare, 0.1, false},
+		{"short_share", &t.ShortShare, 0.75, true},
+		{"drift_share", &t.DriftShare, 0.05, false},
+		{"shared_rate_factor", &t.SharedRateFactor, 3, false},
 	}
 }
 

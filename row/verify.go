@@ -270,7 +270,7 @@ func (v *verifier) texts() {
 			v.note(CodeDerivationMismatch, Error, "", "%s: the journal lacks its prompt or its output", q.subject())
 		case o.recount != nil && i < len(o.recount.Counts) && o.recount.Counts[i].Output.Bytes != len(output):
 			v.note(CodeDerivationMismatch, Error, "", "%s: the recount is of a text of another length than its output", q.subject())
-		case q.Choice != nil && q.Choice.Letter != ReadChoice(answer, nil, o.optionsOf(q)).Letter:
+		case q.Choice != nil && q.Choice.Letter != letterIn(o.start.Rules, texts[q.PromptSHA256], answer, o.optionsOf(q)):
 			v.note(CodeDerivationMismatch, Error, "/tasks", "%s: its answer does not give the letter %q", q.subject(), q.Choice.Letter)
 		}
 	}
@@ -301,7 +301,7 @@ func (v *verifier) recount(ctx context.Context) error {
 		return err
 	}
 	for i, c := range again.Counts {
-		if i >= len(o.recount.Counts) || o.recount.Counts[i] != c {
+		if i >= len(o.recount.Counts) || !c.confirms(o.recount.Counts[i], o.start.Rules) {
 			v.note(CodeCountMismatch, Error, "/vocabulary", "%s: counted again, it has %d prompt and %d output tokens, which is not the journal's recount", o.requests[i].subject(), c.PromptTokens, c.Output.Tokens)
 			v.Findings[len(v.Findings)-1].Cure = CodeDerivationMismatch.Cure()
 		}

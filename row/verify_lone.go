@@ -47,6 +47,7 @@ func (v *verifier) internalChecks(data []byte) {
 	groups := []Group{}
 	for i, runs := range byGroup(r.Counted()) {
 		g := summarizeGroup(runs)
+		g.OutputTokens = medianOutput(runs, r.Rules)
 		if i < len(r.Groups) {
 			g.Throughput, g.StreamsAtOnce = r.Groups[i].Throughput, r.Groups[i].StreamsAtOnce
 		}

@@ -64,6 +64,7 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 	if h.StandIn && d.Residency.Resident != nil && *d.Residency.Resident == 0 {
 		c.Residency = residency.Claim{Verdict: residency.CPU, Detail: "the stand-in uses no card"}
 	}
+	c.CachesExperts = !d.Mock && d.Residency.Verdict != residency.Whole && (d.Residency.Resident == nil || *d.Residency.Resident > 0)
 	if last.CacheBytes > 0 {
 		c.ExpectedGPUBytes = last.CacheBytes + last.DenseBytes
 	}

@@ -65,6 +65,7 @@ func load(ctx context.Context, path string, o Options, validator *schema.Validat
 		}
 	}
 	s.textsLeftOut = o.NoTexts || (r.Redacted != nil && r.Redacted.TextsLeftOut)
+	journal.Settle(s.textsLeftOut)
 	if s.figures, err = figuresOf(journal); err != nil {
 		return nil, err
 	}

@@ -120,7 +120,7 @@ func (s *supervisor) journalReply(r reply) (_ *row.Request, kept bool) {
 		}
 	}
 	if j.options > 0 {
-		q.Choice = new(row.ReadChoice(parts.answer, parts.tokens, j.options))
+		q.Choice = new(row.ReadAnswer(j.text, parts.answer, parts.tokens, j.options))
 		q.Choice.Letters = slices.DeleteFunc(q.Choice.Letters, func(l row.Logprob) bool { return !finite(l.Logprob) })
 	}
 	var events []row.Event

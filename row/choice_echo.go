@@ -1,0 +1,117 @@
+package row
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// ReadAnswer is [ReadChoice] for a caller that has the item's prompt, whose
+// options are lines such as "A. Honey". It also leaves unparsed a letter that
+// is followed by an option's text that is not its own.
+func ReadAnswer(prompt, answer string, tokens []SampledToken, options int) Choice {
+	c := readLetter(answer, tokens, options)
+	if c.Letter == "" {
+		return c
+	}
+	at := answerLetter.FindStringSubmatchIndex(answer)
+	chosen, rest := optionIndex(c.Letter, options), answer[at[3]:]
+	if listsOptions(rest, chosen, options) || mislabels(rest, chosen, optionTexts(prompt, options)) {
+		return Choice{}
+	}
+	return c
+}
+
+// letterIn reads an answer as the release that wrote a journal of some version did.
+func letterIn(version int, prompt, answer string, options int) string {
+	if version < 2 {
+		return readLetter(answer, nil, options).Letter
+	}
+	return ReadAnswer(prompt, answer, nil, options).Letter
+}
+
+var (
+	// lineLabel matches an option's label at the start of the next line, also one that the limit cut short.
+	lineLabel = regexp.MustCompile(`^[^\n]*\n[\s*_(\[-]*([A-Z])[*_]*(?:[.):\]](?:[\s*_]|$)|[ \t\r]*(?:\n|$))`)
+	// inlineLabel matches one that follows a short option on the same line, marked like the first.
+	inlineLabel = regexp.MustCompile(`^([.)])(?: +[^\s.!?]+){1,3} +\(?([A-Z])([.)]) +\S`)
+	// labelled matches the text that follows a letter as an option's does, up to the end of its line.
+	labelled = regexp.MustCompile(`^[*_]*(?:[.):\]]+|\s+[-–—:(])[*_]*[ \t]*([^\n]*)`)
+	// remark matches the words with which a model comments on its choice.
+	remark = regexp.MustCompile(`^(?:because|since|as|this|that|it|the answer|correct|right|answer|final|explanation|reason|reasoning|note|here)\b`)
+)
+
+// listsOptions reports whether the text after a letter goes on with the next option's label.
+func listsOptions(rest string, chosen, options int) bool {
+	next := func(letter string) bool { return optionIndex(letter, options) == chosen+1 }
+	if m := lineLabel.FindStringSubmatch(rest); m != nil && next(m[1]) {
+		return true
+	}
+	m := inlineLabel.FindStringSubmatch(rest)
+	return m != nil && m[1] == m[3] && next(m[2])
+}
+
+// optionTexts gives the first lines of a prompt's last lettered options, or nil.
+func optionTexts(prompt string, options int) []string {
+	texts := make([]string, options)
+	for i := options - 1; i >= 0; i-- {
+		label := "\n" + string(rune('A'+i)) + ". "
+		at := strings.LastIndex(prompt, label)
+		if at < 0 {
+			return nil
+		}
+		line, _, _ := strings.Cut(prompt[at+len(label):], "\n")
+		texts[i], prompt = bareText(line), prompt[:at]
+	}
+	return texts
+}
+
+func bareText(text string) string {
+	return strings.Join(strings.Fields(strings.ToLower(strings.TrimRight(strings.TrimLeft(text, " \t*_\"`("), " \t\r*_\"`).!"))), " ")
+}
+
+// mislabels reports whether the text after a letter stands where its option's
+// would, and is another option's or made up. A reason or a rewording is neither.
+func mislabels(rest string, chosen int, texts []string) bool {
+	m := labelled.FindStringSubmatch(rest)
+	if m == nil || texts == nil {
+		return false
+	}
+	said, own := bareText(m[1]), texts[chosen]
+	// The limit may cut an option short, and a reason may follow it.
+	gives := func(option string) bool {
+		after, whole := strings.CutPrefix(said, option)
+		return (whole && (after == "" || strings.HasPrefix(after, ", ") || strings.HasPrefix(after, ". ") || strings.HasPrefix(after, " because"))) ||
+			(strings.Contains(said, " ") && strings.HasPrefix(option, said))
+	}
+	switch {
+	case said == "" || gives(own):
+		return false
+	case slices.ContainsFunc(texts, gives):
+		return true
+	}
+	// What is left is made up only if it looks like an option, and has nothing of its own.
+	words := func(text string) []string {
+		return strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	}
+	first, _ := utf8.DecodeRuneInString(strings.TrimLeft(m[1], "*_\"`"))
+	ownFirst, _ := utf8.DecodeRuneInString(own)
+	looksLike := (unicode.IsUpper(first) && unicode.IsLetter(ownFirst)) || (unicode.IsDigit(first) && unicode.IsDigit(ownFirst))
+	return looksLike && len(words(said)) <= 2 && !remark.MatchString(said) && !slices.ContainsFunc(words(said), func(word string) bool {
+		return slices.ContainsFunc(words(own), func(o string) bool {
+			return word == o || (unicode.IsLetter(first) && min(len(word), len(o)) > 2 && (strings.HasPrefix(o, word) || strings.HasPrefix(word, o)))
+		})
+	})
+}
+
+// echoed reports whether an older journal's letter is one that today's reader leaves unparsed.
+func (o *observed) echoed(q *Request, options int) bool {
+	output, kept := o.texts[q.OutputSHA256]
+	if o.start.Rules >= 2 || !kept {
+		return false
+	}
+	_, answer := cutAt(output, q.ThinkingBytes)
+	return letterIn(2, o.texts[q.PromptSHA256], answer, options) == ""
+}

@@ -1,0 +1,35 @@
+package row
+
+import (
+	"cmp"
+
+	"github.com/benchrow/benchrow/identity"
+)
+
+// Settle writes into a journal what today's rules read from evidence that a
+// published copy drops, so that the copy gives the same figures: what the stat
+// keys show of each pinned file and, if the texts are to be left out, which
+// letters were echoes. A journal of today's version has both already.
+func (j Journal) Settle(withoutTexts bool) {
+	o, err := gather(j)
+	if err != nil {
+		return // it gives no figures
+	}
+	first := map[string]identity.Pin{}
+	for _, set := range o.pinSets {
+		for i, p := range set.Files {
+			switch {
+			case set.Mapped:
+			case set.When == AtClose:
+				set.Files[i].Touched = cmp.Or(p.Touched, p.TouchedSince(first[p.Path]))
+			default:
+				first[p.Path] = p
+			}
+		}
+	}
+	for _, q := range o.requests {
+		if withoutTexts && q.Choice != nil && o.echoed(q, o.optionsOf(q)) {
+			q.Choice = &Choice{}
+		}
+	}
+}
