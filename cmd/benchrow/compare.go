@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -189,7 +190,7 @@ func printDifferences(w io.Writer, c *compare.Comparison) {
 		command.Printf(w, "There is one side: %s.", sideName(c.Sides[0]))
 		return
 	case len(c.Differences) == 0:
-		fmt.Fprintln(w, "The rows agree in model, build, flags, prompts, card, power limit and residency.")
+		fmt.Fprintln(w, "The rows agree in model, build, flags, prompts, template, vocabulary, output length, card, power limit and residency.")
 		return
 	}
 	fmt.Fprintln(w, "The rows differ in:")
@@ -207,12 +208,16 @@ func printDifferences(w io.Writer, c *compare.Comparison) {
 	command.PrintTable(w, table)
 }
 
+// shellWord matches one word of a quoted command line, with any spaces that it quotes.
+var shellWord = regexp.MustCompile(`(?:'[^']*'|\\.|[^\s'\\])+`)
+
 // withoutSharedSettings drops the NAME=value words that every line has.
 func withoutSharedSettings(lines []string) []string {
+	words := func(line string) []string { return shellWord.FindAllString(line, -1) }
 	short := make([]string, len(lines))
 	for i, line := range lines {
-		short[i] = strings.Join(slices.DeleteFunc(strings.Fields(line), func(word string) bool {
-			return strings.Contains(word, "=") && !slices.ContainsFunc(lines, func(other string) bool { return !slices.Contains(strings.Fields(other), word) })
+		short[i] = strings.Join(slices.DeleteFunc(words(line), func(word string) bool {
+			return strings.Contains(word, "=") && !slices.ContainsFunc(lines, func(other string) bool { return !slices.Contains(words(other), word) })
 		}), " ")
 		if short[i] == "" {
 			short[i] = "-"

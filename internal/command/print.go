@@ -98,21 +98,38 @@ func spread(s row.Summary) string {
 	return fmt.Sprintf("%s (%s-%s)", row.FormatValue(median), row.FormatValue(*s.Min), row.FormatValue(*s.Max))
 }
 
+// counted gives a spread with the number of figures behind it, unless the reader has been told so many.
+func counted(s row.Summary, told int) string {
+	if s.Status != row.Verified || s.N == told {
+		return spread(s)
+	}
+	return fmt.Sprintf("%s n=%d", spread(s), s.N)
+}
+
 func printGroups(w io.Writer, groups []row.Group) {
 	concurrent := slices.ContainsFunc(groups, func(g row.Group) bool { return g.Throughput != nil })
 	table := [][]string{{"workload", "prompt", "verified", "decode tok/s", "prefill tok/s", "TTFT s"}}
 	if concurrent {
 		table[0] = append(table[0], "total tok/s")
 	}
-	more := 0
+	more, marked := 0, false
 	for _, g := range groups {
 		prompt := "-"
 		if g.PromptTokens != nil {
 			prompt = fmt.Sprintf("%.0f", *g.PromptTokens)
 		}
-		cells := []string{g.Name(), prompt, fmt.Sprintf("%d of %d", g.Verified, g.Runs), spread(g.Decode), spread(g.Prefill), spread(g.TTFT)}
+		verified := fmt.Sprintf("%d of %d", g.Verified, g.Runs)
+		if g.Lost > 0 {
+			verified += fmt.Sprintf(" (%d lost, %d replaced)", g.Lost, g.Replaced)
+		}
+		figure := func(s row.Summary) string {
+			text := counted(s, g.Verified)
+			marked = marked || text != spread(s)
+			return text
+		}
+		cells := []string{g.Name(), prompt, verified, figure(g.Decode), figure(g.Prefill), figure(g.TTFT)}
 		if g.Throughput != nil {
-			cells = append(cells, spread(*g.Throughput))
+			cells = append(cells, figure(*g.Throughput))
 		} else if concurrent {
 			cells = append(cells, "-")
 		}
@@ -121,6 +138,9 @@ func printGroups(w io.Writer, groups []row.Group) {
 	fmt.Fprintln(w)
 	PrintTable(w, table)
 	note := "Median (range) of the verified runs, on benchrow's clock."
+	if marked {
+		note += " n counts the runs or batches behind a figure, where that is another number."
+	}
 	if more > 0 {
 		note += fmt.Sprintf(" An interval needs %d more.", more)
 	}
@@ -135,8 +155,12 @@ func printTasks(w io.Writer, tasks []row.Task) {
 		if in := t.AccuracyInterval; in != nil {
 			accuracy += fmt.Sprintf(" (%.2f-%.2f)", in.Low, in.High)
 		}
+		seconds := brief(t.Time.Figure)
+		if t.Time.Status == row.Verified && t.Time.N != t.N {
+			seconds += fmt.Sprintf(" n=%d", t.Time.N)
+		}
 		table = append(table, []string{t.Name, fmt.Sprint(t.N), accuracy, brief(t.Brier), brief(t.CalibrationError),
-			fmt.Sprint(t.Unparsed), fmt.Sprint(t.Refused), brief(t.Time.Figure), brief(t.JoulesPerDecision)})
+			fmt.Sprint(t.Unparsed), fmt.Sprint(t.Refused), seconds, brief(t.JoulesPerDecision)})
 	}
 	fmt.Fprintln(w)
 	PrintTable(w, table)
@@ -148,8 +172,8 @@ func printEnergy(w io.Writer, e *row.Energy) {
 		if c == nil || (c.PerOutputToken.Status == row.Unavailable && c.PerPromptToken.Status == row.Unavailable) {
 			return
 		}
-		table = append(table, []string{name, spread(c.PerOutputToken), spread(c.NetPerOutputToken), spread(c.PerPromptToken),
-			spread(c.NetPerPromptToken), spread(row.Summary{Figure: c.IdleResident, N: 1})})
+		table = append(table, []string{name, counted(c.PerOutputToken, 0), counted(c.NetPerOutputToken, 0), counted(c.PerPromptToken, 0),
+			counted(c.NetPerPromptToken, 0), spread(row.Summary{Figure: c.IdleResident, N: 1})})
 	}
 	add("serving cards", &e.Costs)
 	add("box (UPS)", e.Box)
@@ -160,7 +184,7 @@ func printEnergy(w io.Writer, e *row.Energy) {
 	}
 	fmt.Fprintln(w)
 	PrintTable(w, table)
-	fmt.Fprintln(w, "Gross joules; net subtracts the idle draw with the model resident.")
+	fmt.Fprintln(w, "Gross joules, of n windows; net subtracts the idle draw with the model resident.")
 }
 
 // PrintFindings prints findings, the gravest first, and those that are alike as one with its cure.

@@ -78,6 +78,7 @@ func Rows(rows []*row.Row, o Options) (*Comparison, error) {
 	for _, r := range rows {
 		c.noteDoubts(r)
 	}
+	c.Notes = append(c.Notes, remarks(rows)...)
 	pools, err := makePools(rows, o)
 	if err != nil {
 		return nil, err
@@ -144,6 +145,10 @@ func (c *Comparison) findDifferences(pools []*pool) {
 			add(f.name, func(p *pool) string { return f.of(p.typical) })
 		}
 	}
+	for _, f := range observedFacts() {
+		add(f.name, func(p *pool) string { return p.observed(f) })
+	}
+	add("output length", outputLengths(pools))
 	add("prompts", func(p *pool) string {
 		var names []string
 		for _, s := range p.samples {

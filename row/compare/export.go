@@ -54,6 +54,7 @@ func writeCSV(w io.Writer, rows []*row.Row) error {
 		"id", "label", "started", "verdict", "simulated", "kind", "model", "model_digest", "build", "flags", "card", "power_limit",
 		"residency", "prompts", "clock", "group", "metric", "unit", "status", "reason",
 		"n", "of", "value", "min", "max", "interval_low", "interval_high",
+		"lost", "replaced", "output_tokens", "superseded",
 	}}
 	for _, r := range rows {
 		about := []string{
@@ -81,7 +82,14 @@ func writeCSV(w io.Writer, rows []*row.Row) error {
 				}
 				record = append(record, text)
 			}
-			records = append(records, record)
+			var lost, replaced, output string
+			if g := s.of; g != nil {
+				lost, replaced = strconv.Itoa(g.Lost), strconv.Itoa(g.Replaced)
+				if g.OutputTokens != nil {
+					output = strconv.FormatFloat(*g.OutputTokens, 'f', -1, 64)
+				}
+			}
+			records = append(records, append(record, lost, replaced, output, strconv.FormatBool(superseded(r))))
 		}
 	}
 	return csv.NewWriter(w).WriteAll(records)

@@ -21,6 +21,9 @@ func writeBenchstat(buf *bytes.Buffer, rows []*row.Row) error {
 	comment := func(format string, args ...any) {
 		buf.WriteString("# " + plain.Clip(fmt.Sprintf(format, args...), longestValue) + "\n")
 	}
+	for _, remark := range remarks(rows) {
+		comment("note: %s", remark)
+	}
 	names := configurationNames(rows)
 	declared := map[string]bool{}
 	for i, r := range rows {

@@ -35,25 +35,39 @@ func writeMarkdown(w *bytes.Buffer, rows []*row.Row) {
 		if len(r.Groups) == 0 {
 			line(name, notMeasured, notMeasured, notMeasured, "0", notMeasured, notMeasured, notMeasured, Decode.clock(), promptsName(r), residency, verdict)
 		}
+		counted := r.Counted()
 		for i := range r.Groups {
 			g := &r.Groups[i]
 			// Failed runs stay out of the counts, as they do out of the rates.
-			runs := slices.DeleteFunc(runsOf(r, g), func(run *row.Run) bool {
+			runs := slices.DeleteFunc(runsOf(g, counted), func(run *row.Run) bool {
 				return run.Decode.Status != row.Verified && run.Prefill.Status != row.Verified
 			})
 			count := strconv.Itoa(g.Runs)
 			if g.Verified != g.Runs {
 				count = fmt.Sprintf("%d of %d", g.Verified, g.Runs)
 			}
+			if g.Lost > 0 {
+				count += fmt.Sprintf(" (%d lost, %d replaced)", g.Lost, g.Replaced)
+			}
+			figure := func(s row.Summary) string {
+				if s.Status == row.Verified && s.N != g.Verified {
+					return fmt.Sprintf("%s, n=%d", medianAndRange(s), s.N)
+				}
+				return medianAndRange(s)
+			}
 			line(name+", "+g.Name(),
 				tokenRange(runs, func(r *row.Run) *int { return r.PromptTokens }),
 				tokenRange(runs, func(r *row.Run) *int { return r.CachedTokens }),
 				tokenRange(runs, func(r *row.Run) *int { return r.OutputTokens }),
-				count, medianAndRange(g.Prefill), medianAndRange(g.Decode), medianAndRange(g.TTFT),
+				count, figure(g.Prefill), figure(g.Decode), figure(g.TTFT),
 				Decode.clock(), groupPrompts(r, g).name, residency, verdict)
 		}
 	}
-	w.WriteString("\nRates and times are the median (range) of the verified runs, on benchrow's clock and not the engine's. Token counts are the engine's.\n")
+	w.WriteString("\nRates and times are the median (range) of the verified runs, on benchrow's clock and not the engine's. Token counts are the engine's.")
+	w.WriteString(" A figure that rests on another number of runs gives it as n.\n")
+	for _, remark := range remarks(rows) {
+		w.WriteString("\nNote: " + escapeMarkdown(remark) + ".\n")
+	}
 }
 
 func tokenRange(runs []*row.Run, of func(*row.Run) *int) string {

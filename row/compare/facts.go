@@ -141,7 +141,9 @@ func settings(r *row.Row) string {
 			return p.SHA256.String() == s.Want && workFolder.MatchString(p.Path)
 		})
 		if !where && !passing {
-			words = append(words, s.Name+"="+steady(r, s.Want))
+			// An arm may name a setting in a phrase, which a shell's quotes would garble.
+			name := strings.NewReplacer("'s ", "_", " ", "_").Replace(s.Name)
+			words = append(words, name+"="+steady(r, s.Want))
 		}
 	}
 	slices.Sort(words)

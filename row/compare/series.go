@@ -105,10 +105,10 @@ func seriesOf(r *row.Row) []series {
 
 func alone(f row.Figure) row.Summary { return row.Summarize(f.Unit, []row.Figure{f}) }
 
-func runsOf(r *row.Row, g *row.Group) []*row.Run {
+func runsOf(g *row.Group, lists ...[]row.Run) []*row.Run {
 	var runs []*row.Run
 	name := g.Name()
-	for _, list := range [][]row.Run{r.Runs, r.ProbeRuns} {
+	for _, list := range lists {
 		for i := range list {
 			run := &list[i]
 			if run.Workload == g.Workload && (row.Group{Workload: run.Workload, Depth: run.Depth, Streams: run.Streams}).Name() == name {
@@ -128,7 +128,7 @@ func groupPrompts(r *row.Row, g *row.Group) promptSet {
 		p.salt = r.Prompts.Salt // streams are journalled in no fixed order
 		return p
 	}
-	for _, run := range runsOf(r, g) {
+	for _, run := range runsOf(g, r.Runs, r.ProbeRuns) {
 		p.digests = append(p.digests, run.PromptSHA256)
 	}
 	return p

@@ -15,21 +15,27 @@ func speed(r *row.Row) section {
 		return section{}
 	}
 	var s section
-	groups := table{Head: []string{"Workload", "Prompt tokens", "Decode", "Prefill", "TTFT"}}
+	groups := table{Head: []string{"Workload", "Prompt tokens", "Output tokens", "Decode", "Prefill", "TTFT"}}
 	together := slices.ContainsFunc(r.Groups, func(g row.Group) bool { return g.Throughput != nil })
 	if together {
 		groups.Head = append(groups.Head, "All streams")
 	}
 	for _, g := range r.Groups {
-		name, tokens := text(g.Name()), number(nil)
+		name, tokens, output := text(g.Name()), number(nil), number(nil)
 		name.Note = fmt.Sprintf("%d of %d verified", g.Verified, g.Runs)
 		if g.Replaced > 0 {
 			name.Note += fmt.Sprintf(", %d by a spare", g.Replaced)
 		}
+		if g.Lost > 0 {
+			name.Note += fmt.Sprintf("; %d lost, %d replaced", g.Lost, g.Replaced)
+		}
+		if g.OutputTokens != nil {
+			output = text(fmt.Sprintf("%.0f", *g.OutputTokens))
+		}
 		if g.PromptTokens != nil {
 			tokens = text(fmt.Sprintf("%.0f", *g.PromptTokens))
 		}
-		cells := []cell{name, tokens, summaryCell(g.Decode), summaryCell(g.Prefill), summaryCell(g.TTFT)}
+		cells := []cell{name, tokens, output, summaryCell(g.Decode), summaryCell(g.Prefill), summaryCell(g.TTFT)}
 		if g.Throughput != nil {
 			cells = append(cells, summaryCell(*g.Throughput))
 		} else if together {
