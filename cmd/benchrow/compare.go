@@ -190,7 +190,7 @@ func printDifferences(w io.Writer, c *compare.Comparison) {
 		command.Printf(w, "There is one side: %s.", sideName(c.Sides[0]))
 		return
 	case len(c.Differences) == 0:
-		fmt.Fprintln(w, "The rows agree in model, build, flags, prompts, template, vocabulary, output length, card, power limit and residency.")
+		fmt.Fprintln(w, "The rows agree in model, build, flags, prompts, template tokens, vocabulary, output length, card, power limit and residency.")
 		return
 	}
 	fmt.Fprintln(w, "The rows differ in:")

@@ -32,11 +32,14 @@ func newOverviewLine(r *row.Row, href, zip string) overviewLine {
 	if randomWeights(r) {
 		l.Why = join(", ", l.Why, "random weights")
 	}
+	if has(r, row.CodeSuperseded) {
+		l.Why = join(", ", l.Why, "changed by today's rules")
+	}
 	none := cell{Text: "—", Class: "none"}
-	l.Figures = []cell{none, none, none, figureCell(r.Energy.PerOutputToken.Figure), none}
+	l.Figures = []cell{none, none, none, countedCell(r.Energy.PerOutputToken), none}
 	if g := leadGroup(r); g != nil {
 		l.Group = g.Name()
-		l.Figures[0], l.Figures[1], l.Figures[2] = figureCell(g.Decode.Figure), figureCell(g.Prefill.Figure), figureCell(g.TTFT.Figure)
+		l.Figures[0], l.Figures[1], l.Figures[2] = countedCell(g.Decode), countedCell(g.Prefill), countedCell(g.TTFT)
 	}
 	if len(r.Tasks) > 0 {
 		l.Figures[4] = accuracyCell(&r.Tasks[0])

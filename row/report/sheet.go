@@ -71,6 +71,9 @@ func newSheet(e Entry) *sheet {
 	if e.Journal == nil {
 		s.Notices = append(s.Notices, "This row's journal was not at hand, so nothing shows that its figures were observed.")
 	}
+	if has(r, row.CodeSuperseded) {
+		s.Notices = append(s.Notices, "This row was stored under older rules. Today's, which are shown here, change or withhold some of its figures; the findings list them.")
+	}
 	if randomWeights(r) {
 		s.Notices = append(s.Notices, "The model has random weights: these figures show the method, and say nothing of a real model.")
 	}
@@ -80,8 +83,10 @@ func newSheet(e Entry) *sheet {
 	return s
 }
 
-func randomWeights(r *row.Row) bool {
-	return slices.ContainsFunc(r.Findings, func(f row.Finding) bool { return f.Code == row.CodeRandomWeights })
+func randomWeights(r *row.Row) bool { return has(r, row.CodeRandomWeights) }
+
+func has(r *row.Row, code row.Code) bool {
+	return slices.ContainsFunc(r.Findings, func(f row.Finding) bool { return f.Code == code })
 }
 
 func title(r *row.Row) string { return plain.Clip(cmp.Or(r.Label, r.Model.Name, r.ID), 120) }

@@ -23,9 +23,6 @@ func speed(r *row.Row) section {
 	for _, g := range r.Groups {
 		name, tokens, output := text(g.Name()), number(nil), number(nil)
 		name.Note = fmt.Sprintf("%d of %d verified", g.Verified, g.Runs)
-		if g.Replaced > 0 {
-			name.Note += fmt.Sprintf(", %d by a spare", g.Replaced)
-		}
 		if g.Lost > 0 {
 			name.Note += fmt.Sprintf("; %d lost, %d replaced", g.Lost, g.Replaced)
 		}

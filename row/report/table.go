@@ -61,7 +61,8 @@ func figureCell(f row.Figure) cell {
 	return cell{Text: string(f.Status), Note: string(f.Reason), Class: string(f.Status)}
 }
 
-func summaryCell(s row.Summary) cell {
+// countedCell is a summary's figure with the number of runs behind it.
+func countedCell(s row.Summary) cell {
 	c := figureCell(s.Figure)
 	if _, ok := s.Get(); !ok {
 		return c
@@ -70,7 +71,13 @@ func summaryCell(s row.Summary) cell {
 	if s.Of > s.N {
 		c.Note += fmt.Sprintf(" of %d", s.Of)
 	}
-	switch {
+	return c
+}
+
+func summaryCell(s row.Summary) cell {
+	c := countedCell(s)
+	switch _, ok := s.Get(); {
+	case !ok:
 	case s.Interval != nil:
 		c.Note += fmt.Sprintf(", %.0f%% CI %s", s.Interval.Confidence*100, between(s.Interval.Low, s.Interval.High))
 	case s.N > 1 && s.Min != nil && s.Max != nil:
