@@ -16,7 +16,10 @@ import (
 
 func TestReleasedBundlesArePublishedUnderTodaysRules(t *testing.T) {
 	t.Parallel()
-	var paths []string
+	paths, err := filepath.Glob("../testdata/v1/bundles/*.zip")
+	if err != nil || len(paths) == 0 {
+		t.Fatal(paths, err)
+	}
 	for _, name := range []string{"llamacpp", "ollama", "strata", "made-up"} {
 		paths = append(paths, filepath.Join("..", "testdata", "v1", name+".zip"))
 	}
