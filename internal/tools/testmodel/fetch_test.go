@@ -17,7 +17,7 @@ func TestFetch(t *testing.T) {
 	const content = "0123456789"
 	s := snapshot{"org/model", "abc", []pinned{{"weights", int64(len(content)), fmt.Sprintf("%x", sha256.Sum256([]byte(content)))}}}
 	say := func(text string) http.HandlerFunc {
-		return func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, text) }
+		return func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, text) }
 	}
 	honest := func(wantRange string) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
@@ -29,7 +29,7 @@ func TestFetch(t *testing.T) {
 	}
 	breaksOff := func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Length", "10")
-		io.WriteString(w, content[:4])
+		fmt.Fprint(w, content[:4])
 	}
 	type attempt struct {
 		serve   http.HandlerFunc // nil if nothing listens
