@@ -1,0 +1,111 @@
+package row_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/benchrow/benchrow/internal/rowtest"
+	"github.com/benchrow/benchrow/internal/strictjson"
+	"github.com/benchrow/benchrow/row"
+)
+
+// withSpare makes a journal of six runs whose seventh request is a spare for the third, which is lost if buffered.
+func withSpare(t *testing.T, buffered bool, edit func(spare *row.Request, plan *row.Plan)) row.Journal {
+	j := rowtest.Journal(t, rowtest.Options{Depths: []int{64}, Repeats: 7, Jitter: 0.05})
+	plan, requests := j[1].Plan, rowtest.Requests(j, row.WorkloadLadder)
+	plan.Prompts, plan.Spares = plan.Prompts[:6], 3
+	spare := requests[6]
+	spare.Spare, spare.Replaces, spare.Repeat, spare.Name = 1, 3, 2, requests[2].Name
+	for i := 1; buffered && i < len(requests[2].ChunkGapsUS); i++ {
+		requests[2].ChunkGapsUS[i] = 10
+	}
+	edit(spare, plan)
+	return j
+}
+
+func TestASpareCountsOnlyForALostRun(t *testing.T) {
+	for _, buffered := range []bool{true, false} {
+		j := withSpare(t, buffered, func(*row.Request, *row.Plan) {})
+		r := rowtest.Derive(t, j)
+		g := r.Groups[0]
+		if r.Verdict != row.VerdictValid || len(r.Runs) != 6 || g.Decode.N != 6 || (g.Replaced == 1) != buffered ||
+			slices.Contains(g.Decode.Values, *r.SpareRuns[0].Decode.Value) != buffered || (r.Runs[2].Decode.Value == nil) != buffered {
+			t.Errorf("buffered %t: %s, %+v, %+v", buffered, r.Verdict, g, r.Findings)
+		}
+		dir := rowtest.Bundle(t, j)
+		data, err := os.ReadFile(filepath.Join(dir, row.RowFile))
+		lone := filepath.Join(t.TempDir(), "lone.json")
+		if err != nil || os.WriteFile(lone, data, 0o644) != nil {
+			t.Fatal(err)
+		}
+		for _, path := range []string{dir, lone} {
+			if v, err := row.Verify(t.Context(), path, row.VerifyOptions{}); err != nil || row.HasError(v.Findings) {
+				t.Errorf("%s: %v, %+v", path, err, v)
+			}
+		}
+	}
+}
+
+func TestASpareThatIsOutOfPlaceNeverCounts(t *testing.T) {
+	for name, edit := range map[string]func(*row.Request, *row.Plan){
+		"beyond the plan":   func(_ *row.Request, p *row.Plan) { p.Spares = 0 },
+		"one was taken out": func(q *row.Request, _ *row.Plan) { q.Spare = 2 },
+		"of another depth":  func(q *row.Request, _ *row.Plan) { q.Depth = 32 },
+		"for no request":    func(q *row.Request, _ *row.Plan) { q.Replaces = 99 },
+	} {
+		r := rowtest.Derive(t, withSpare(t, true, edit))
+		if r.Verdict != row.VerdictIncomplete || r.Groups[0].Decode.N != 5 || rowtest.Count(r.Findings, row.CodeEvidenceMissing) == 0 {
+			t.Errorf("%s: %s, %+v", name, r.Verdict, r.Findings)
+		}
+	}
+}
+
+func TestALongRecountTakesSeveralLines(t *testing.T) {
+	j := rowtest.Journal(t, rowtest.Options{})
+	recount := j[len(j)-1].Recount
+	recount.Counts = slices.Repeat(recount.Counts, 3000)
+	for range 6 {
+		recount.Chunks = append(recount.Chunks, row.ChunkCount{Request: len(recount.Counts) - 1, Tokens: make([]int, 65536)})
+	}
+	file, err := os.Open(filepath.Join(rowtest.Bundle(t, j), row.JournalFile))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	again, err := row.ReadJournal(file)
+	if err != nil || len(again) != len(j) {
+		t.Fatalf("%d events of %d: %v", len(again), len(j), err)
+	}
+	if got := again[len(j)-1].Recount; !slices.Equal(got.Counts, recount.Counts) || len(got.Chunks) != len(recount.Chunks) {
+		t.Errorf("%d counts and %d lists of chunks came back", len(got.Counts), len(got.Chunks))
+	}
+}
+
+// As many runs as a writer takes give a row within the limits, with all their figures or with findings about each.
+func TestWhatIsOfferedFitsTheRow(t *testing.T) {
+	for _, faulty := range []bool{false, true} {
+		j := rowtest.Journal(t, rowtest.Options{Depths: []int{32}, Repeats: 2, OutputTokens: 12})
+		recount, q := j[len(j)-1].Recount, *rowtest.Requests(j, row.WorkloadLadder)[1]
+		q.Report.LoadSeconds, q.Report.Restarted = new(0.001), faulty
+		if j[1].Plan.Ceiling = (row.CeilingSpec{RoundsPerSecond: 1e6, WindowTokens: 4}); faulty {
+			q.Report.Truncated, q.Report.CachedTokens = true, new(999)
+		}
+		w, err := row.Create(filepath.Join(t.TempDir(), "bundle"))
+		if err != nil || w.Append(j[:len(j)-2]...) != nil {
+			t.Fatal(err)
+		}
+		defer w.Close()
+		for w.Offer(row.Event{Time: j[0].Time, Request: &q}) == nil {
+			recount.Counts = append(recount.Counts, recount.Counts[2])
+		}
+		r := rowtest.Derive(t, slices.Concat(w.Journal(), j[len(j)-2:]))
+		data, _ := json.MarshalIndent(r, "", " ")
+		// The first release verified up to about 9,700 runs.
+		if _, err := strictjson.Check(data, strictjson.Limits{MaxBytes: 48 << 20, MaxValues: 3 << 18}); err != nil || len(r.Runs) < 9700 {
+			t.Errorf("%d runs and %d findings: %v", len(r.Runs), len(r.Findings), err)
+		}
+	}
+}
