@@ -109,3 +109,21 @@ func TestWhatIsOfferedFitsTheRow(t *testing.T) {
 		}
 	}
 }
+
+func TestAJournalFromBeforeSparesKeepsItsVerdict(t *testing.T) {
+	for _, c := range []struct {
+		rules, late int
+		want        row.Verdict
+	}{{1, 3, row.VerdictValid}, {1, 4, row.VerdictIncomplete}, {row.RulesVersion, 1, row.VerdictIncomplete}} {
+		j := rowtest.Journal(t, rowtest.Options{Depths: []int{64}})
+		j[0].Start.Rules, j[1].Plan.URL = c.rules, "http://127.0.0.1:8080"
+		j[0].Start.Require = nil
+		for _, q := range rowtest.Requests(j, row.WorkloadLadder)[:c.late] {
+			q.ChunkGapsUS[0] += 2e6
+			q.Span.From -= 2e9
+		}
+		if r := rowtest.Derive(t, j); r.Verdict != c.want || r.Groups[0].Lost != c.late || row.HasError(r.Findings) == (c.want == row.VerdictValid) {
+			t.Errorf("%+v: the row is %s, with %+v", c, r.Verdict, r.Findings)
+		}
+	}
+}

@@ -69,6 +69,7 @@ func attempt(t *testing.T, options Options, spec runner.Spec, driver *residencyt
 func patient() row.Thresholds {
 	limits := row.DefaultThresholds()
 	limits.ClockShort.Seconds, limits.ClockLong.Seconds, limits.LeastSpanShare = 5, 5, 0
+	limits.DecodeShare, limits.TTFTSeconds, limits.HiccupSeconds = 1e6, 1e3, 1e3
 	return limits
 }
 
@@ -244,7 +245,7 @@ func TestResidencyOnACard(t *testing.T) {
 func TestALateSummaryIsAwaited(t *testing.T) {
 	t.Parallel()
 	m := measure(t, Options{}, demo("RESIDENCY", "whole", "FAULT", "miss@4", "SUMMARY_LAG_MS", "400"), nil)
-	if log := mustRead(t, m.file(t, logName)); len(log.Requests) != 4 || !strings.HasPrefix(m.detail.Residency.Reason, "the request in line") {
+	if log := mustRead(t, m.file(t, logName)); len(log.Requests) != 5 || !strings.HasPrefix(m.detail.Residency.Reason, "the request in line") {
 		t.Errorf("the log has %d requests, and the engine's account is %+v", len(log.Requests), m.detail.Residency)
 	}
 }

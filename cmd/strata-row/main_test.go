@@ -31,7 +31,7 @@ func patientSpec(t *testing.T, more string) string {
 		t.Skip("only Linux launches")
 	}
 	path := filepath.Join(t.TempDir(), "spec.toml")
-	if err := os.WriteFile(path, []byte("no_energy = true\n[thresholds]\nleast_span_share = 0\nclock_short.plus_s = 5\n"+more), 0o600); err != nil {
+	if err := os.WriteFile(path, []byte("no_energy = true\n[thresholds]\nleast_span_share = 0\nclock_short.plus_s = 5\ndecode_share = 1e6\nttft_s = 1e3\nhiccup_s = 1e3\n"+more), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return path
@@ -96,7 +96,7 @@ func TestInspect(t *testing.T) {
 func TestInspectAsJSON(t *testing.T) {
 	code, stdout, _ := run(t, "", "inspect", testenv.Sample(t, "strata/whole-rtxpro6000.engine.log"), "--json")
 	var in strata.Inspection
-	if err := json.Unmarshal([]byte(stdout), &in); err != nil || code != 0 || in.Residency.Verdict != "whole" || len(in.Requests) != 4 {
+	if err := json.Unmarshal([]byte(stdout), &in); err != nil || code != 0 || in.Residency.Verdict != "whole" || len(in.Requests) != 5 {
 		t.Fatalf("exit code %d, %v:\n%s", code, err, stdout)
 	}
 	for _, want := range []string{`"resident": 24576`, `"total": 24576`, `"prompt_tokens": 131105`, `"reused": 131065`, `"generated": 22`, `"tokens_per_round": 3.66`, `"prompt-cached"`} {

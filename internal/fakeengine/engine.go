@@ -61,6 +61,15 @@ func (e *Engine) Plan(_ context.Context, setup *runner.Setup) (*runner.Plan, err
 	return plan, e.Script.WriteFile(script)
 }
 
+// Thresholds returns limits under which its short replies stand however busy the machine is.
+func Thresholds() row.Thresholds {
+	t := row.DefaultThresholds()
+	t.LeastSpanSeconds = 0 // it gives no decode time
+	t.BurstShare = 0       // so that a delay cannot change which tokens are timed
+	t.DecodeShare, t.TTFTSeconds, t.HiccupSeconds = 1e6, 1e3, 1e3
+	return t
+}
+
 // WriteFile writes the script as a server reads it.
 func (s Script) WriteFile(path string) error {
 	data, err := json.Marshal(s)

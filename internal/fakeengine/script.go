@@ -42,7 +42,7 @@ type Script struct {
 	ChunkTokens int
 	// ThinkTokens is the length of its reasoning, when it is asked to reason.
 	ThinkTokens int
-	// ThinkTags puts that reasoning into the text, between think tags.
+	// ThinkTags puts that reasoning into the text, between think tags, which take 15 of its tokens.
 	ThinkTags bool
 	// Buffered lists the requests whose replies it holds back to their end, while it reports its true times.
 	Buffered []int

@@ -185,6 +185,7 @@ func (s *server) generate(w http.ResponseWriter, r *http.Request) {
 	}
 	chunks, report := s.compose(request)
 	report.PromptTokens, report.CachedTokens = &prompt, new(0)
+	report.PromptSeconds = new(max(s.Delay, time.Microsecond).Seconds())
 
 	time.Sleep(s.Delay)
 	if slices.Contains(s.Buffered, n) {
@@ -227,6 +228,18 @@ func (s *server) meet(n int) {
 	}
 }
 
+// tagged gives token i of a reasoning between tags, which the tiny model spells a letter at a time.
+func tagged(i, length int, word string) string {
+	const opening, closing = "<think>", "</think>"
+	switch fromEnd := len(closing) - (length - i); {
+	case i < len(opening):
+		return opening[i : i+1]
+	case fromEnd >= 0:
+		return closing[fromEnd : fromEnd+1]
+	}
+	return word
+}
+
 // compose writes the whole reply: any reasoning, then a letter if one is asked for, or else words.
 func (s *server) compose(request runner.Request) (chunks []runner.Chunk, report row.Report) {
 	thinking, total := 0, request.MaxTokens
@@ -246,7 +259,7 @@ func (s *server) compose(request runner.Request) (chunks []runner.Chunk, report 
 		c, word := &chunks[len(chunks)-1], " "+s.words[i%len(s.words)]
 		switch {
 		case i < thinking && s.ThinkTags:
-			c.Text += cmp.Or(map[int]string{0: "<think>", thinking - 1: "</think>"}[i], word)
+			c.Text += tagged(i, thinking, word)
 		case i < thinking:
 			c.Thinking += word
 		case !letter:

@@ -106,8 +106,7 @@ func newRig(t *testing.T) *rig {
 		Model: fakeengine.Model(t, r.dir), Out: filepath.Join(r.folder("out"), "row"),
 		Depths: []int{128}, Repeats: 3, MaxTokens: 16, NoEnergy: true,
 	}
-	r.spec.Thresholds = row.DefaultThresholds()
-	r.spec.Thresholds.LeastSpanSeconds = 0 // the fake's replies are short, and it gives no times
+	r.spec.Thresholds = fakeengine.Thresholds()
 	r.env = []string{
 		"PATH=" + filepath.Dir(testenv.Tool(t, "bwrap")), "TMPDIR=" + r.folder("tmp"),
 		"CUDA_VISIBLE_DEVICES=", "GORACE=atexit_sleep_ms=0",

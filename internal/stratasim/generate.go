@@ -40,7 +40,7 @@ func (g *generation) run(ctx context.Context) {
 	}
 	defer func() { <-g.slots }()
 	var err error
-	if g.number, g.reused, err = g.admit(ctx, g.ids); err != nil {
+	if g.number, g.reused, err = g.admit(ctx, g.ids, g.limit); err != nil {
 		g.out.end(http.StatusServiceUnavailable, failure("server_error", err.Error()))
 		return
 	}

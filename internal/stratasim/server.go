@@ -31,6 +31,7 @@ type server struct {
 
 	mu       sync.Mutex
 	loaded   bool
+	warmed   bool
 	begun    int
 	finished int
 	records  []record // the newest first
@@ -171,11 +172,16 @@ func (s *server) keep(r record) {
 }
 
 // admit numbers a request, restarts a dead engine, and says how much of the prompt the cache holds.
-func (s *server) admit(ctx context.Context, prompt []int32) (number, reused int, err error) {
+func (s *server) admit(ctx context.Context, prompt []int32, limit int) (number, reused int, err error) {
 	const checkpoint = 16384
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.begun++
+	// A row's long warm-up, of one token, shares the number of its first.
+	if s.begun == 1 && limit == 1 && !s.warmed {
+		s.warmed = true
+	} else {
+		s.begun++
+	}
 	if !s.loaded {
 		s.say("the engine had stopped (exit code 1); starting it again (a minute or two) ...")
 		if err := s.load(ctx); err != nil {

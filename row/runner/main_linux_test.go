@@ -51,9 +51,7 @@ func newRig(t *testing.T) *rig {
 	r := &rig{T: t, dir: t.TempDir()}
 	r.script.Gates = t.TempDir()
 	r.spec = runner.Spec{Model: fakeengine.Model(t, r.dir), Out: filepath.Join(r.dir, "row"), Depths: []int{128}, Repeats: 3, MaxTokens: 16}
-	r.spec.Thresholds = row.DefaultThresholds()
-	r.spec.Thresholds.LeastSpanSeconds = 0 // the fake's replies are short, and it gives no times
-	r.spec.Thresholds.BurstShare = 0       // so that a busy machine cannot change which tokens are timed
+	r.spec.Thresholds = fakeengine.Thresholds()
 	r.options = runner.Options{Driver: residencytest.New(), Command: []string{"fake-row"}}
 	r.options.OnFixtures("", r.dir)
 	return r

@@ -34,7 +34,7 @@ func prepare(ctx context.Context, engine Engine, spec Spec, options Options) (_ 
 	if options.Command == nil {
 		options.Command = os.Args
 	}
-	s := &supervisor{engine: engine, spec: spec.withDefaults(), options: options, pulse: startPulse(), phase: row.PhasePreflight, texts: map[identity.Digest]bool{}, numbered: map[row.Ask]int{}}
+	s := &supervisor{engine: engine, spec: spec.withDefaults(), options: options, pulse: startPulse(), phase: row.PhasePreflight, texts: map[identity.Digest]bool{}, numbered: map[row.Ask]int{}, tries: map[int]int{}}
 	defer func() {
 		if err != nil {
 			s.release()

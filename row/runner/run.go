@@ -162,7 +162,8 @@ type supervisor struct {
 	sent       []job           // one for each of the journal's requests
 	numbered   map[row.Ask]int // how many generated prompts of each series were used
 	losses     row.Losses
-	spares     int // that were sent
+	spares     int         // that were sent
+	tries      map[int]int // the spares for each lost request
 	reasoning  reasoning
 	live       liveState
 }

@@ -46,17 +46,18 @@ func (w *work) spareFor(lost job, n int) job {
 	return lost
 }
 
-// replaceLost follows a workload with spares for the runs that a disturbance cost it.
+// replaceLost follows a workload with spares for the runs that a disturbance cost.
+// The rules weigh a run against its peers, so one of an earlier workload may be among them.
 func (s *supervisor) replaceLost(ctx context.Context, kind row.Workload) error {
 	allowed := s.work.spares()
 	s.losses.Tokenizer = s.plan.Tokenizer
 	measured := slices.ContainsFunc(s.sent, func(j job) bool { return j.ask.Workload == kind && !j.fill })
-	for try := 0; measured && s.plan.Tokenizer != nil && try < mostTries && s.spares < allowed; try++ {
+	for measured && s.plan.Tokenizer != nil && s.spares < allowed {
 		places, err := s.losses.Find(ctx, s.journal)
 		if err != nil {
 			return err
 		}
-		places = slices.DeleteFunc(places, func(place []int) bool { return s.sent[place[0]].ask.Workload != kind })
+		places = slices.DeleteFunc(places, func(place []int) bool { return s.tries[place[0]] == mostTries })
 		places = places[:min(len(places), allowed-s.spares)]
 		for len(places) > 0 && !s.hasRoom(places, kind) {
 			places = places[:len(places)/2]
@@ -86,6 +87,7 @@ func (s *supervisor) hasRoom(places [][]int, kind row.Workload) bool {
 // sendSpare sends one request or batch in place of another.
 func (s *supervisor) sendSpare(ctx context.Context, place []int) error {
 	s.spares++
+	s.tries[place[0]]++
 	jobs := make([]job, len(place))
 	for i, index := range place {
 		lost := s.sent[index]

@@ -103,10 +103,11 @@ func TestWarmUpFillsABatch(t *testing.T) {
 
 func TestThinkTagsInTheText(t *testing.T) {
 	r := parallel(t)
-	r.script = fakeengine.Script{ThinkTokens: 10, ThinkTags: true, Logprobs: true, Pace: 5 * time.Millisecond}
+	r.script = fakeengine.Script{ThinkTokens: 20, ThinkTags: true, Logprobs: true, Pace: 5 * time.Millisecond}
+	r.spec.MaxTokens = 32
 	r.spec.Think, r.spec.Tasks, r.spec.Limit = true, []string{r.write("quiz.csv", task)}, 4
 	got := r.run().Is(row.Ended, row.VerdictValid)
-	if q := got.Requests(row.WorkloadLadder)[0]; *q.FirstAnswerChunk != 10 || value(t, got.Runs[0].FirstAnswer) < 0.05 {
+	if q := got.Requests(row.WorkloadLadder)[0]; *q.FirstAnswerChunk != 20 || value(t, got.Runs[0].FirstAnswer) < 0.1 {
 		t.Errorf("the answer began in chunk %d, at %s", *q.FirstAnswerChunk, got.Runs[0].FirstAnswer)
 	}
 	if quiz := got.Tasks[0]; value(t, quiz.Accuracy) != 0.75 || !near(value(t, quiz.Brier), 0.38) {
