@@ -11,7 +11,7 @@ MODELS = .tools/models
 # Tests that keep a real engine busy for long: test-engines runs them, and test does not.
 SLOW = ^Test(Trained.*|AgainstAUsersOllama|TwoRealEnginesAgree|CommandsInTheManualRun|Examples)$$
 
-.PHONY: build model demo test test-engines tools lint generate fuzz soak bench dist install-check slurm-check gpu-check
+.PHONY: apidiff build model demo test test-engines tools lint generate fuzz soak bench dist install-check slurm-check gpu-check
 
 build:
 	go build -o bin/ ./cmd/...
@@ -50,6 +50,9 @@ lint:
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)); test -z "$$unformatted" || { echo "not formatted:" $$unformatted >&2; exit 1; }
 	go vet ./...
 	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" golangci-lint run ./...
+
+apidiff:
+	scripts/apidiff
 
 generate:
 	go run ./internal/genschemas
