@@ -70,7 +70,7 @@ func (s *Sweep) summarize(ctx context.Context, in *inspector, tried []Status) (*
 				continue
 			}
 			// The sweep may have gained an axis since the row ran, and its labels a word.
-			r := *found.checked.Row
+			r := *found.checked.Current
 			r.Label = found.Label
 			entries = append(entries, report.Entry{Row: &r, Journal: found.checked.Journal})
 			if found.State == Finished {
