@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -121,27 +122,63 @@ func (b *Bundle) readZip(name string) error {
 	}
 	source.left = -1
 
-	// The files lie at the top, or in one folder.
-	prefix := ""
 	for _, f := range archive.File {
-		if dir, base := path.Split(f.Name); (base == SumsFile || base == RowFile) && strings.Count(dir, "/") == 1 && filepath.IsLocal(dir) && !isLitter(path.Clean(dir)) {
-			prefix = dir
-		}
+		f.Name = strings.ReplaceAll(f.Name, `\`, "/") // as some tools on Windows write it
+	}
+	prefix, err := bundleFolder(archive.File)
+	if err != nil {
+		return err
 	}
 	for _, f := range archive.File {
 		base, inside := strings.CutPrefix(f.Name, prefix)
 		_, twice := b.files[base]
 		switch {
-		case inside && base == "":
-		case isLitter(path.Base(f.Name)) || strings.HasPrefix(f.Name, "__MACOSX/"):
+		case strings.HasSuffix(f.Name, "/") && strings.HasPrefix(prefix, f.Name): // the folder, or one above it
+		case inLitter(f.Name):
 			b.litter = append(b.litter, f.Name)
-		case !inside || twice || !f.Mode().IsRegular() || strings.ContainsAny(base, `/\`) || !filepath.IsLocal(base):
+		case !inside || twice || !f.Mode().IsRegular() || strings.Contains(base, "/") || !filepath.IsLocal(base):
 			b.others = append(b.others, f.Name)
 		default:
 			b.files[base] = bundleFile{int64(min(f.UncompressedSize64, maxBundleBytes+1)), f.Open}
 		}
 	}
 	return nil
+}
+
+func inLitter(name string) bool {
+	return isLitter(path.Base(name)) || strings.HasPrefix(name, "__MACOSX/")
+}
+
+// bundleFolder finds the folder of a zip, at any depth, that holds a bundle's files; "" is its top.
+func bundleFolder(files []*zip.File) (string, error) {
+	held := map[string]int{}
+	for _, f := range files {
+		dir, base := path.Split(f.Name)
+		if slices.Contains([]string{SumsFile, RowFile, JournalFile}, base) && filepath.IsLocal(f.Name) && !inLitter(f.Name) && !isLitter(path.Base(dir)) {
+			held[dir]++
+		}
+	}
+	folders := slices.SortedFunc(maps.Keys(held), func(a, b string) int { return cmp.Or(held[b]-held[a], cmp.Compare(a, b)) })
+	switch {
+	case len(folders) == 0:
+		return "", nil
+	case len(folders) > 1 && held[folders[1]] >= 3:
+		return "", fmt.Errorf("it holds several bundles, such as %q and %q; unpack it, and name their folders", path.Clean(folders[0]), path.Clean(folders[1]))
+	}
+	return folders[0], nil
+}
+
+// layoutHint says why a zip's row was not found, if its entries show it.
+func (b *Bundle) layoutHint() string {
+	for _, name := range slices.Concat(b.Files(), b.others) {
+		switch {
+		case path.Base(name) == RowFile:
+			return fmt.Sprintf(", but for %q, which lies outside the archive's own folders; zip the bundle's folder again", name)
+		case strings.HasSuffix(name, ".zip"):
+			return fmt.Sprintf(", but it has %q, which may be a bundle; name that itself", name)
+		}
+	}
+	return ""
 }
 
 // budgetReader fails once more than left bytes were read; a negative left is no limit.

@@ -93,6 +93,7 @@ const (
 	CodeDerivationMismatch Code = "derivation-mismatch"
 	CodeSignatureInvalid   Code = "signature-invalid"
 	CodeStrayFile          Code = "stray-file"
+	CodeForeignFile        Code = "foreign-file"
 	CodeEvidenceAbsent     Code = "evidence-absent"
 	CodeOlderRules         Code = "older-rules"
 	CodeSuperseded         Code = "superseded"
@@ -181,6 +182,7 @@ var cures = map[Code]string{
 	CodeDerivationMismatch: "Trust no figure in this row; get the bundle again from its publisher.",
 	CodeSignatureInvalid:   "Check the signers file, and get the bundle again from its publisher.",
 	CodeStrayFile:          "None is needed; a file manager left it there.",
+	CodeForeignFile:        "Take figures from row.json or `benchrow report`, and none from that file.",
 	CodeEvidenceAbsent:     "Ask the publisher for the whole bundle.",
 	CodeOlderRules:         "None is needed.",
 	CodeSuperseded:         "Quote today's figure, which compare, report and export use; run the row again for one that is withheld.",

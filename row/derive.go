@@ -101,6 +101,8 @@ type observed struct {
 	imported  *Imported
 	redacted  *Redaction
 	simulated bool
+
+	textDigests []identity.Digest
 }
 
 func gather(journal Journal) (*observed, error) {
@@ -140,6 +142,9 @@ func (o *observed) take(e *Event) {
 	}
 	if e.Request != nil {
 		o.requests = append(o.requests, e.Request)
+	}
+	if e.Text != nil {
+		o.textDigests = append(o.textDigests, e.Text.SHA256)
 	}
 	if e.End != nil && o.end == nil {
 		o.end = e
@@ -321,22 +326,5 @@ func (d *deriver) verdict() {
 		r.Verdict = VerdictIncomplete
 	default:
 		r.Verdict = VerdictValid
-	}
-}
-
-// checkPlanWasRun keeps a row from being valid with some of its runs missing.
-func (d *deriver) checkPlanWasRun() {
-	r := d.row
-	asked := make([]identity.Digest, len(r.Runs))
-	for i, run := range r.Runs {
-		asked[i] = run.PromptSHA256
-	}
-	switch {
-	case !slices.Equal(asked, d.plan.Prompts):
-		d.incomplete = true
-		d.note(CodeEvidenceMissing, Error, "/runs", "the %d runs are not those of the %d planned prompts", len(asked), len(d.plan.Prompts))
-	case len(r.Runs)+len(r.ProbeRuns)+len(r.Tasks) == 0:
-		d.incomplete = true
-		d.note(CodeEvidenceMissing, Error, "/runs", "nothing was measured")
 	}
 }

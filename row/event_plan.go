@@ -35,6 +35,8 @@ type Plan struct {
 	Prompts []identity.Digest `json:"prompts,omitempty"`
 	// Spares is the most requests or batches that may be sent in place of lost ones.
 	Spares int `json:"spares,omitempty"`
+	// Groups are the runs that are to be made, probes included. Spares and the fills of energy windows are not among them.
+	Groups []PlannedGroup `json:"groups,omitempty"`
 	// Reference is the row whose prompts these must equal.
 	Reference *Reference `json:"reference,omitempty"`
 	// Tasks are the scored tasks.
@@ -43,6 +45,18 @@ type Plan struct {
 	Ceiling CeilingSpec `json:"ceiling,omitzero"`
 	// Guard holds the limits at which the row is stopped.
 	Guard Guard `json:"guard,omitzero"`
+}
+
+// PlannedGroup is a group of runs before any is made.
+type PlannedGroup struct {
+	// Workload is the work that the runs belong to.
+	Workload Workload `json:"workload"`
+	// Depth is their nominal prompt length in tokens.
+	Depth int `json:"depth,omitempty"`
+	// Streams is the number of requests sent at once.
+	Streams int `json:"streams,omitempty"`
+	// Runs counts the requests.
+	Runs int `json:"runs"`
 }
 
 // Model describes the model that an engine serves.

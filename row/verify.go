@@ -42,6 +42,8 @@ type Verification struct {
 	Findings []Finding `json:"findings"`
 	// TooNew is true if the row is of newer rules, so that it is neither consistent nor inconsistent. OK is then false.
 	TooNew bool `json:"too_new,omitempty"`
+	// Unchecked lists the files of a consistent bundle that were held against their checksums alone, and not against the journal.
+	Unchecked []string `json:"unchecked,omitempty"`
 	// Row is the row under its own rules: as derived if the bundle is consistent, and otherwise as
 	// stated. It is nil if it could not be read, and not to be trusted unless OK.
 	Row *Row `json:"-"`
@@ -49,6 +51,14 @@ type Verification struct {
 	Current *Row `json:"-"`
 	// Journal is the evidence. It is nil for a lone row.
 	Journal Journal `json:"-"`
+
+	keyInDoubt bool
+}
+
+// Valid reports whether the record is consistent, no answer key is in doubt, and the row
+// is valid both under its own rules and under today's. For a lone row that is the verdict it states.
+func (v *Verification) Valid() bool {
+	return v.OK && !v.keyInDoubt && v.Row.Verdict == VerdictValid && (v.Current == nil || v.Current.Verdict == VerdictValid)
 }
 
 // Verify checks a bundle, as a folder or a zip: its checksums, that it has no
@@ -73,7 +83,7 @@ func Verify(ctx context.Context, path string, o VerifyOptions) (*Verification, e
 	}
 	v.OK = !HasError(v.Findings)
 	if !v.OK {
-		v.Current = nil
+		v.Current, v.Unchecked = nil, nil
 	}
 	return &v.Verification, nil
 }
@@ -106,8 +116,12 @@ type verifier struct {
 const mostFindings = 200
 
 func (v *verifier) note(code Code, severity Severity, path, format string, args ...any) {
-	if len(v.Findings) < mostFindings || (severity == Error && !HasError(v.Findings)) {
-		v.Findings = append(v.Findings, NewFinding(code, severity, path, fmt.Sprintf(format, args...)))
+	v.add(NewFinding(code, severity, path, fmt.Sprintf(format, args...)))
+}
+
+func (v *verifier) add(f Finding) {
+	if len(v.Findings) < mostFindings || (f.Severity == Error && !HasError(v.Findings)) {
+		v.Findings = append(v.Findings, f)
 	}
 }
 
@@ -145,7 +159,7 @@ func (v *verifier) bundle(ctx context.Context, path string) error {
 	}
 	defer b.Close()
 	if !slices.ContainsFunc(append(b.Files(), b.others...), func(name string) bool { return name == RowFile || name == JournalFile }) {
-		return fmt.Errorf("%s: %w: it has neither %s nor %s", path, ErrNotRow, RowFile, JournalFile)
+		return fmt.Errorf("%s: %w: it has neither %s nor %s%s", path, ErrNotRow, RowFile, JournalFile, b.layoutHint())
 	}
 	sums := v.readSums(b)
 	rowData, hasJournal := v.checkFiles(ctx, b, sums)
@@ -157,7 +171,12 @@ func (v *verifier) bundle(ctx context.Context, path string) error {
 		return nil
 	}
 	v.derivation(rowData)
-	v.texts()
+	if o, err := gather(v.Journal); err == nil { // else the derivation has said so
+		v.texts(o)
+		if v.Current != nil {
+			v.otherFiles(b, o)
+		}
+	}
 	if o := v.Row.Imported; o != nil && sums[o.File] != o.SHA256 && v.Row.Redacted == nil {
 		v.note(CodeChecksumMismatch, Error, "/imported", "%s is not the file that was imported", o.File)
 	}
@@ -243,7 +262,7 @@ func (v *verifier) readJournal(b *Bundle) bool {
 var errReported = errors.New("already reported")
 
 // texts holds the prompts and outputs against what the requests say of them.
-func (v *verifier) texts() {
+func (v *verifier) texts(o *observed) {
 	for _, e := range v.Journal {
 		if e.Text != nil && identity.Sum([]byte(e.Text.Body)) != e.Text.SHA256 {
 			v.note(CodeDerivationMismatch, Error, "", "the text %s in the journal does not have that digest", e.Text.SHA256.Short())
@@ -252,15 +271,12 @@ func (v *verifier) texts() {
 	if v.Row.Imported != nil {
 		return
 	}
+	texts := v.Journal.Texts()
+	v.answerKeys(o, texts)
 	if v.Row.Redacted != nil && v.Row.Redacted.TextsLeftOut {
-		v.note(CodeEvidenceAbsent, Warning, "/redacted", "the prompts and outputs were left out, so their digests, the recount and the answers' letters could not be redone")
+		v.note(CodeEvidenceAbsent, Warning, "/redacted", "the prompts and outputs were left out, so their digests, the recount, the answers' letters and the answer keys could not be checked")
 		return
 	}
-	o, err := gather(v.Journal)
-	if err != nil {
-		return // the derivation has said so
-	}
-	texts := v.Journal.Texts()
 	for i, q := range o.requests {
 		_, hasPrompt := texts[q.PromptSHA256]
 		output, hasOutput := texts[q.OutputSHA256]
@@ -302,8 +318,9 @@ func (v *verifier) recount(ctx context.Context) error {
 	}
 	for i, c := range again.Counts {
 		if i >= len(o.recount.Counts) || !c.confirms(o.recount.Counts[i], o.start.Rules) {
-			v.note(CodeCountMismatch, Error, "/vocabulary", "%s: counted again, it has %d prompt and %d output tokens, which is not the journal's recount", o.requests[i].subject(), c.PromptTokens, c.Output.Tokens)
-			v.Findings[len(v.Findings)-1].Cure = CodeDerivationMismatch.Cure()
+			f := NewFinding(CodeCountMismatch, Error, "/vocabulary", fmt.Sprintf("%s: counted again, it has %d prompt and %d output tokens, which is not the journal's recount", o.requests[i].subject(), c.PromptTokens, c.Output.Tokens))
+			f.Cure = CodeDerivationMismatch.Cure()
+			v.add(f)
 		}
 	}
 	return nil

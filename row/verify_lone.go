@@ -54,6 +54,7 @@ func (v *verifier) internalChecks(data []byte) {
 		groups = append(groups, g)
 	}
 	r.countLosses(groups)
+	withholdSummaries(r, groups)
 	follows("/groups", r.Groups, groups)
 	for i, stated := range r.Tasks {
 		if stated.Accuracy.Status == Verified {

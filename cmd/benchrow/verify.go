@@ -38,7 +38,7 @@ Examples:
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "model", TakesFile: true, Usage: "redo the recount with the model's `GGUF` file, or its tokenizer folder"},
 			&cli.StringFlag{Name: "signers", TakesFile: true, Usage: "fail unless signed by a key in `FILE`, in ssh-keygen's format of allowed signers"},
-			&cli.BoolFlag{Name: "require-valid", Usage: "fail unless the verdict is valid"},
+			&cli.BoolFlag{Name: "require-valid", Usage: "fail unless the verdict is valid, under the row's own rules and under today's"},
 			&cli.BoolFlag{Name: "json", Usage: "print one JSON document"},
 		},
 		Action: verifyAction,
@@ -88,18 +88,23 @@ func importAction(ctx context.Context, cmd *cli.Command) error {
 // verifyResult is what is kept of one path. It holds no row and no journal, so
 // that any number of paths fit into memory.
 type verifyResult struct {
-	Path        string        `json:"path"`
-	OK          bool          `json:"ok"`
-	Consistent  bool          `json:"consistent"`
-	Verdict     row.Verdict   `json:"verdict,omitempty"`
-	Simulated   bool          `json:"simulated"`
-	Signer      string        `json:"signer,omitempty"`
-	Format      legacy.Format `json:"format,omitempty"`
-	Error       string        `json:"error,omitempty"`
-	Findings    []row.Finding `json:"findings"`
-	RowFindings []row.Finding `json:"row_findings,omitempty"`
+	Path          string        `json:"path"`
+	OK            bool          `json:"ok"`
+	Consistent    bool          `json:"consistent"`
+	Verdict       row.Verdict   `json:"verdict,omitempty"`
+	VerdictToday  row.Verdict   `json:"verdict_today,omitempty"`
+	TooNew        bool          `json:"too_new,omitempty"`
+	Unchecked     []string      `json:"unchecked,omitempty"`
+	Simulated     bool          `json:"simulated"`
+	Signer        string        `json:"signer,omitempty"`
+	Format        legacy.Format `json:"format,omitempty"`
+	Error         string        `json:"error,omitempty"`
+	Findings      []row.Finding `json:"findings"`
+	RowFindings   []row.Finding `json:"row_findings,omitempty"`
+	FindingsToday []row.Finding `json:"findings_today,omitempty"`
 
 	headline string
+	valid    bool
 }
 
 type pathVerifier struct {
@@ -201,7 +206,7 @@ func (v pathVerifier) check(ctx context.Context, path string) verifyResult {
 		r = verifyResult{Error: err.Error()}
 	}
 	r.Path, r.Findings = path, append([]row.Finding{}, r.Findings...)
-	if r.OK && v.requireValid && r.Verdict != row.VerdictValid {
+	if r.OK && v.requireValid && !r.valid {
 		r.OK, r.headline = false, r.headline+"; FAILED --require-valid"
 	}
 	return r
@@ -236,7 +241,7 @@ func (v pathVerifier) verify(ctx context.Context, path string) (verifyResult, er
 	}
 	r := verifyResult{Findings: found.Findings, Simulated: found.Row != nil && found.Row.Simulated}
 	if found.TooNew {
-		r.headline = "too new for this release, so it was not checked; update benchrow"
+		r.TooNew, r.headline = true, "too new for this release, so it was not checked; update benchrow"
 		return r, nil
 	}
 	if !found.OK {
@@ -244,9 +249,17 @@ func (v pathVerifier) verify(ctx context.Context, path string) (verifyResult, er
 		return r, nil
 	}
 	r.OK, r.Consistent, r.Verdict, r.RowFindings = true, true, found.Row.Verdict, found.Row.Findings
+	r.valid, r.Unchecked = found.Valid(), found.Unchecked
 	r.headline = "consistent; verdict " + command.Headline(found.Row)
 	if now := found.Current; now != nil && now.Verdict != r.Verdict {
+		r.VerdictToday = now.Verdict
 		r.headline += fmt.Sprintf("; %s under today's rules", now.Verdict)
+		// The reasons are among today's findings, which the row's own lack.
+		for _, f := range now.Findings {
+			if f.Severity == row.Error && !slices.Contains(r.RowFindings, f) {
+				r.FindingsToday = append(r.FindingsToday, f)
+			}
+		}
 	}
 	if found.Journal == nil {
 		r.headline = "consistent with itself; stated verdict " + command.Headline(found.Row)
@@ -299,7 +312,14 @@ func (r verifyResult) print(w io.Writer, alone bool) {
 		return
 	}
 	command.Printf(w, "%s: %s", r.Path, r.headline)
+	if len(r.Unchecked) > 0 {
+		command.Printf(w, "  unchecked but for their checksums: %s", strings.Join(r.Unchecked, ", "))
+	}
 	command.PrintFindings(w, r.Findings)
+	if len(r.FindingsToday) > 0 {
+		fmt.Fprintln(w, "What today's rules find:")
+		command.PrintFindings(w, r.FindingsToday)
+	}
 	own := r.RowFindings
 	if !alone {
 		own = slices.DeleteFunc(slices.Clone(own), func(f row.Finding) bool { return f.Severity != row.Error })

@@ -197,7 +197,7 @@ func (b *builder) open(ladder []workload.Prompt) {
 		plan.Prompts = append(plan.Prompts, p.Digest())
 	}
 	if b.Answers != "" {
-		digest := identity.Sum([]byte{byte(len(b.Answers))})
+		digest := b.items().ItemsDigest()
 		plan.Tasks = []row.TaskPlan{{Name: "letters", SHA256: digest, ItemsSHA256: digest}}
 		for range b.Answers {
 			plan.Tasks[0].Items = append(plan.Tasks[0].Items, row.Item{Options: 4, Answer: "A"})
@@ -317,11 +317,19 @@ func (b *builder) streams() {
 	}
 }
 
+func (b *builder) items() (task workload.Task) {
+	for i := range b.Answers {
+		question := workload.Probe(workload.TTFT, i, "").Text()
+		task.Items = append(task.Items, workload.Item{Question: question, Options: []string{"this", "that", "both", "none"}, Answer: new(0)})
+	}
+	return task
+}
+
 func (b *builder) task() {
-	from := b.now
+	from, items := b.now, b.items().Items
 	for i, letter := range strings.Split(b.Answers, "") {
-		p := workload.Probe(workload.TTFT, i, b.Salt)
-		p.Repeat = i
+		p := items[i].Prompt()
+		p.Name, p.Repeat = "", i
 		choice := &row.Choice{}
 		if letter == "?" {
 			letter = ""

@@ -68,7 +68,7 @@ func (s *supervisor) planned() row.Plan {
 			EngineArgs: s.secrets.hideAll(spec.EngineArgs), Env: s.secrets.hideAll(pairs(spec.Env)),
 		},
 		Generator: s.work.generator, Salt: s.work.salt, FreshSalt: s.work.freshSalt,
-		Spares: s.work.spares(), Reference: s.work.reference, Tasks: s.work.tasks, Ceiling: spec.Ceiling, Guard: spec.Guard,
+		Groups: s.work.groups(), Spares: s.work.spares(), Reference: s.work.reference, Tasks: s.work.tasks, Ceiling: spec.Ceiling, Guard: spec.Guard,
 	}
 	if spec.URL != "" {
 		p.URL = s.server.base.String()
