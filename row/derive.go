@@ -102,7 +102,7 @@ type observed struct {
 	redacted  *Redaction
 	simulated bool
 
-	textDigests []identity.Digest
+	textDigests []identity.Digest // of the texts that were journalled while the engine ran
 }
 
 func gather(journal Journal) (*observed, error) {
@@ -143,7 +143,7 @@ func (o *observed) take(e *Event) {
 	if e.Request != nil {
 		o.requests = append(o.requests, e.Request)
 	}
-	if e.Text != nil {
+	if e.Text != nil && o.exit == nil && o.end == nil {
 		o.textDigests = append(o.textDigests, e.Text.SHA256)
 	}
 	if e.End != nil && o.end == nil {

@@ -93,17 +93,19 @@ func decoded(t *testing.T, text string) (tree any) {
 }
 
 func TestACorrectionCondemnsNoOlderBundle(t *testing.T) {
-	dir := released(t, "run-missing")
+	dir := released(t, "held-stream") // whose engine made 100 tok/s
 	v := verify(t, dir)
-	if !v.OK || rowtest.Count(v.Findings, row.CodeSuperseded) == 0 {
-		t.Fatalf("ok %t, findings %v", v.OK, v.Findings)
+	if !v.OK || v.Valid() || v.Row.Verdict != row.VerdictValid || rowtest.Count(v.Findings, row.CodeSuperseded) == 0 {
+		t.Fatalf("ok %t, valid %t, findings %v", v.OK, v.Valid(), v.Findings)
 	}
-	wantValue(t, "the row's own median", v.Row.Groups[0].Decode.Figure, 100, 1e-9)
+	wantValue(t, "the row's own decode", v.Row.Runs[1].Decode, 151.8, 0.001)
 	r, _, err := row.Load(t.Context(), dir, row.VerifyOptions{Validator: &validator})
 	if err != nil || rowtest.Count(r.Findings, row.CodeSuperseded) == 0 {
 		t.Fatalf("loaded: %v, %v", r, err)
 	}
-	wantBar(t, "the median that readers get", r.Groups[0].Decode.Figure, row.Withheld, row.CodeEvidenceMissing)
+	if rate, ok := r.Runs[1].Decode.Get(); ok && rate > 103 {
+		t.Errorf("readers get the uncorrected %g tok/s", rate)
+	}
 
 	if v := verify(t, released(t, "cards")); !v.Valid() || rowtest.Count(v.Findings, row.CodeSuperseded) > 0 {
 		t.Errorf("an undisturbed row loses figures by its age: %v", v.Findings)

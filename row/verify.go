@@ -274,7 +274,7 @@ func (v *verifier) texts(o *observed) {
 	texts := v.Journal.Texts()
 	v.answerKeys(o, texts)
 	if v.Row.Redacted != nil && v.Row.Redacted.TextsLeftOut {
-		v.note(CodeEvidenceAbsent, Warning, "/redacted", "the prompts and outputs were left out, so their digests, the recount, the answers' letters and the answer keys could not be checked")
+		v.note(CodeEvidenceAbsent, Warning, "/redacted", "the prompts and outputs were left out, so their digests, the recount, the answers' letters and the check of answer keys could not be redone")
 		return
 	}
 	for i, q := range o.requests {
