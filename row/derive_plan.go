@@ -25,7 +25,7 @@ func (d *deriver) checkPlanWasRun() {
 	case len(r.Runs)+len(r.ProbeRuns)+len(r.Tasks) == 0:
 		why = "nothing was measured"
 	case d.rules >= 2:
-		sent := d.tally()
+		sent := d.sentRuns()
 		why = cmp.Or(sent.against(d.plan.Groups), sent.gap(), sent.unequal(), sent.againstCommand(d.start.Harness.Command), d.traceOfRequest())
 	}
 	if why == "" {
@@ -54,15 +54,15 @@ func withholdSummaries(r *Row, groups []Group) {
 	}
 }
 
-// A tally is what a journal holds of the planned runs. Spares and fills are no part of a plan.
-type tally struct {
+// sentRuns is what a journal holds of the planned runs. Spares and fills are no part of a plan.
+type sentRuns struct {
 	groups  []Ask         // in the order of first appearance
 	repeats map[Ask][]int // of each run
 	phased  bool          // the journal is the runner's, which marks its phases
 }
 
-func (d *deriver) tally() tally {
-	t := tally{repeats: map[Ask][]int{}, phased: d.phase != PhasePreflight}
+func (d *deriver) sentRuns() sentRuns {
+	t := sentRuns{repeats: map[Ask][]int{}, phased: d.phase != PhasePreflight}
 	for _, q := range d.requests {
 		if q.Fill || q.Spare > 0 || q.Workload == WorkloadWarmUp || q.Workload == WorkloadTask {
 			continue
@@ -76,7 +76,7 @@ func (d *deriver) tally() tally {
 	return t
 }
 
-func (t tally) against(plan []PlannedGroup) string {
+func (t sentRuns) against(plan []PlannedGroup) string {
 	for _, g := range plan {
 		key := Ask{Workload: g.Workload, Depth: g.Depth, Streams: g.Streams}
 		if got := len(t.repeats[key]); got != g.Runs {
@@ -87,7 +87,7 @@ func (t tally) against(plan []PlannedGroup) string {
 }
 
 // gap finds a group whose repeats do not count up from 0, each with all its streams.
-func (t tally) gap() string {
+func (t sentRuns) gap() string {
 	for _, key := range t.groups {
 		repeats, streams := slices.Sorted(slices.Values(t.repeats[key])), max(key.Streams, 1)
 		for i, repeat := range repeats {
@@ -106,7 +106,7 @@ func (t tally) gap() string {
 const leastTTFTRuns = 12
 
 // short finds a group that ran less often than a row of so many repeats runs it.
-func (t tally) short(repeats int, source string) string {
+func (t sentRuns) short(repeats int, source string) string {
 	for _, key := range t.groups {
 		want := repeats
 		switch {
@@ -122,14 +122,14 @@ func (t tally) short(repeats int, source string) string {
 	return ""
 }
 
-func (t tally) batches(key Ask) int { return len(t.repeats[key]) / max(key.Streams, 1) }
+func (t sentRuns) batches(key Ask) int { return len(t.repeats[key]) / max(key.Streams, 1) }
 
-func (t tally) has(w Workload) bool {
+func (t sentRuns) has(w Workload) bool {
 	return slices.ContainsFunc(t.groups, func(key Ask) bool { return key.Workload == w })
 }
 
 // unequal uses that one number of repeats holds for all groups, and that the probes run all or none.
-func (t tally) unequal() string {
+func (t sentRuns) unequal() string {
 	most := 0
 	for _, key := range t.groups {
 		if n := t.batches(key); key.Workload != WorkloadPrompts && (key.Workload != WorkloadTTFT || n > leastTTFTRuns) {
@@ -144,7 +144,7 @@ func (t tally) unequal() string {
 
 // againstCommand holds the runs against the flags of an arm's command, which
 // override its spec. Another program's flags may mean anything.
-func (t tally) againstCommand(command []string) string {
+func (t sentRuns) againstCommand(command []string) string {
 	if len(command) == 0 || !strings.HasSuffix(strings.TrimSuffix(path.Base(command[0]), ".exe"), "-row") {
 		return ""
 	}
