@@ -26,7 +26,7 @@ func (d *deriver) checkPlanWasRun() {
 		why = "nothing was measured"
 	case d.rules >= 2:
 		sent := d.sentRuns()
-		why = cmp.Or(sent.against(d.plan.Groups), sent.gap(), sent.unequal(), sent.againstCommand(d.start.Harness.Command), d.traceOfRequest())
+		why = cmp.Or(sent.against(d.plan.Groups), sent.gap(), sent.unequal(), sent.againstCommand(d.start.Harness.Command), d.traceOfRequest(sent.phased))
 	}
 	if why == "" {
 		return
@@ -190,12 +190,13 @@ func (t sentRuns) againstCommand(command []string) string {
 }
 
 // traceOfRequest finds what a request leaves behind in other events, without the request.
-func (d *deriver) traceOfRequest() string {
+func (d *deriver) traceOfRequest(phased bool) string {
 	named, ran := map[identity.Digest]bool{}, map[Workload]bool{"": true}
 	for _, q := range d.requests {
 		named[q.PromptSHA256], named[q.OutputSHA256], ran[q.Workload] = true, true, true
 	}
-	if i := slices.IndexFunc(d.textDigests, func(text identity.Digest) bool { return !named[text] }); i >= 0 {
+	// The runner journals a text only with its request; another program may keep more.
+	if i := slices.IndexFunc(d.textDigests, func(text identity.Digest) bool { return !named[text] }); i >= 0 && phased {
 		return fmt.Sprintf("no request names the journal's text %s, so one was left out", d.textDigests[i].Short())
 	}
 	if d.recount != nil && len(d.recount.Counts) > len(d.requests) {
