@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/benchrow/benchrow/internal/strictjson"
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/row/workload"
@@ -120,7 +120,7 @@ func readStream(r io.Reader, emit func(runner.Chunk)) (last line, thought bool, 
 			continue
 		}
 		var l line
-		_, err := strictjson.Check(lines.Bytes(), strictjson.Limits{MaxDepth: maxLineDepth, MaxValues: maxLineValues})
+		_, err := jsontree.Check(lines.Bytes(), jsontree.Limits{MaxDepth: maxLineDepth, MaxValues: maxLineValues})
 		if err == nil {
 			err = json.Unmarshal(lines.Bytes(), &l)
 		}

@@ -16,9 +16,9 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/internal/safefile"
-	"github.com/benchrow/benchrow/internal/strictjson"
 )
 
 const (
@@ -288,8 +288,8 @@ func readRowFile(name string) ([]byte, error) {
 	return data, nil
 }
 
-func checkRowSyntax(data []byte) ([]strictjson.Duplicate, error) {
-	return strictjson.Check(data, strictjson.Limits{MaxBytes: maxRowBytes, MaxDepth: maxDepth, MaxValues: maxRowValues})
+func checkRowSyntax(data []byte) ([]jsontree.Duplicate, error) {
+	return jsontree.Check(data, jsontree.Limits{MaxBytes: maxRowBytes, MaxDepth: maxDepth, MaxValues: maxRowValues})
 }
 
 // ReadReference reads the id, the salt and the prompt digests of a row that

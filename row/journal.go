@@ -10,7 +10,7 @@ import (
 	"reflect"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/strictjson"
+	"github.com/benchrow/benchrow/internal/jsontree"
 )
 
 // The limits of a bundle's files, all far above real use. A journal grows by
@@ -62,7 +62,7 @@ func ReadJournal(r io.Reader) (Journal, error) {
 }
 
 // A lineCheck looks at a line of valid JSON, given its number and its duplicate keys.
-type lineCheck func(number int, line []byte, duplicates []strictjson.Duplicate) error
+type lineCheck func(number int, line []byte, duplicates []jsontree.Duplicate) error
 
 // readJournal returns the events before the first error, and their length in
 // bytes. Without a check, a duplicate key is an error.
@@ -76,7 +76,7 @@ func readJournal(r io.Reader, check lineCheck) (journal Journal, size int64, err
 		if size+int64(len(line)) > maxJournalBytes || number > maxEvents {
 			return journal, size, fmt.Errorf("the journal is beyond the limit of %d MiB or %d events", maxJournalBytes>>20, maxEvents)
 		}
-		duplicates, err := strictjson.Check(line, strictjson.Limits{MaxBytes: maxEventBytes, MaxDepth: maxDepth, MaxValues: maxEventValues})
+		duplicates, err := jsontree.Check(line, jsontree.Limits{MaxBytes: maxEventBytes, MaxDepth: maxDepth, MaxValues: maxEventValues})
 		if err == nil && check == nil && len(duplicates) > 0 {
 			err = fmt.Errorf("duplicate key %q", duplicates[0].Key)
 		}
@@ -148,7 +148,7 @@ func encodeEvent(e *Event) ([]byte, error) {
 		}
 		// A value takes at least two bytes, so most lines need no look.
 		if len(line) > 2*maxEventValues {
-			if _, err := strictjson.Check(line, strictjson.Limits{MaxBytes: maxEventBytes - 1, MaxDepth: maxDepth, MaxValues: maxEventValues}); err != nil {
+			if _, err := jsontree.Check(line, jsontree.Limits{MaxBytes: maxEventBytes - 1, MaxDepth: maxDepth, MaxValues: maxEventValues}); err != nil {
 				return nil, fmt.Errorf("%w: an event is beyond the journal's limit of %d MiB or %d values: %w", ErrFull, maxEventBytes>>20, maxEventValues, err)
 			}
 		}

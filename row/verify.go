@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/strictjson"
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/schema"
 )
 
@@ -198,7 +198,7 @@ func (v *verifier) validate(name string, doc []byte, where, prefix string) bool 
 	return err == nil && len(problems) == 0
 }
 
-func (v *verifier) duplicates(where string, duplicates []strictjson.Duplicate) {
+func (v *verifier) duplicates(where string, duplicates []jsontree.Duplicate) {
 	for _, d := range duplicates {
 		v.note(CodeDuplicateKey, Error, d.Path(), "%s: the key %q repeats %q", where, d.Key, d.Earlier)
 	}
@@ -242,7 +242,7 @@ func (v *verifier) readJournal(b *Bundle) bool {
 		return false
 	}
 	defer file.Close()
-	journal, _, err := readJournal(file, func(number int, line []byte, duplicates []strictjson.Duplicate) error {
+	journal, _, err := readJournal(file, func(number int, line []byte, duplicates []jsontree.Duplicate) error {
 		where := fmt.Sprintf("line %d of %s", number, JournalFile)
 		v.duplicates(where, duplicates)
 		if !v.validate("journal", line, where, "") {

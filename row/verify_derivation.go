@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/plain"
-	"github.com/benchrow/benchrow/internal/strictjson"
 )
 
 // derivation checks that the stated row is what its own version of the rules
@@ -153,7 +153,7 @@ func differ(path string, stated, want any, extras bool, report func(path string,
 		}
 		slices.Sort(keys)
 		for _, key := range slices.Compact(keys) {
-			count += differ(path+"/"+strictjson.Escape(key), object[key], want[key], extras, report)
+			count += differ(path+"/"+jsontree.Escape(key), object[key], want[key], extras, report)
 		}
 		return count
 	case []any:
@@ -195,7 +195,7 @@ func eachFigure(path string, node, other any, visit func(path string, figure map
 		}
 		object, _ := other.(map[string]any)
 		for _, key := range slices.Sorted(maps.Keys(node)) {
-			eachFigure(path+"/"+strictjson.Escape(key), node[key], object[key], visit)
+			eachFigure(path+"/"+jsontree.Escape(key), node[key], object[key], visit)
 		}
 	case []any:
 		list, _ := other.([]any)

@@ -14,6 +14,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"github.com/benchrow/benchrow/internal/jsontree"
 )
 
 // Problem is one way in which a document departs from its schema. Both fields
@@ -39,12 +41,7 @@ const (
 type Validator struct {
 	files    fs.FS // nil for the embedded schemas
 	mu       sync.Mutex
-	compiled map[string]*compiledSchema
-}
-
-type compiledSchema struct {
-	quick *shape
-	full  func() (*jsonschema.Schema, error) // compiled only once a document needs it
+	compiled map[string]*jsonschema.Schema
 }
 
 // Validate returns the problems of doc under the named schema, sorted by path:
@@ -56,18 +53,7 @@ func (v *Validator) Validate(name string, doc []byte) ([]Problem, error) {
 	if err != nil {
 		return nil, err
 	}
-	if compiled.quick.accepts(doc) {
-		return nil, nil
-	}
-	return compiled.validate(doc)
-}
-
-func (c *compiledSchema) validate(doc []byte) ([]Problem, error) {
-	full, err := c.full()
-	if err != nil {
-		return nil, err
-	}
-	if err := withinLimits(doc); err != nil {
+	if _, err := jsontree.Check(doc, jsontree.Limits{MaxBytes: maxBytes, MaxDepth: maxDepth, MaxValues: maxValues}); err != nil {
 		return nil, err
 	}
 	// Not json.Number: the library would expand 1e999999 digit by digit.
@@ -75,14 +61,14 @@ func (c *compiledSchema) validate(doc []byte) ([]Problem, error) {
 	if err := json.Unmarshal(doc, &value); err != nil {
 		return nil, fmt.Errorf("invalid JSON: %w", err)
 	}
-	err = full.Validate(value)
+	err = compiled.Validate(value)
 	if failure, ok := err.(*jsonschema.ValidationError); ok { //nolint:errorlint // It is never wrapped.
 		return problems(failure), nil
 	}
 	return nil, err
 }
 
-func (v *Validator) compile(name string) (*compiledSchema, error) {
+func (v *Validator) compile(name string) (*jsonschema.Schema, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if compiled := v.compiled[name]; compiled != nil {
@@ -95,19 +81,12 @@ func (v *Validator) compile(name string) (*compiledSchema, error) {
 	if err != nil {
 		return nil, err
 	}
-	var root any
-	if err := json.Unmarshal(text, &root); err != nil {
+	compiled, err := compile(text)
+	if err != nil {
 		return nil, fmt.Errorf("schema %s: %w", name, err)
 	}
-	compiled := &compiledSchema{newShape(root), sync.OnceValues(func() (*jsonschema.Schema, error) {
-		full, err := compile(text)
-		if err != nil {
-			return nil, fmt.Errorf("schema %s: %w", name, err)
-		}
-		return full, nil
-	})}
 	if v.compiled == nil {
-		v.compiled = map[string]*compiledSchema{}
+		v.compiled = map[string]*jsonschema.Schema{}
 	}
 	v.compiled[name] = compiled
 	return compiled, nil
@@ -127,43 +106,12 @@ func compile(text []byte) (*jsonschema.Schema, error) {
 	return c.Compile(url)
 }
 
-// withinLimits measures a document before any of it is decoded.
-func withinLimits(doc []byte) error {
-	if len(doc) > maxBytes {
-		return fmt.Errorf("the document is over the limit of %d MiB", maxBytes>>20)
-	}
-	depth, values, inString := 0, 0, false
-	for i := 0; i < len(doc); i++ {
-		switch c := doc[i]; {
-		case c == '"':
-			inString = !inString
-		case c == '\\':
-			i++
-		case inString:
-		case c == '{' || c == '[':
-			values++
-			if depth++; depth > maxDepth {
-				return fmt.Errorf("the document is nested beyond the limit of %d levels", maxDepth)
-			}
-		case c == '}' || c == ']':
-			depth--
-		case c == ',':
-			values++
-		}
-	}
-	if values > maxValues {
-		return fmt.Errorf("the document is over the limit of %d values", maxValues)
-	}
-	return nil
-}
-
 func problems(failure *jsonschema.ValidationError) []Problem {
 	found := leaves(nil, failure)
 	slices.SortStableFunc(found, func(a, b *jsonschema.ValidationError) int {
 		return slices.CompareFunc(a.InstanceLocation, b.InstanceLocation, compareSteps)
 	})
 	printer := message.NewPrinter(language.English)
-	escape := strings.NewReplacer("~", "~0", "/", "~1")
 	var list []Problem
 	for _, leaf := range found[:min(len(found), maxProblems)] {
 		if unknown, ok := leaf.ErrorKind.(*kind.AdditionalProperties); ok {
@@ -174,7 +122,7 @@ func problems(failure *jsonschema.ValidationError) []Problem {
 			p.Message = strings.ToValidUTF8(p.Message[:maxMessageBytes], "") + "…"
 		}
 		for _, step := range leaf.InstanceLocation {
-			p.Path += "/" + escape.Replace(step)
+			p.Path += "/" + jsontree.Escape(step)
 		}
 		list = append(list, p)
 	}

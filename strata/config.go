@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/secret"
-	"github.com/benchrow/benchrow/internal/strictjson"
 	"github.com/benchrow/benchrow/internal/textfile"
 )
 
@@ -51,7 +51,7 @@ func readConfig(path, dir string) (*config, error) {
 }
 
 func parseConfig(data []byte, dir string) (*config, error) {
-	if _, err := strictjson.Check(data, strictjson.Limits{MaxBytes: maxConfigBytes, MaxDepth: 16, MaxValues: 10_000}); err != nil {
+	if _, err := jsontree.Check(data, jsontree.Limits{MaxBytes: maxConfigBytes, MaxDepth: 16, MaxValues: 10_000}); err != nil {
 		return nil, err
 	}
 	c := &config{env: map[string]string{}}

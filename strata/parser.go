@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/plain"
-	"github.com/benchrow/benchrow/internal/strictjson"
 )
 
 const (
@@ -300,7 +300,7 @@ const recordMark = `"output_tokens"`
 func (p *parser) record(line string) {
 	var entry struct{ Engine *record }
 	data := []byte(line[max(strings.IndexByte(line, '{'), 0):])
-	if _, err := strictjson.Check(data, strictjson.Limits{}); err != nil || json.Unmarshal(data, &entry) != nil {
+	if _, err := jsontree.Check(data, jsontree.Limits{}); err != nil || json.Unmarshal(data, &entry) != nil {
 		return
 	}
 	if r := entry.Engine; r != nil && r.OutputTokens != nil {

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/secret"
-	"github.com/benchrow/benchrow/internal/strictjson"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 )
@@ -144,7 +144,7 @@ func (r *rowConfig) serverKeys() []string {
 		}
 		var value bytes.Buffer
 		_ = json.Compact(&value, r.keys[key]) // it has been parsed before
-		tree, _ := strictjson.Parse(value.Bytes(), strictjson.Limits{})
+		tree, _ := jsontree.Parse(value.Bytes(), jsontree.Limits{})
 		if holdsCredential(tree) {
 			list = append(list, quote(key)+"="+secret.Hidden)
 		} else {
@@ -154,9 +154,8 @@ func (r *rowConfig) serverKeys() []string {
 	return list
 }
 
-func holdsCredential(v *strictjson.Value) bool {
-	return v != nil && (slices.ContainsFunc(v.Items, holdsCredential) ||
-		slices.ContainsFunc(v.Members, func(m strictjson.Member) bool { return secret.IsName(m.Key) || holdsCredential(m.Value) }))
+func holdsCredential(v *jsontree.Value) bool {
+	return v != nil && (secret.IsName(v.Key) || slices.ContainsFunc(v.Items, holdsCredential))
 }
 
 // inputs lists every file and folder that the user's config or the spec names, in case it lies under /tmp.
@@ -165,20 +164,17 @@ func (r *rowConfig) inputs(c *config) []string {
 	if real, err := filepath.EvalSymlinks(c.exe); err == nil {
 		values = append(values, filepath.Dir(real))
 	}
-	var collect func(v *strictjson.Value)
-	collect = func(v *strictjson.Value) {
-		if v.Kind == strictjson.String {
+	var collect func(v *jsontree.Value)
+	collect = func(v *jsontree.Value) {
+		if v.Kind == jsontree.String {
 			values = append(values, v.Text)
 		}
 		for _, item := range v.Items {
 			collect(item)
 		}
-		for _, m := range v.Members {
-			collect(m.Value)
-		}
 	}
 	for _, raw := range r.keys {
-		if v, err := strictjson.Parse(raw, strictjson.Limits{}); err == nil {
+		if v, err := jsontree.Parse(raw, jsontree.Limits{}); err == nil {
 			collect(v)
 		}
 	}

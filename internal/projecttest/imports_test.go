@@ -60,7 +60,7 @@ func TestImportsPointOneWay(t *testing.T) {
 					t.Errorf("%s depends on %s, but %s", p.name, dep, why)
 				}
 			}
-			forbid(p.name == "schema", "schema imports nothing of ours")
+			forbid(p.name == "schema" && !under(dep, "internal"), "schema knows none of the types that it describes")
 			forbid(under(p.name, evidence...) && !under(dep, top, "internal"), "each evidence package must be useful alone")
 			forbid(p.name == "nvml" && !under(dep, "energy", "residency", "internal"), "nvml is only a meter and a driver")
 			forbid(p.name == "row" && under(dep, "row"), "the record needs nothing that is done with it")

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/textfile"
-	"github.com/benchrow/benchrow/internal/textfile/jsontree"
 )
 
 type decoder struct {

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"reflect"
 
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/textfile"
-	"github.com/benchrow/benchrow/internal/textfile/jsontree"
 )
 
 // Document is a parsed file, for an owner that decodes its parts one by one.

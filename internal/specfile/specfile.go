@@ -20,8 +20,8 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/textfile"
-	"github.com/benchrow/benchrow/internal/textfile/jsontree"
 )
 
 // The limits of a spec, besides jsontree.MaxDepth and jsontree.MaxKeys.
@@ -88,7 +88,7 @@ func parse(name, text string) (*jsontree.Value, error) {
 	case ext != ".json" && !startsAsJSON(text):
 		return parseTOML(text)
 	}
-	values, err := jsontree.Parse(text)
+	values, err := jsontree.ParseLenient(text)
 	switch {
 	case err != nil:
 		return nil, err

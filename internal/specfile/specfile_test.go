@@ -13,8 +13,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/textfile"
-	"github.com/benchrow/benchrow/internal/textfile/jsontree"
 )
 
 type Common struct {

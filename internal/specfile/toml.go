@@ -10,8 +10,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/textfile"
-	"github.com/benchrow/benchrow/internal/textfile/jsontree"
 )
 
 // parseTOML gives a TOML document the same tree as a JSON one.
@@ -74,7 +74,7 @@ type slot struct {
 
 func (s slot) add(v *jsontree.Value) (*jsontree.Value, error) {
 	if old := s.table.Get(s.key); old != nil {
-		return nil, jsontree.Duplicate(s.key, s.line, old.Line)
+		return nil, jsontree.Repeated(s.key, s.line, old.Line)
 	}
 	if len(s.table.Items) == jsontree.MaxKeys {
 		return nil, jsontree.TooManyKeys(s.line)

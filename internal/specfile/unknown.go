@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/textfile"
-	"github.com/benchrow/benchrow/internal/textfile/jsontree"
 )
 
 // unknownKey explains a key that is not among fields.

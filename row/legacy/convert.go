@@ -12,7 +12,7 @@ import (
 
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/strictjson"
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -27,7 +27,7 @@ type converter struct {
 }
 
 func newConverter(doc *document) *converter {
-	root := node{value: doc.root, taken: map[*strictjson.Value]bool{}}
+	root := node{value: doc.root, taken: map[*jsontree.Value]bool{}}
 	return &converter{root: root, started: root.get("started").time(), indexes: map[string]int{}}
 }
 
@@ -126,13 +126,13 @@ func (c *converter) render(out []byte, n node) []byte {
 		return quoted
 	}
 	switch n.value.Kind {
-	case strictjson.String:
+	case jsontree.String:
 		return append(out, quote(n.value.Text)...)
-	case strictjson.Number:
+	case jsontree.Number:
 		if _, ok := n.value.Float(); !ok {
 			return append(out, quote(n.value.Text)...) // few readers take a number beyond a float64
 		}
-	case strictjson.Array:
+	case jsontree.Array:
 		out = append(out, '[')
 		for i, item := range n.children() {
 			if i > 0 {
@@ -141,7 +141,7 @@ func (c *converter) render(out []byte, n node) []byte {
 			out = c.render(out, item)
 		}
 		return append(out, ']')
-	case strictjson.Object:
+	case jsontree.Object:
 		out = append(out, '{')
 		fold := func(key string) string { return strings.ToLower(strings.ToUpper(key)) }
 		used := map[string]bool{}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/benchrow/benchrow/internal/strictjson"
+	"github.com/benchrow/benchrow/internal/jsontree"
 )
 
 // The limits keep an imported bundle within the limits of bundles.
@@ -27,19 +27,19 @@ const (
 type document struct {
 	data       []byte
 	format     Format
-	root       *strictjson.Value
-	duplicates []strictjson.Duplicate
+	root       *jsontree.Value
+	duplicates []jsontree.Duplicate
 }
 
 func parse(data []byte) (*document, error) {
-	limits := strictjson.Limits{MaxBytes: maxBytes, MaxDepth: maxDepth, MaxValues: maxValues}
+	limits := jsontree.Limits{MaxBytes: maxBytes, MaxDepth: maxDepth, MaxValues: maxValues}
 	text := bytes.TrimPrefix(data, []byte("\ufeff")) // some editors add the mark
 	doc := &document{data: data}
 	var err error
-	if doc.duplicates, err = strictjson.Check(text, limits); err == nil {
-		doc.root, err = strictjson.Parse(text, limits)
+	if doc.duplicates, err = jsontree.Check(text, limits); err == nil {
+		doc.root, err = jsontree.Parse(text, limits)
 	}
-	if errors.Is(err, strictjson.ErrSyntax) {
+	if errors.Is(err, jsontree.ErrSyntax) {
 		return nil, fmt.Errorf("%w: %w", ErrUnknownFormat, err)
 	}
 	if err != nil {
@@ -55,7 +55,7 @@ func parse(data []byte) (*document, error) {
 		return nil, fmt.Errorf(`%w: Strata's has "row_id" and "kind": "strata", and Ollama's has "arm_id" and "model"`, ErrUnknownFormat)
 	}
 	if err := checkSizes(root); err != nil {
-		return nil, fmt.Errorf("%w: %w", strictjson.ErrLimit, err)
+		return nil, fmt.Errorf("%w: %w", jsontree.ErrLimit, err)
 	}
 	return doc, nil
 }
@@ -93,21 +93,21 @@ func checkSizes(n node) error {
 // A node is a value with its place in the document. An absent value is a node
 // too, so that lookups can be chained.
 type node struct {
-	value     *strictjson.Value
+	value     *jsontree.Value
 	path, key string
 
-	taken   map[*strictjson.Value]bool // if set, gets every value that is read
-	misread func(n node, want string)  // if set, hears of every value of the wrong type
+	taken   map[*jsontree.Value]bool  // if set, gets every value that is read
+	misread func(n node, want string) // if set, hears of every value of the wrong type
 }
 
-func (n node) child(key string, value *strictjson.Value) node {
-	n.value, n.key, n.path = value, key, n.path+"/"+strictjson.Escape(key)
+func (n node) child(key string, value *jsontree.Value) node {
+	n.value, n.key, n.path = value, key, n.path+"/"+jsontree.Escape(key)
 	return n
 }
 
 func (n node) get(keys ...string) node {
 	for _, key := range keys {
-		if !n.is(strictjson.Object, "an object") {
+		if !n.is(jsontree.Object, "an object") {
 			n.value = nil
 		}
 		n = n.child(key, n.value.Get(key))
@@ -123,12 +123,12 @@ func (n node) peek() node {
 
 func isWithheld(text string) bool { return strings.HasPrefix(text, "withheld") }
 
-func (n node) present() bool { return n.value != nil && n.value.Kind != strictjson.Null }
+func (n node) present() bool { return n.value != nil && n.value.Kind != jsontree.Null }
 
 // stated reports whether there is a value, and its publisher did not withhold it.
 func (n node) stated() bool { return n.present() && !isWithheld(n.value.Text) }
 
-func (n node) is(kind strictjson.Kind, want string) bool {
+func (n node) is(kind jsontree.Kind, want string) bool {
 	return n.expect(n.value != nil && n.value.Kind == kind, want)
 }
 
@@ -153,30 +153,31 @@ func (n node) children() []node {
 	}
 	var all []node
 	for i, item := range n.value.Items {
-		all = append(all, n.child(strconv.Itoa(i), item))
-	}
-	for _, m := range n.value.Members {
-		all = append(all, n.child(m.Key, m.Value))
+		key := item.Key
+		if n.value.Kind == jsontree.Array {
+			key = strconv.Itoa(i)
+		}
+		all = append(all, n.child(key, item))
 	}
 	return all
 }
 
 func (n node) items() []node {
-	if !n.is(strictjson.Array, "an array") {
+	if !n.is(jsontree.Array, "an array") {
 		return nil
 	}
 	return n.children()
 }
 
 func (n node) members() []node {
-	if !n.is(strictjson.Object, "an object") {
+	if !n.is(jsontree.Object, "an object") {
 		return nil
 	}
 	return n.children()
 }
 
 func (n node) text() string {
-	if !n.is(strictjson.String, "a string") || n.value.Text == "" {
+	if !n.is(jsontree.String, "a string") || n.value.Text == "" {
 		return ""
 	}
 	n.take()
@@ -191,9 +192,9 @@ func (n node) texts() []string {
 	return all
 }
 
-func (n node) isTrue() bool { return n.is(strictjson.Bool, "true or false") && n.value.Text == "true" }
+func (n node) isTrue() bool { return n.is(jsontree.Bool, "true or false") && n.value.Text == "true" }
 func (n node) isFalse() bool {
-	return n.is(strictjson.Bool, "true or false") && n.value.Text == "false"
+	return n.is(jsontree.Bool, "true or false") && n.value.Text == "false"
 }
 
 // largest bounds every number that is read, so that no sum or product overflows.

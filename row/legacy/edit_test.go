@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/benchrow/benchrow/internal/strictjson"
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/testenv"
 )
 
@@ -43,9 +43,9 @@ func write(t testing.TB, text string) string {
 	return path
 }
 
-func tree(t testing.TB, text string) *strictjson.Value {
+func tree(t testing.TB, text string) *jsontree.Value {
 	t.Helper()
-	v, err := strictjson.Parse([]byte(text), strictjson.Limits{})
+	v, err := jsontree.Parse([]byte(text), jsontree.Limits{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,9 +69,9 @@ func edit(t testing.TB, text string, changes ...string) string {
 						next = append(next, child)
 					}
 				}
-				if len(next) == before && parent.value.Kind == strictjson.Object {
-					added := &strictjson.Value{}
-					parent.value.Members = append(parent.value.Members, strictjson.Member{Key: step, Value: added})
+				if len(next) == before && parent.value.Kind == jsontree.Object {
+					added := &jsontree.Value{Key: step}
+					parent.value.Items = append(parent.value.Items, added)
 					next = append(next, node{value: added})
 				}
 			}
@@ -81,26 +81,28 @@ func edit(t testing.TB, text string, changes ...string) string {
 			t.Fatalf("nothing is at %s", pointer)
 		}
 		for _, target := range targets {
+			key := target.value.Key
 			*target.value = *tree(t, value)
+			target.value.Key = key
 		}
 	}
 	return encode(root)
 }
 
-func encode(v *strictjson.Value) string {
+func encode(v *jsontree.Value) string {
 	quote := func(s string) string { q, _ := json.Marshal(s); return string(q) }
 	var parts []string
 	switch v.Kind {
-	case strictjson.String:
+	case jsontree.String:
 		return quote(v.Text)
-	case strictjson.Array:
+	case jsontree.Array:
 		for _, item := range v.Items {
 			parts = append(parts, encode(item))
 		}
 		return "[" + strings.Join(parts, ",") + "]"
-	case strictjson.Object:
-		for _, m := range v.Members {
-			parts = append(parts, quote(m.Key)+":"+encode(m.Value))
+	case jsontree.Object:
+		for _, m := range v.Items {
+			parts = append(parts, quote(m.Key)+":"+encode(m))
 		}
 		return "{" + strings.Join(parts, ",") + "}"
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/benchrow/benchrow/internal/strictjson"
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/schema"
 )
@@ -34,11 +34,11 @@ func TestWhatIsRefused(t *testing.T) {
 		"an array":     {"[]", ErrUnknownFormat},
 		"another kind": {`{"kind":"other","row_id":"x"}`, ErrUnknownFormat},
 		"cut off":      {own(t, "strata")[:200], ErrUnknownFormat},
-		"deep":         {strata(`"a":` + strings.Repeat("[", maxDepth) + strings.Repeat("]", maxDepth)), strictjson.ErrLimit},
-		"many values":  {strata(`"a":` + repeated("0", maxValues)), strictjson.ErrLimit},
-		"many runs":    {strata(`"runs":` + repeated("{}", maxRuns+1)), strictjson.ErrLimit},
-		"many cards":   {edit(t, own(t, "ollama"), "/posture_before/boards_on_bus="+repeated(`""`, maxCards+1)), strictjson.ErrLimit},
-		"a long key":   {strata(`"` + strings.Repeat("k", maxPointerBytes) + `":0`), strictjson.ErrLimit},
+		"deep":         {strata(`"a":` + strings.Repeat("[", maxDepth) + strings.Repeat("]", maxDepth)), jsontree.ErrLimit},
+		"many values":  {strata(`"a":` + repeated("0", maxValues)), jsontree.ErrLimit},
+		"many runs":    {strata(`"runs":` + repeated("{}", maxRuns+1)), jsontree.ErrLimit},
+		"many cards":   {edit(t, own(t, "ollama"), "/posture_before/boards_on_bus="+repeated(`""`, maxCards+1)), jsontree.ErrLimit},
+		"a long key":   {strata(`"` + strings.Repeat("k", maxPointerBytes) + `":0`), jsontree.ErrLimit},
 	} {
 		if _, err := Audit(write(t, c.text)); !errors.Is(err, c.want) {
 			t.Errorf("%s: %v", name, err)

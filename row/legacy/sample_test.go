@@ -52,7 +52,7 @@ func TestPublishedOllamaRow(t *testing.T) {
 	rename = func(n node) {
 		for i, child := range n.children() {
 			if child.key == "" {
-				n.value.Members[i].Key = fmt.Sprint("card-", i)
+				n.value.Items[i].Key = fmt.Sprint("card-", i)
 			}
 			rename(child)
 		}

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/benchrow/benchrow/internal/strictjson"
+	"github.com/benchrow/benchrow/internal/jsontree"
 )
 
 // file redacts an attached file: as JSON if it is that, and otherwise as text.
 func (w walker) file(data []byte) []byte {
 	if start := bytes.TrimSpace(data); len(start) > 0 && (start[0] == '{' || start[0] == '[') {
-		if _, err := strictjson.Check(data, strictjson.Limits{}); err == nil {
+		if _, err := jsontree.Check(data, jsontree.Limits{}); err == nil {
 			return w.json(data, "", "")
 		}
 	}
@@ -21,60 +21,57 @@ func (w walker) file(data []byte) []byte {
 }
 
 // json redacts the keys and values of a document that has passed
-// strictjson.Check, and that stands under key within parent. All else stays as
+// jsontree.Check, and that stands under key within parent. All else stays as
 // it is written, repeated keys included.
 func (w walker) json(data []byte, parent, key string) []byte {
 	if len(data) == 0 {
 		return data
 	}
-	e := &jsonEditor{walker: w, data: data, decoder: json.NewDecoder(bytes.NewReader(data))}
-	e.decoder.UseNumber()
+	e := &jsonEditor{walker: w, Tokens: jsontree.NewTokens(data), data: data}
 	e.value(parent, &list{name: key})
 	return append(e.out, data[e.done:]...)
 }
 
 type jsonEditor struct {
 	walker
-	data    []byte
-	decoder *json.Decoder
-	out     []byte
-	done    int // so much of data is in out
-	from    int // where the last token begins
+	*jsontree.Tokens
+	data []byte
+	out  []byte
+	done int // so much of data is in out
 }
 
-func (e *jsonEditor) token() json.Token {
-	e.from = int(e.decoder.InputOffset())
-	token, _ := e.decoder.Token() // the document is known to be valid
-	for e.from < len(e.data) && strings.IndexByte(" \t\r\n,:", e.data[e.from]) >= 0 {
-		e.from++
+func (e *jsonEditor) token() (kind byte, text string) {
+	token, err := e.Next()
+	if err != nil {
+		panic(err) // the document is known to be valid
 	}
-	return token
+	return byte(token.Kind()), token.String()
 }
 
 // put writes something else in the place of the last token.
 func (e *jsonEditor) put(v any) {
 	literal, _ := json.Marshal(v)
-	e.out = append(append(e.out, e.data[e.done:e.from]...), literal...)
-	e.done = int(e.decoder.InputOffset())
+	e.out = append(append(e.out, e.data[e.done:e.From]...), literal...)
+	e.done = e.To
 }
 
 func (e *jsonEditor) value(parent string, l *list) {
-	switch token := e.token().(type) {
-	case json.Delim:
+	switch kind, token := e.token(); kind {
+	case '[', '{':
 		items := &list{name: l.name}
-		for e.decoder.More() {
-			if token == '[' {
+		for e.More() {
+			if kind == '[' {
 				e.value(parent, items)
 				continue
 			}
-			key, _ := e.token().(string)
+			_, key := e.token()
 			if out := e.distinct(key, e.replace(key, e.find(key, false))); out != key {
 				e.put(out)
 			}
 			e.value(l.name, &list{name: key})
 		}
 		e.token()
-	case string:
+	case '"':
 		out := leftOut
 		switch name := l.next(token); {
 		case e.quotes.in(token) && !e.learning:
@@ -91,10 +88,10 @@ func (e *jsonEditor) value(parent string, l *list) {
 		if out != token {
 			e.put(out)
 		}
-	case json.Number:
+	case '0':
 		// A number stays a number, so that the document still fits its schema.
-		spans := e.named(l.next(""), token.String())
-		if slices.ContainsFunc(spans, func(s span) bool { return s.kind == kindPort || s.kind == kindSecret }) && e.replace(token.String(), spans) != token.String() {
+		spans := e.named(l.next(""), token)
+		if slices.ContainsFunc(spans, func(s span) bool { return s.kind == kindPort || s.kind == kindSecret }) && e.replace(token, spans) != token {
 			e.put(0)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/strictjson"
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -111,7 +111,7 @@ func FuzzRedact(f *testing.F) {
 		if strings.HasSuffix(got, " quillon") {
 			t.Errorf("the host is left in %q", got)
 		}
-		if _, err := strictjson.Check([]byte(text), strictjson.Limits{}); err == nil && strings.HasPrefix(text, "{") && !json.Valid([]byte(redacted(machine, text))) {
+		if _, err := jsontree.Check([]byte(text), jsontree.Limits{}); err == nil && strings.HasPrefix(text, "{") && !json.Valid([]byte(redacted(machine, text))) {
 			t.Errorf("%s is no longer JSON", text)
 		}
 	})

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/benchrow/benchrow/energy"
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/plain"
-	"github.com/benchrow/benchrow/internal/strictjson"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/workload"
@@ -166,7 +166,7 @@ func checkDetail(detail []byte) error {
 	if detail == nil {
 		return nil
 	}
-	duplicates, err := strictjson.Check(detail, strictjson.Limits{MaxBytes: 8 << 20, MaxDepth: 24, MaxValues: 1 << 17})
+	duplicates, err := jsontree.Check(detail, jsontree.Limits{MaxBytes: 8 << 20, MaxDepth: 24, MaxValues: 1 << 17})
 	if err == nil && len(duplicates) > 0 {
 		err = fmt.Errorf("duplicate key %q", duplicates[0].Key)
 	}

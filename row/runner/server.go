@@ -17,8 +17,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/plain"
-	"github.com/benchrow/benchrow/internal/strictjson"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -119,7 +119,7 @@ func (s *Server) Send(ctx context.Context, method, path string, body io.Reader, 
 		data, err = io.ReadAll(io.LimitReader(answer, maxReplyBytes+1))
 	}
 	if err == nil && reply != nil {
-		if _, err = strictjson.Check(data, strictjson.Limits{MaxBytes: maxReplyBytes, MaxValues: 1 << 22}); err == nil {
+		if _, err = jsontree.Check(data, jsontree.Limits{MaxBytes: maxReplyBytes, MaxValues: 1 << 22}); err == nil {
 			err = json.Unmarshal(data, reply)
 		}
 	}

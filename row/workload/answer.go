@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/textfile"
-	"github.com/benchrow/benchrow/internal/textfile/jsontree"
 )
 
 // spelling is a way to write which option is right.

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/textfile"
-	"github.com/benchrow/benchrow/internal/textfile/jsontree"
 )
 
 // record is an item's values, sorted by what they are for.

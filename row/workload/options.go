@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/textfile"
-	"github.com/benchrow/benchrow/internal/textfile/jsontree"
 )
 
 // readOptions returns an item's options, or nil if it has none.
@@ -149,7 +149,7 @@ func bracketed(cell string) []*jsontree.Value {
 		} else {
 			literal, rest, _ = strings.Cut(rest, ",")
 		}
-		parsed, err := jsontree.Parse(literal)
+		parsed, err := jsontree.ParseLenient(literal)
 		if err != nil || len(parsed) != 1 || parsed[0].Kind != jsontree.String && parsed[0].Kind != jsontree.Number {
 			return nil
 		}

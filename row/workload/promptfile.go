@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/textfile"
-	"github.com/benchrow/benchrow/internal/textfile/jsontree"
 )
 
 // The limits of a prompt file and of a task file.
@@ -55,7 +55,7 @@ func parsePrompts(data []byte) ([]Prompt, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := jsontree.Parse(text)
+	entries, err := jsontree.ParseLenient(text)
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +136,7 @@ func entryFields(entry *jsontree.Value, notes map[string]bool) (map[string]*json
 		switch key := foldKey(v.Key); key {
 		case "prompt", "messages", "body", "system", "name", "id", "depth", "maxtokens":
 			if old := fields[key]; old != nil {
-				return nil, jsontree.Duplicate(v.Key, v.Line, old.Line)
+				return nil, jsontree.Repeated(v.Key, v.Line, old.Line)
 			}
 			fields[key] = v
 		default:

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/textfile"
-	"github.com/benchrow/benchrow/internal/textfile/jsontree"
 )
 
 // Task is a file of decisions, each answered with one letter.
@@ -141,7 +141,7 @@ func isJSON(text string) bool {
 
 // jsonRecords unwraps a list of items, or an object that holds one.
 func jsonRecords(text string) (name string, records []*jsontree.Value, err error) {
-	if records, err = jsontree.Parse(text); err != nil || len(records) != 1 {
+	if records, err = jsontree.ParseLenient(text); err != nil || len(records) != 1 {
 		return "", records, err
 	}
 	top := records[0]

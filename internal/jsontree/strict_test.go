@@ -1,4 +1,4 @@
-package strictjson
+package jsontree
 
 import (
 	"bytes"
@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 func manyKeys(n int) string {
@@ -28,6 +30,14 @@ func TestDuplicates(t *testing.T) {
 	}
 	if got[0].CaseOnly() || !got[1].CaseOnly() || got[0].Path() != "/a~1~0/1/x" {
 		t.Errorf("%+v", got)
+	}
+}
+
+func TestFoldAgreesWithEqualFold(t *testing.T) {
+	for r := range unicode.MaxRune {
+		if fold(r) != fold(unicode.SimpleFold(r)) || !strings.EqualFold(string(r), string(fold(r))) {
+			t.Fatalf("%U folds to %U", r, fold(r))
+		}
 	}
 }
 
@@ -60,7 +70,7 @@ func TestLookups(t *testing.T) {
 	last, ok := v.Get("a").Float()
 	_, quoted := v.Get("s").Float()
 	_, absent := v.Get("no").Get("no").Float()
-	if err != nil || !ok || last != 2.5 || quoted || absent || len(v.All("a")) != 2 {
+	if err != nil || !ok || last != 2.5 || quoted || absent || len(v.Items) != 3 {
 		t.Error(err, last, ok, quoted, absent)
 	}
 }
@@ -90,10 +100,11 @@ func reference(d *json.Decoder, pointer string, duplicates *[]Duplicate) *Value 
 		key := reference(d, "", nil).Text
 		if v.Get(key) != nil {
 			*duplicates = append(*duplicates, Duplicate{pointer, key, key})
-		} else if i := slices.IndexFunc(v.Members, func(m Member) bool { return strings.EqualFold(m.Key, key) }); i >= 0 {
-			*duplicates = append(*duplicates, Duplicate{pointer, key, v.Members[i].Key})
+		} else if i := slices.IndexFunc(v.Items, func(m *Value) bool { return strings.EqualFold(m.Key, key) }); i >= 0 {
+			*duplicates = append(*duplicates, Duplicate{pointer, key, v.Items[i].Key})
 		}
-		v.Members = append(v.Members, Member{key, reference(d, pointer+"/"+Escape(key), duplicates)})
+		member := reference(d, pointer+"/"+Escape(key), duplicates)
+		member.Key, v.Items = key, append(v.Items, member)
 	}
 	_, _ = d.Token()
 	return v
@@ -104,7 +115,7 @@ func FuzzAgainstEncodingJSON(f *testing.F) {
 		``, `01`, `-`, `1.`, `1e`, `[1,]`, `{"a":1,}`, `"\x"`, `"\u12"`, "\"\n\"", `tru`, `1 2`, "1\x00",
 		` [ -0.5E+3 , true , false , null , { } , [ ] , "\ud83d\ude00\ud800\n" ] `,
 		"{ \"\xff\" : 1 , \"\\ufffd\":2,\"s\":{\"\":0,\"\":1},\"ſ\":0}",
-		"{" + manyKeys(fewKeys+3) + `"k1":0,"K2":0,"K2":0,"k33":0,"K34":0,"K34":0,"\u212a34":0}`,
+		"{" + manyKeys(35) + `"k1":0,"K2":0,"K2":0,"k33":0,"K34":0,"K34":0,"\u212a34":0}`,
 	} {
 		f.Add([]byte(seed))
 	}
@@ -123,7 +134,7 @@ func FuzzAgainstEncodingJSON(f *testing.F) {
 		d.UseNumber()
 		var want []Duplicate
 		tree, _ := Parse(data, Limits{})
-		if diff := cmp.Diff(reference(d, "", &want), tree) + cmp.Diff(want, duplicates); diff != "" {
+		if diff := cmp.Diff(reference(d, "", &want), tree, cmpopts.IgnoreFields(Value{}, "Line", "Source")) + cmp.Diff(want, duplicates); diff != "" {
 			t.Fatal(diff)
 		}
 	})

@@ -10,7 +10,7 @@ import (
 )
 
 func TestValuesKeepTheirLineAndSource(t *testing.T) {
-	values, err := Parse("// one\r\n{\"a\":  [1,\r 2,], /* three\n four */ \"b\": \"\\u00e9\"}\n\ufefftrue")
+	values, err := ParseLenient("// one\r\n{\"a\":  [1,\r 2,], /* three\n four */ \"b\": \"\\u00e9\"}\n\ufefftrue")
 	if err != nil || len(values) != 2 {
 		t.Fatal(values, err)
 	}
@@ -30,19 +30,31 @@ func TestErrors(t *testing.T) {
 		`{"a": "C:\models"}`:              `write a backslash as \\`,
 		"[\"a\nb\"]":                      "ends inside a string",
 		`{"a": [`:                         "cut off",
+		`{"a" 1}`:                         "where a colon",
+		`{"a": 1 "b": 2}`:                 `where a comma or "}"`,
+		`{a: 1}`:                          "where a key in double quotes",
+		`{"a": ,}`:                        `found ",}" where a JSON value`,
+		`[1,,]`:                           `found ",]" where a JSON value`,
+		`[8b]`:                            `found "8b]" where a JSON value`,
+		`007`:                             `found "007"`,
+		`[,]`:                             `found ",]" where a JSON value`,
+		"1,\n,2":                          `line 2: found ",2" where a JSON value`,
+		"[1 /* open":                      `found "/* open"`,
+		"[\"a\tb\"]":                      `write it as \u0009`,
+		`["a`:                             "ends where a closing quote",
 		`[True]`:                          "true, false or null",
 		`{"a": 1, "\u0061": 2}`:           `duplicate key "a"`,
 		strings.Repeat("[", MaxDepth+1):   "limit of 64 levels",
 		strings.Repeat("0 ", MaxValues+1): "limit of 1000000 values",
 	} {
-		if _, err := Parse(text); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ParseLenient(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %s", text, err, want)
 		}
 	}
 }
 
 // On strict JSON, the parser must agree with encoding/json.
-func FuzzParse(f *testing.F) {
+func FuzzParseLenient(f *testing.F) {
 	for _, seed := range []string{`{"a": [1.5e3, "\ud83d\ude00", null, true]}`, "[1,] # c", `"\`} {
 		f.Add(seed)
 	}
@@ -53,7 +65,7 @@ func FuzzParse(f *testing.F) {
 		return v, err
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		values, err := Parse(text)
+		values, err := ParseLenient(text)
 		if !json.Valid([]byte(text)) || !utf8.ValidString(text) {
 			return
 		}
