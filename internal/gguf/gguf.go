@@ -9,9 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
-	"syscall"
+
+	"github.com/benchrow/benchrow/internal/safefile"
 )
 
 // Limits on a header. The largest published vocabularies take 15 MiB and have
@@ -56,7 +56,7 @@ func (f *File) Tensors() []Tensor { return f.tensors }
 // header or in the data, gives an error that wraps ErrCutOff. Of a split model
 // only the given shard is read.
 func Open(path string) (*File, error) {
-	r, size, err := OpenRegular(path)
+	r, size, err := safefile.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -66,36 +66,6 @@ func Open(path string) (*File, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return f, nil
-}
-
-// OpenRegular opens a regular file and returns its size. It refuses anything
-// else, and does not wait for the writer of a FIFO.
-func OpenRegular(path string) (*os.File, int64, error) {
-	// The first look keeps devices from being opened. The second is the one that cannot race.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, 0, notRegular(path, info)
-	}
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, 0, err
-	}
-	info, err := f.Stat()
-	if err == nil && !info.Mode().IsRegular() {
-		err = notRegular(path, info)
-	}
-	if err != nil {
-		f.Close()
-		return nil, 0, err
-	}
-	return f, info.Size(), nil
-}
-
-func notRegular(path string, info os.FileInfo) error {
-	kind := "a pipe, socket or device"
-	if info.IsDir() {
-		kind = "a folder"
-	}
-	return fmt.Errorf("%s is %s; give the path of a regular file", path, kind)
 }
 
 // Read is Open for size bytes that are not in a file of their own.
