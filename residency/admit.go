@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+
+	"github.com/benchrow/benchrow/internal/plain"
 )
 
 // DefaultHeadroomBytes is the usual allowance for an engine's context and
@@ -78,9 +80,9 @@ func Admit(d Demand) Admission {
 	cache := "no KV cache (its shape is not known)"
 	if len(d.KV.Layers) > 0 {
 		a.KVBytes = &kv
-		cache = fmt.Sprintf("KV cache %s (%s)", size(kv), d.KV.describe())
+		cache = fmt.Sprintf("KV cache %s (%s)", plain.Bytes(kv), d.KV.describe())
 	}
-	clauses := []string{fmt.Sprintf("estimate: weights %s + %s + headroom %s = %s", size(d.WeightsBytes), cache, size(d.HeadroomBytes), size(total))}
+	clauses := []string{fmt.Sprintf("estimate: weights %s + %s + headroom %s = %s", plain.Bytes(d.WeightsBytes), cache, plain.Bytes(d.HeadroomBytes), plain.Bytes(total))}
 	refuse := func(limit Limit, message string) {
 		a.Refusals = append(a.Refusals, Refusal{limit, message})
 		clauses = append(clauses, message)
@@ -89,9 +91,9 @@ func Admit(d Demand) Admission {
 		switch {
 		case bytes == nil:
 		case total <= *bytes:
-			clauses = append(clauses, fmt.Sprintf("within %s of %s", what, size(*bytes)))
+			clauses = append(clauses, fmt.Sprintf("within %s of %s", what, plain.Bytes(*bytes)))
 		default:
-			refuse(limit, fmt.Sprintf("the estimate is %s over %s of %s: use a smaller model or context, or %s", size(total-*bytes), what, size(*bytes), cure))
+			refuse(limit, fmt.Sprintf("the estimate is %s over %s of %s: use a smaller model or context, or %s", plain.Bytes(total-*bytes), what, plain.Bytes(*bytes), cure))
 		}
 	}
 	check(LimitLine, d.LineBytes, "the line", "raise the line")
@@ -101,9 +103,9 @@ func Admit(d Demand) Admission {
 	case d.DiskFreeBytes == nil:
 		clauses = append(clauses, "the disk floor was not checked, as free space is not known")
 	case *d.DiskFreeBytes < d.DiskFloorBytes:
-		refuse(LimitDisk, fmt.Sprintf("the disk has %s free, under the floor of %s: free some space or write elsewhere", size(*d.DiskFreeBytes), size(d.DiskFloorBytes)))
+		refuse(LimitDisk, fmt.Sprintf("the disk has %s free, under the floor of %s: free some space or write elsewhere", plain.Bytes(*d.DiskFreeBytes), plain.Bytes(d.DiskFloorBytes)))
 	default:
-		clauses = append(clauses, fmt.Sprintf("the disk has %s free, with a floor of %s", size(*d.DiskFreeBytes), size(d.DiskFloorBytes)))
+		clauses = append(clauses, fmt.Sprintf("the disk has %s free, with a floor of %s", plain.Bytes(*d.DiskFreeBytes), plain.Bytes(d.DiskFloorBytes)))
 	}
 	a.Admitted = len(a.Refusals) == 0
 	a.Reason = strings.Join(clauses, "; ")

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/benchrow/benchrow/internal/plain"
 )
 
 // tally is the driver's account of an engine's memory.
@@ -45,7 +47,7 @@ func attribute(e Evidence) tally {
 			blind = append(blind, why)
 		} else if h.listed {
 			t.stray = add(t.stray, h.bytes)
-			amount := size(h.bytes)
+			amount := plain.Bytes(h.bytes)
 			if h.unreadable {
 				amount = "memory"
 				blind = append(blind, why)
@@ -93,7 +95,7 @@ func whyHidden(e Evidence) string {
 			}
 		}
 		if bytes, known := unowned(c); known && bytes > e.ContextBytes {
-			return fmt.Sprintf("the driver lists none of the engine's pids, but %s on %s has no listed owner%s", size(bytes), c.label(), cure)
+			return fmt.Sprintf("the driver lists none of the engine's pids, but %s on %s has no listed owner%s", plain.Bytes(bytes), c.label(), cure)
 		}
 	}
 	return ""

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/benchrow/benchrow/internal/plain"
 )
 
 // Selection says which cards a run may use.
@@ -44,7 +46,7 @@ type BusyError struct {
 func (e *BusyError) Error() string {
 	if len(e.Processes) == 0 {
 		bytes, _ := unowned(e.Card)
-		return fmt.Sprintf("%s is busy: %s is held by processes that cannot be seen from here, perhaps outside this container; stop them or choose another card", e.Card.label(), size(bytes))
+		return fmt.Sprintf("%s is busy: %s is held by processes that cannot be seen from here, perhaps outside this container; stop them or choose another card", e.Card.label(), plain.Bytes(bytes))
 	}
 	names := make([]string, len(e.Processes))
 	cure := "stop it or choose another card"

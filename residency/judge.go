@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/benchrow/benchrow/internal/plain"
 )
 
 // Verdict says where a model is.
@@ -165,12 +167,12 @@ func judgeSeen(e Evidence, t tally) (Verdict, string) {
 	least := e.LeastShare * float64(e.ExpectedBytes)
 	all := add(t.allowed, t.stray)
 	contexts := mul(e.ContextBytes, t.holders)
-	holds := "the engine's processes hold " + size(t.allowed)
+	holds := "the engine's processes hold " + plain.Bytes(t.allowed)
 	if len(e.Cards) > 0 {
 		holds += " on the chosen cards"
 	}
 	if e.ExpectedBytes > 0 {
-		holds += fmt.Sprintf(", %.0f%% of the %s expected", 100*float64(t.allowed)/float64(e.ExpectedBytes), size(e.ExpectedBytes))
+		holds += fmt.Sprintf(", %.0f%% of the %s expected", 100*float64(t.allowed)/float64(e.ExpectedBytes), plain.Bytes(e.ExpectedBytes))
 	}
 
 	switch {
@@ -182,9 +184,9 @@ func judgeSeen(e Evidence, t tally) (Verdict, string) {
 		}
 		return CPU, "the engine's processes hold nothing on any card"
 	case claim == CPU && e.ExpectedBytes > 0 && float64(all-contexts) >= least:
-		return Unknown, "the engine says that the model is on the CPU, yet its processes hold " + size(all) + " of GPU memory, enough for all of it"
+		return Unknown, "the engine says that the model is on the CPU, yet its processes hold " + plain.Bytes(all) + " of GPU memory, enough for all of it"
 	case claim == CPU:
-		return CPU, "the engine says that the model is on the CPU; its " + size(all) + " of GPU memory is put down to a context and buffers"
+		return CPU, "the engine says that the model is on the CPU; its " + plain.Bytes(all) + " of GPU memory is put down to a context and buffers"
 	case claim == Partial:
 		return Partial, "the engine says that part of the model is not on a GPU; " + holds
 	case e.ExpectedBytes <= 0:

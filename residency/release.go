@@ -3,6 +3,8 @@ package residency
 import (
 	"cmp"
 	"fmt"
+
+	"github.com/benchrow/benchrow/internal/plain"
 )
 
 // ReleaseState says what became of an engine's GPU memory.
@@ -53,7 +55,7 @@ func Released(before, after Snapshot, cards []string, pids []int) Release {
 	case all.unreadable:
 		return Release{State: ReleaseHeld, Reason: "the driver still lists the engine's processes"}
 	case all.listed:
-		return Release{State: ReleaseHeld, Reason: "the engine's processes still hold " + size(all.bytes), HeldBytes: &all.bytes}
+		return Release{State: ReleaseHeld, Reason: "the engine's processes still hold " + plain.Bytes(all.bytes), HeldBytes: &all.bytes}
 	}
 	var doubt string
 	for _, uuid := range cards {
@@ -90,7 +92,7 @@ func whyNotReleased(before Snapshot, c Card, pids []int) string {
 	}
 	theirs := max(0, held(c, others).bytes-held(was, others).bytes)
 	if kept := *grown - theirs; kept > releaseSlackBytes {
-		return fmt.Sprintf("%s uses %s more than before loading, and no visible process accounts for it", c.label(), size(kept))
+		return fmt.Sprintf("%s uses %s more than before loading, and no visible process accounts for it", c.label(), plain.Bytes(kept))
 	}
 	return ""
 }

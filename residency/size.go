@@ -1,7 +1,6 @@
 package residency
 
 import (
-	"fmt"
 	"math"
 )
 
@@ -9,17 +8,6 @@ const (
 	mib = 1 << 20
 	gib = 1 << 30
 )
-
-// size prints a byte count for a message.
-func size(bytes int64) string {
-	switch {
-	case bytes >= gib || bytes <= -gib:
-		return fmt.Sprintf("%.2f GiB", float64(bytes)/gib)
-	case bytes >= mib || bytes <= -mib:
-		return fmt.Sprintf("%.0f MiB", float64(bytes)/mib)
-	}
-	return fmt.Sprintf("%d bytes", bytes)
-}
 
 // add and mul work on sizes, and stop at the largest one: the operands come
 // from model headers and strangers' journals, and must not wrap into a fit.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/benchrow/benchrow/internal/plain"
 )
 
 // A Driver reads the cards of a machine. A machine with no driver or no card
@@ -222,7 +224,7 @@ func (p Process) String() string {
 		s = fmt.Sprintf("%q (pid %d)", p.Name, p.PID)
 	}
 	if p.Bytes != nil {
-		s += " with " + size(*p.Bytes)
+		s += " with " + plain.Bytes(*p.Bytes)
 	}
 	return s
 }

@@ -99,16 +99,15 @@ func (w *Writer) emit(s string) error {
 	return err
 }
 
-// Bytes writes a size in binary units: "512 B", "1.5 KiB", "22.4 GiB".
+// Bytes writes a size in binary units: "512 bytes", "32 MiB", "3.83 GiB".
 func Bytes[N ~int | ~int64 | ~uint64](n N) string {
-	v := float64(n)
-	if math.Abs(v) < 1024 {
-		return fmt.Sprintf("%d B", n)
+	switch v := float64(n); {
+	case math.Abs(v) >= 1<<30:
+		return fmt.Sprintf("%.2f GiB", v/(1<<30))
+	case math.Abs(v) >= 1<<20:
+		return fmt.Sprintf("%.0f MiB", v/(1<<20))
+	case math.Abs(v) >= 1<<10:
+		return fmt.Sprintf("%.0f KiB", v/(1<<10))
 	}
-	const prefixes = "KMGTPE"
-	i := 0
-	for v /= 1024; math.Abs(v) >= 1023.95; v /= 1024 {
-		i++
-	}
-	return fmt.Sprintf("%.1f %ciB", v, prefixes[i])
+	return fmt.Sprintf("%d bytes", n)
 }

@@ -18,10 +18,10 @@ func TestFormats(t *testing.T) {
 		{Clip(strings.Repeat("😀", 99), 2), "😀…"},
 		{Clip("\x1b", 9), `\x1b`},
 		{Clip("a", 0), ""},
-		{Bytes(1023), "1023 B"},
-		{Bytes(-1536), "-1.5 KiB"},
-		{Bytes(int64(1<<30 - 1)), "1.0 GiB"},
-		{Bytes(uint64(math.MaxUint64)), "16.0 EiB"},
+		{Bytes(1023), "1023 bytes"},
+		{Bytes(-3000), "-3 KiB"},
+		{Bytes(int64(32 << 20)), "32 MiB"},
+		{Bytes(uint64(math.MaxUint64)), "17179869184.00 GiB"},
 	} {
 		if tc[0] != tc[1] {
 			t.Errorf("got %q, want %q", tc[0], tc[1])

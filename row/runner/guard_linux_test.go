@@ -34,7 +34,7 @@ func TestGuardTrips(t *testing.T) {
 		"card 0 was at 97 C, above the limit of 95": func(r *rig) {
 			r.cards.Update(0, func(c *residency.Card) { c.TemperatureCelsius = new(97) })
 		},
-		"100.0 MiB of host memory was available, below the floor of 256": func(r *rig) { r.host(100, 0, 0, 0) },
+		"100 MiB of host memory was available, below the floor of 256": func(r *rig) { r.host(100, 0, 0, 0) },
 	} {
 		t.Run(reading, func(t *testing.T) {
 			r := parallel(t)
