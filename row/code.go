@@ -5,16 +5,17 @@ type Code string
 
 // Findings about identity.
 const (
-	CodePinMismatch    Code = "pin-mismatch"
-	CodeTreeDirty      Code = "tree-dirty"
-	CodeBuildMismatch  Code = "build-mismatch"
-	CodePromptMismatch Code = "prompt-mismatch"
-	CodeEnvMismatch    Code = "env-mismatch"
-	CodeUnpinned       Code = "unpinned"
-	CodeTreeAbsent     Code = "tree-absent"
-	CodeSettingUnread  Code = "setting-unread"
-	CodeRandomWeights  Code = "random-weights"
-	CodeSimulated      Code = "simulated"
+	CodePinMismatch     Code = "pin-mismatch"
+	CodeTreeDirty       Code = "tree-dirty"
+	CodeBuildMismatch   Code = "build-mismatch"
+	CodePromptMismatch  Code = "prompt-mismatch"
+	CodeEnvMismatch     Code = "env-mismatch"
+	CodeUnpinned        Code = "unpinned"
+	CodeTreeAbsent      Code = "tree-absent"
+	CodeSettingUnread   Code = "setting-unread"
+	CodeEncodingGuessed Code = "encoding-guessed"
+	CodeRandomWeights   Code = "random-weights"
+	CodeSimulated       Code = "simulated"
 )
 
 // Findings about the machine and the life of the row.
@@ -106,16 +107,17 @@ const (
 func (c Code) Cure() string { return cures[c] }
 
 var cures = map[Code]string{
-	CodePinMismatch:    "Restore the file, or update its expected digest; leave pinned files alone while a row runs.",
-	CodeTreeDirty:      "Check out the arm's commit, and commit, stash or remove the listed files.",
-	CodeBuildMismatch:  "Build the engine from the source tree that the row names.",
-	CodePromptMismatch: "Use the reference row's depths, repeats and prompt file.",
-	CodeEnvMismatch:    "Check the engine's log for why it did not take the setting, and ask for what it supports.",
-	CodeUnpinned:       "Let benchrow launch the engine, or name its local process with --pid.",
-	CodeTreeAbsent:     "Build from a git checkout if the row should name a commit.",
-	CodeSettingUnread:  "Read the engine's log in the bundle for the value in force.",
-	CodeRandomWeights:  "Run a row on a real model with --model.",
-	CodeSimulated:      "Run a row on a real engine and real cards.",
+	CodePinMismatch:     "Restore the file, or update its expected digest; leave pinned files alone while a row runs.",
+	CodeTreeDirty:       "Check out the arm's commit, and commit, stash or remove the listed files.",
+	CodeBuildMismatch:   "Build the engine from the source tree that the row names.",
+	CodePromptMismatch:  "Use the reference row's depths, repeats and prompt file.",
+	CodeEnvMismatch:     "Check the engine's log for why it did not take the setting, and ask for what it supports.",
+	CodeUnpinned:        "Let benchrow launch the engine, or name its local process with --pid.",
+	CodeTreeAbsent:      "Build from a git checkout if the row should name a commit.",
+	CodeSettingUnread:   "Read the engine's log in the bundle for the value in force.",
+	CodeEncodingGuessed: "Save the file as UTF-8: in another code page those characters stand for other letters.",
+	CodeRandomWeights:   "Run a row on a real model with --model.",
+	CodeSimulated:       "Run a row on a real engine and real cards.",
 
 	CodeFenceOpen:         "Run `benchrow doctor` to see what this machine needs for the fence.",
 	CodeAdmissionRefused:  "Use a smaller model, context or KV type, or free the memory or disk that is short.",

@@ -23,7 +23,8 @@ const (
 
 // config is Strata's own config. Its paths are absolute, but for those among the arguments.
 type config struct {
-	path string // empty if there is no file
+	path          string // empty if there is no file
+	encodingGuess string // a warning
 
 	exe, cwd, tokenizer, log   string
 	args                       arguments
@@ -37,7 +38,7 @@ type config struct {
 
 // readConfig reads a config whose server runs in dir; by default that is the file's folder, as after setup.
 func readConfig(path, dir string) (*config, error) {
-	text, err := textfile.Read(path, maxConfigBytes)
+	text, guess, err := textfile.Read(path, maxConfigBytes)
 	if err != nil {
 		return nil, fmt.Errorf("the config: %w", err)
 	}
@@ -46,7 +47,7 @@ func readConfig(path, dir string) (*config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; --config takes the strata-MODEL.json that Strata's setup wrote", path, err)
 	}
-	c.path = path
+	c.path, c.encodingGuess = path, guess
 	return c, nil
 }
 

@@ -182,6 +182,9 @@ func (r *rowConfig) inputs(c *config) []string {
 }
 
 func (r *rowConfig) findings(c *config) (list []row.Finding) {
+	if c.encodingGuess != "" {
+		list = append(list, row.NewFinding(row.CodeEncodingGuessed, row.Warning, "/engine", c.encodingGuess))
+	}
 	if len(r.unused) > 0 {
 		list = append(list, row.Finding{Code: CodeConfigChanged, Severity: row.Info, Path: "/engine",
 			Message: fmt.Sprintf("the row does not use these of %s: %s", filepath.Base(c.path), strings.Join(r.unused, ", ")),

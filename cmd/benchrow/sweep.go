@@ -85,6 +85,7 @@ func runSweep(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
+	command.PrintFindings(command.Stderr(cmd), s.Warnings())
 	dir := cmd.String("out")
 	if dir != "" {
 		if err := command.OutsideBundles(dir); err != nil {

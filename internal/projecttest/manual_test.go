@@ -91,7 +91,11 @@ func TestSpecsAndTasksInTheManualLoad(t *testing.T) {
 		}
 		for _, text := range blocks(page, "toml") {
 			var spec anyspec.File
-			err := specfile.Decode("spec.toml", []byte(text), &spec)
+			path := filepath.Join(t.TempDir(), "spec.toml")
+			if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+				t.Fatal(err)
+			}
+			_, err := specfile.Load(path, &spec)
 			if err == nil {
 				err = spec.Check()
 			}

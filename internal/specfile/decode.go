@@ -5,7 +5,7 @@ import (
 	"encoding"
 	"encoding/json"
 	"fmt"
-	"math/big"
+	"math"
 	"reflect"
 	"strconv"
 	"strings"
@@ -171,10 +171,10 @@ func (d decoder) setMap(to reflect.Value, v *jsontree.Value, at place) error {
 }
 
 func (d decoder) setSlice(to reflect.Value, v *jsontree.Value, at place) error {
+	if v.Kind == jsontree.Object {
+		return at.wants(fmt.Sprintf("a list in brackets (for tables in TOML, [[%s]])", strings.Trim(at.String(), `"`)), v)
+	}
 	if v.Kind != jsontree.Array {
-		if v.Kind == jsontree.Object {
-			return at.wants(fmt.Sprintf("a list in brackets (for tables in TOML, [[%s]])", strings.Trim(at.String(), `"`)), v)
-		}
 		return at.wants("a list in brackets, [...]", v)
 	}
 	// Grown as it is filled, so that a long list of the wrong things costs nothing.
@@ -224,30 +224,23 @@ func setNumber(to reflect.Value, v *jsontree.Value, at place) error {
 	if v.Kind != jsontree.Number {
 		return at.wants(what, v)
 	}
-	f, err := strconv.ParseFloat(v.Text, 64)
-	if to.CanFloat() && err == nil && !to.OverflowFloat(f) {
+	f, ok := v.Float()
+	switch {
+	case !ok || to.CanFloat() && to.OverflowFloat(f):
+		return at.wants(what+" of a usable size", v)
+	case to.CanFloat():
 		to.SetFloat(f)
 		return nil
-	}
-	if err != nil || to.CanFloat() {
-		return at.wants(what+" of a usable size", v)
-	}
-	// Programs write whole numbers as 4096.0 and 1e3, too.
-	exact, ok := new(big.Int).SetString(v.Text, 10)
-	if !ok {
-		var accuracy big.Accuracy
-		if exact, accuracy = big.NewFloat(f).Int(nil); accuracy != big.Exact {
-			return at.wants(what, v)
-		}
-	}
-	switch {
-	case to.CanInt() && exact.IsInt64() && !to.OverflowInt(exact.Int64()):
-		to.SetInt(exact.Int64())
-	case to.CanUint() && exact.IsUint64() && !to.OverflowUint(exact.Uint64()):
-		to.SetUint(exact.Uint64())
-	case to.CanUint() && exact.Sign() < 0:
+	case f != math.Trunc(f):
+		return at.wants(what, v)
+	case f < 0 && to.CanUint():
 		return at.wants("0 or more", v)
-	default:
+	}
+	digits := v.Text
+	if strings.ContainsAny(digits, ".eE") { // Programs write whole numbers as 4096.0 and 1e3, too.
+		digits = strconv.FormatFloat(f, 'f', 0, 64)
+	}
+	if json.Unmarshal([]byte(digits), to.Addr().Interface()) != nil {
 		return at.wants(fmt.Sprintf("a whole number that fits in %d bits", to.Type().Bits()), v)
 	}
 	return nil

@@ -14,7 +14,6 @@
 package specfile
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -31,56 +30,49 @@ const (
 	MaxItems = 10_000
 )
 
+// Document is a file that has been read, for an owner that decodes its parts one by one.
+type Document struct {
+	// Root is the whole file.
+	Root *jsontree.Value
+	// Dir is the absolute folder that the file's paths start from; for a pipe, the working directory.
+	Dir string
+	// EncodingGuess is a warning, if the file's code page was guessed.
+	EncodingGuess string
+
+	path string
+}
+
 // Load reads the file at path, which may be a pipe, into the struct that into
-// points to. Paths in a pipe are taken from the working directory.
-func Load(path string, into any) error {
-	data, err := textfile.ReadBytes(path, MaxBytes)
+// points to. Its extension gives the format; with neither .toml nor .json, the
+// content does. After an error into may be partly filled.
+func Load(path string, into any) (*Document, error) {
+	text, guess, err := textfile.Read(path, MaxBytes)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	dir := filepath.Dir(path)
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || dir == "/dev" || dir == "/dev/fd" {
-		dir = "."
+	d := &Document{Dir: filepath.Dir(path), EncodingGuess: guess, path: path}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || d.Dir == "/dev" || d.Dir == "/dev/fd" {
+		d.Dir = "."
 	}
-	return textfile.In(path, decode(path, dir, data, into))
+	if d.Dir, err = filepath.Abs(d.Dir); err == nil {
+		d.Root, err = parse(path, text)
+	}
+	if err != nil {
+		return nil, textfile.In(path, err)
+	}
+	return d, d.Decode(d.Root, into)
 }
 
-// Decode is Load for a file already read. The name appears in errors, its
-// folder is where paths start, and its extension gives the format; with neither
-// .toml nor .json, the content does. After an error into may be partly filled.
-func Decode(name string, data []byte, into any) error {
-	return textfile.In(name, decode(name, filepath.Dir(name), data, into))
-}
-
-func decode(name, dir string, data []byte, into any) error {
-	target := reflect.ValueOf(into)
-	if target.Kind() != reflect.Pointer || target.IsNil() {
-		return fmt.Errorf("cannot decode into %T: not a pointer", into)
-	}
-	if len(data) > MaxBytes {
-		return textfile.Errorf(0, "larger than the limit of %d MiB; check that it is the right file", MaxBytes>>20)
-	}
-	text, err := textfile.Decode(data)
-	if err != nil {
-		return err
-	}
-	// An empty file is more often a failed command than a wish for the defaults.
-	if strings.TrimSpace(text) == "" {
-		return textfile.Errorf(0, "the file is empty; write a spec in it, or leave it out")
-	}
-	root, err := parse(name, text)
-	if err != nil {
-		return err
-	}
-	if dir, err = filepath.Abs(dir); err != nil {
-		return err
-	}
-	d := decoder{dir: dir, root: target.Type().Elem()}
-	return d.set(target.Elem(), root, place{})
+// Decode lays a part of the document over what the pointer into points to.
+func (d *Document) Decode(part *jsontree.Value, into any) error {
+	target := reflect.ValueOf(into).Elem()
+	return textfile.In(d.path, decoder{dir: d.Dir, root: target.Type()}.set(target, part, place{}))
 }
 
 func parse(name, text string) (*jsontree.Value, error) {
 	switch ext := strings.ToLower(filepath.Ext(name)); {
+	case strings.TrimSpace(text) == "": // more often a failed command than a wish for the defaults
+		return nil, textfile.Errorf(0, "the file is empty; write a spec in it, or leave it out")
 	case ext == ".yaml" || ext == ".yml":
 		return nil, textfile.Errorf(0, "YAML is not read; write the spec as TOML or JSON")
 	case ext == ".toml" && startsAsJSON(text):
@@ -134,14 +126,9 @@ func resolve(value, tag, dir string) (string, error) {
 		}
 	}
 	path := filepath.Join(dir, value)
-	if tag == tagPath || exists(path) {
+	// A folder named "ollama" beside a spec is not the engine.
+	if info, err := os.Stat(path); tag == tagPath || err == nil && !info.IsDir() {
 		return path, nil
 	}
 	return value, nil
-}
-
-// exists ignores folders: one named "ollama" beside a spec is not the engine.
-func exists(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && !info.IsDir()
 }

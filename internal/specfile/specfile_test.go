@@ -65,6 +65,16 @@ const cleanJSON = `{"$schema": "x", "label": "café", "depths": [4096.0, 16], "t
  "host": "127.0.0.1", "repeats": null, "extra": {"a": [1, 2.5, "x"], "when": "2026-01-02"},
  "env": {"FLASH": "1"}, "guard": {"max_temp_c": 83}, "pins": [{}, {},]}`
 
+func decode(t *testing.T, name string, data []byte, into any) error {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, data, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	_, err := Load(path, into)
+	return err
+}
+
 func TestEverySpellingGivesTheSameSpecOverItsDefaults(t *testing.T) {
 	want := spec{
 		Common: Common{"café", 6}, Depths: []int{4096, 16}, Think: true, Host: netip.MustParseAddr("127.0.0.1"),
@@ -78,7 +88,7 @@ func TestEverySpellingGivesTheSameSpecOverItsDefaults(t *testing.T) {
 	} {
 		defaults := spec{Common: Common{Repeats: 6}, Depths: []int{1, 2, 3}, Env: map[string]string{"KEEP": "x"}, Guard: guard{Ready: time.Minute, MaxTemp: new(90.0)}}
 		got := defaults
-		if err := Decode(name, []byte(text), &got); err != nil {
+		if err := decode(t, name, []byte(text), &got); err != nil {
 			t.Fatal(err)
 		}
 		if diff := cmp.Diff(want, got, cmp.Comparer(func(a, b netip.Addr) bool { return a == b })); diff != "" {
@@ -119,6 +129,10 @@ func TestErrorsNameLineAndCure(t *testing.T) {
 		{"host = 'nowhere'", `"host" cannot be the text "nowhere"`},
 		{"think = true\nthink = false", `line 2: duplicate key "think", first set on line 1`},
 		{"{\"think\": true,\n\"think\": false}", `line 2: duplicate key "think", first set on line 1`},
+		{"guard.ready = '1s'\n[guard]", `line 2: duplicate table "guard", first opened on line 1`},
+		{"guard = {}\nguard.ready = '1s'", `line 2: duplicate key "guard"`},
+		{"repeats = 010", `"repeats = 010" is not valid TOML`},
+		{"depths = [1,\n", `is not valid TOML`},
 		{"[guard]\n[guard]", `line 2: duplicate table "guard"`},
 		{"\nmodel = qwen3:8b", `line 2: "model = qwen3:8b" is not valid TOML`},
 		{"model = qwen3:8b", `put text in quotes`},
@@ -135,7 +149,7 @@ func TestErrorsNameLineAndCure(t *testing.T) {
 		{"depths = [" + strings.Repeat("1,", MaxItems+1) + "]", `limit of 10000 items`},
 		{strings.Repeat("#", MaxBytes+1), `limit of 1 MiB`},
 	} {
-		if err := Decode("spec", []byte(c.text), &spec{}); err == nil || !strings.Contains(err.Error(), c.want) {
+		if err := decode(t, "spec", []byte(c.text), &spec{}); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s:\n got %v\nwant %s", textfile.Quote(c.text), err, c.want)
 		}
 	}
@@ -155,7 +169,7 @@ func TestPathsStartAtTheSpec(t *testing.T) {
 			t.Fatal(err)
 		}
 		var got spec
-		if err := Load(path, &got); err != nil {
+		if _, err := Load(path, &got); err != nil {
 			t.Fatal(err)
 		}
 		want := []string{wantModel, filepath.Join(dir, "p"), filepath.Join(dir, "a", "t.csv"), filepath.Join(home, "t.csv"), home}
@@ -164,7 +178,7 @@ func TestPathsStartAtTheSpec(t *testing.T) {
 		}
 	}
 	preset := spec{Tasks: []string{"from-a-flag.csv"}}
-	if err := Decode(path, []byte("think = true"), &preset); err != nil || preset.Tasks[0] != "from-a-flag.csv" {
+	if err := decode(t, "row.toml", []byte("think = true"), &preset); err != nil || preset.Tasks[0] != "from-a-flag.csv" {
 		t.Errorf("a path that the file does not set became %q (%v)", preset.Tasks, err)
 	}
 }
@@ -175,7 +189,7 @@ func FuzzDecode(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var got spec
-		err := Decode("spec", data, &got)
+		err := decode(t, "spec", data, &got)
 		if _, ok := errors.AsType[*textfile.Error](err); err != nil && (!ok || strings.Contains(err.Error(), "\x1b")) {
 			t.Fatalf("unfit for a user: %q", err)
 		}

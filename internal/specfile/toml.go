@@ -3,214 +3,162 @@ package specfile
 import (
 	"errors"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/benchrow/benchrow/internal/jsontree"
+	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/internal/textfile"
 )
 
-// parseTOML gives a TOML document the same tree as a JSON one.
+// parseTOML gives a TOML document the same tree as a JSON one. The library's
+// decoder keeps neither lines nor the order of keys, so its parser is used alone.
 func parseTOML(text string) (*jsontree.Value, error) {
-	b := builder{text: text, headed: map[*jsontree.Value]bool{}}
-	for i := range len(text) {
-		if text[i] == '\n' {
-			b.lineEnds = append(b.lineEnds, i)
-		}
-	}
-	root, err := b.document()
-	if err != nil {
-		return nil, err
-	}
-	// The builder stops quietly at a syntax error and knows only the common
-	// ways to define a table twice. The library has the last word on both.
-	var checked map[string]any
-	if err := toml.Unmarshal([]byte(text), &checked); err != nil {
-		return nil, syntaxError(text, err)
-	}
-	return root, nil
-}
-
-type builder struct {
-	text     string
-	lineEnds []int
-	headed   map[*jsontree.Value]bool // tables that have had their [header]
-}
-
-func (b *builder) line(n *unstable.Node) int {
-	before, _ := slices.BinarySearch(b.lineEnds, int(n.Raw.Offset))
-	return before + 1
-}
-
-func (b *builder) document() (*jsontree.Value, error) {
+	b := builder{text: text, lineNumber: 1, madeBy: map[*jsontree.Value]maker{}}
 	root := &jsontree.Value{Kind: jsontree.Object, Line: 1}
 	table, depth := root, 1
 	var p unstable.Parser
-	p.Reset([]byte(b.text))
-	for p.NextExpression() {
+	for p.Reset([]byte(text)); p.NextExpression(); {
 		var err error
 		if n := p.Expression(); n.Kind == unstable.KeyValue {
-			err = b.assign(table, n, depth)
+			_, _, err = b.define(table, n, depth)
 		} else {
-			table, depth, err = b.header(root, n)
+			table, depth, err = b.define(root, n, 1)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	return root, nil
+	if fault, ok := errors.AsType[*unstable.ParserError](p.Error()); ok {
+		return nil, syntaxError(text, int(p.Range(fault.Highlight).Offset), fault.Message)
+	}
+	return root, p.Error()
 }
 
-// slot is where a dotted key leads: the last part, in its table.
-type slot struct {
-	table       *jsontree.Value
-	key         string
-	line, depth int
+// A maker says how a table came to be, and so what may still add to it.
+type maker uint8
+
+const (
+	literal     maker = iota // written out as a value: nothing may
+	dottedKey                // a.b = 1
+	innerHeader              // [a.b]; it may yet get a header of its own
+	header                   // [a]
+	listHeader               // [[a]]
+)
+
+type builder struct {
+	text               string
+	lineNumber, offset int // of the last node
+	madeBy             map[*jsontree.Value]maker
 }
 
-func (s slot) add(v *jsontree.Value) (*jsontree.Value, error) {
-	if old := s.table.Get(s.key); old != nil {
-		return nil, jsontree.Repeated(s.key, s.line, old.Line)
+// line returns a node's line. Nodes are asked for in the order of the text.
+func (b *builder) line(n *unstable.Node) int {
+	if at := int(n.Raw.Offset); at > b.offset {
+		b.lineNumber, b.offset = b.lineNumber+strings.Count(b.text[b.offset:at], "\n"), at
 	}
-	if len(s.table.Items) == jsontree.MaxKeys {
-		return nil, jsontree.TooManyKeys(s.line)
+	return b.lineNumber
+}
+
+// define follows the dotted key of a header or an assignment from the table v,
+// making what is not there. It returns the value at the key's end, and its depth.
+func (b *builder) define(v *jsontree.Value, n *unstable.Node, depth int) (_ *jsontree.Value, _ int, err error) {
+	way, end := innerHeader, header
+	switch n.Kind {
+	case unstable.KeyValue:
+		way, end = dottedKey, literal
+	case unstable.ArrayTable:
+		end = listHeader
 	}
-	v.Key, v.Line = s.key, s.line
-	s.table.Items = append(s.table.Items, v)
+	for parts := n.Key(); parts.Next(); {
+		key, line, by := string(parts.Node().Data), b.line(parts.Node()), way
+		if parts.IsLast() {
+			by = end
+		}
+		if depth++; depth > jsontree.MaxDepth {
+			return nil, 0, jsontree.TooDeep(line)
+		}
+		if v, err = b.member(v, key, line, by); err != nil {
+			return nil, 0, err
+		}
+		if by == listHeader {
+			v.Kind, v.Items, depth = jsontree.Array, append(v.Items, &jsontree.Value{Kind: jsontree.Object, Line: line}), depth+1
+		}
+		if b.madeBy[v] == listHeader {
+			v = v.Items[len(v.Items)-1]
+		}
+	}
+	if end == literal {
+		err = b.value(v, n.Value(), depth)
+	}
+	return v, depth, err
+}
+
+// member returns what a table has under key, which is a new table if it had nothing.
+func (b *builder) member(table *jsontree.Value, key string, line int, by maker) (*jsontree.Value, error) {
+	v := table.Get(key)
+	switch was := b.madeBy[v]; {
+	case v == nil && len(table.Items) == jsontree.MaxKeys:
+		return nil, jsontree.TooManyKeys(line)
+	case v == nil:
+		v = &jsontree.Value{Kind: jsontree.Object, Key: key, Line: line}
+		table.Items, b.madeBy[v] = append(table.Items, v), by
+	case was == innerHeader && by == header:
+		b.madeBy[v] = header
+	case was != literal && by == innerHeader, was == by && (by == dottedKey || by == listHeader):
+	case was != literal && by != literal:
+		return nil, textfile.Errorf(line, "duplicate table %s, first opened on line %d; join the two", textfile.Quote(key), v.Line)
+	default:
+		return nil, jsontree.Repeated(key, line, v.Line)
+	}
 	return v, nil
 }
 
-// open returns the member in the slot, and makes it if need be.
-func (s slot) open(kind jsontree.Kind) (*jsontree.Value, error) {
-	if old := s.table.Get(s.key); old != nil && old.Kind == kind {
-		return old, nil
-	}
-	return s.add(&jsontree.Value{Kind: kind})
-}
-
-func (b *builder) walk(table *jsontree.Value, n *unstable.Node, depth int) (slot, error) {
-	s := slot{table: table, depth: depth}
-	for parts := n.Key(); parts.Next(); {
-		s.key, s.line = string(parts.Node().Data), b.line(parts.Node())
-		if s.depth++; s.depth > jsontree.MaxDepth {
-			return s, tooDeep(s.line)
-		}
-		if parts.IsLast() {
-			break
-		}
-		if list := s.table.Get(s.key); list != nil && list.Kind == jsontree.Array && b.headed[list] {
-			s.table = list.Items[len(list.Items)-1]
-			continue
-		}
-		var err error
-		if s.table, err = s.open(jsontree.Object); err != nil {
-			return s, err
-		}
-	}
-	return s, nil
-}
-
-func tooDeep(line int) error {
-	return textfile.Errorf(line, "nested deeper than the limit of %d levels", jsontree.MaxDepth)
-}
-
-func (b *builder) header(root *jsontree.Value, n *unstable.Node) (*jsontree.Value, int, error) {
-	s, err := b.walk(root, n, 1)
-	if err != nil {
-		return nil, 0, err
-	}
-	if n.Kind == unstable.ArrayTable {
-		list, err := s.open(jsontree.Array)
-		if err != nil {
-			return nil, 0, err
-		}
-		table := &jsontree.Value{Kind: jsontree.Object, Line: s.line}
-		list.Items = append(list.Items, table)
-		b.headed[list] = true
-		return table, s.depth + 1, nil
-	}
-	table, err := s.open(jsontree.Object)
-	if err != nil {
-		return nil, 0, err
-	}
-	if b.headed[table] {
-		return nil, 0, textfile.Errorf(s.line, "duplicate table %s, first opened on line %d; join the two", textfile.Quote(s.key), table.Line)
-	}
-	b.headed[table] = true
-	return table, s.depth, nil
-}
-
-func (b *builder) assign(table *jsontree.Value, n *unstable.Node, depth int) error {
-	s, err := b.walk(table, n, depth)
-	if err != nil {
-		return err
-	}
-	v, err := b.value(n.Value(), s.line, s.depth)
-	if err != nil {
-		return err
-	}
-	_, err = s.add(v)
-	return err
-}
-
-func (b *builder) value(n *unstable.Node, line, depth int) (*jsontree.Value, error) {
-	if n.Raw.Length > 0 {
-		line = b.line(n)
-	}
+// value fills in v.
+func (b *builder) value(v *jsontree.Value, n *unstable.Node, depth int) error {
 	if depth > jsontree.MaxDepth {
-		return nil, tooDeep(line)
+		return jsontree.TooDeep(v.Line)
 	}
-	v := &jsontree.Value{Kind: jsontree.String, Line: line, Text: string(n.Data)}
+	v.Kind, v.Text = jsontree.String, string(n.Data)
 	switch n.Kind {
 	case unstable.Bool:
 		v.Kind = jsontree.Bool
 	case unstable.Integer:
 		i, err := strconv.ParseInt(v.Text, 0, 64)
 		if err != nil {
-			return nil, textfile.Errorf(line, "%s is not a whole number that fits in 64 bits", textfile.Quote(v.Text))
+			return textfile.Errorf(b.line(n), "%s is not a whole number that fits in 64 bits", textfile.Quote(v.Text))
 		}
 		v.Kind, v.Text = jsontree.Number, strconv.FormatInt(i, 10)
 	case unstable.Float:
-		f, err := strconv.ParseFloat(strings.ReplaceAll(v.Text, "_", ""), 64)
-		if err != nil || math.IsNaN(f) || math.IsInf(f, 0) {
-			return nil, textfile.Errorf(line, "%s is not a finite number; write one, or leave the key out", textfile.Quote(v.Text))
-		}
 		v.Kind, v.Text = jsontree.Number, strings.TrimPrefix(strings.ReplaceAll(v.Text, "_", ""), "+")
+		if f, ok := v.Float(); !ok || math.IsNaN(f) || math.IsInf(f, 0) {
+			return textfile.Errorf(b.line(n), "%s is not a finite number; write one, or leave the key out", textfile.Quote(string(n.Data)))
+		}
 	case unstable.Array:
 		v.Kind = jsontree.Array
 		for items := n.Children(); items.Next(); {
-			item, err := b.value(items.Node(), line, depth+1)
-			if err != nil {
-				return nil, err
+			v.Items = append(v.Items, &jsontree.Value{Line: b.line(items.Node())})
+			if err := b.value(v.Items[len(v.Items)-1], items.Node(), depth+1); err != nil {
+				return err
 			}
-			v.Items = append(v.Items, item)
 		}
 	case unstable.InlineTable:
 		v.Kind = jsontree.Object
 		for members := n.Children(); members.Next(); {
-			if err := b.assign(v, members.Node(), depth); err != nil {
-				return nil, err
+			if _, _, err := b.define(v, members.Node(), depth); err != nil {
+				return err
 			}
 		}
 	}
-	return v, nil
+	return nil
 }
 
-func syntaxError(text string, err error) error {
-	cause := strings.TrimPrefix(err.Error(), "toml: ")
-	cause = strings.Trim(strconv.Quote(cause[:min(len(cause), 200)]), `"`)
-	at, ok := errors.AsType[*toml.DecodeError](err)
-	if !ok {
-		return textfile.Errorf(0, "not valid TOML: %s", cause)
-	}
-	number, _ := at.Position()
-	lines := strings.Split(text, "\n")
-	line := strings.TrimSpace(lines[min(max(number, 1), len(lines))-1])
-	return textfile.Errorf(number, "%s is not valid TOML (%s); %s", textfile.Quote(line), cause, syntaxCure(line))
+func syntaxError(text string, at int, cause string) error {
+	line, _, _ := strings.Cut(text[strings.LastIndexByte(text[:at], '\n')+1:], "\n")
+	line = strings.TrimSpace(line)
+	return textfile.Errorf(textfile.LineAt(text, at), "%s is not valid TOML (%s); %s", textfile.Quote(line), plain.Clip(cause, 200), syntaxCure(line))
 }
 
 // syntaxCure knows the slips of people who come from JSON, YAML, Python or a

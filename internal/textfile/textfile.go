@@ -12,12 +12,8 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"github.com/benchrow/benchrow/internal/plain"
 )
 
 // Error is a fault in a file that its author can put right.
@@ -67,14 +63,17 @@ func Quote(value string) string {
 	return strconv.Quote(value)
 }
 
-// Read returns the text of a file of at most limit bytes, as Decode gives it.
-func Read(path string, limit int64) (string, error) {
+// Read returns the text of a file of at most limit bytes, as [Decode] gives it,
+// and the warning of [Guess].
+func Read(path string, limit int64) (text, guess string, err error) {
 	data, err := ReadBytes(path, limit)
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
-	text, err := Decode(data)
-	return text, In(path, err)
+	if text, err = Decode(data); err != nil {
+		return "", "", In(path, err)
+	}
+	return text, Guess(path, data), nil
 }
 
 // ReadBytes returns the bytes of a regular file or a pipe, and refuses more
@@ -94,7 +93,7 @@ func ReadBytes(path string, limit int64) ([]byte, error) {
 	case !info.Mode().IsRegular() && info.Mode()&fs.ModeNamedPipe == 0:
 		return refuse("this is a device, terminal or socket; name a file, or pipe the text in")
 	case info.Size() > limit:
-		return refuse(tooLarge, size(limit))
+		return refuse(tooLarge, plain.Bytes(limit))
 	}
 	f, err := os.Open(path)
 	if err != nil {
@@ -106,7 +105,7 @@ func ReadBytes(path string, limit int64) ([]byte, error) {
 		return nil, In(path, withoutPath(err))
 	}
 	if int64(len(data)) > limit {
-		return refuse(tooLarge, size(limit))
+		return refuse(tooLarge, plain.Bytes(limit))
 	}
 	return data, nil
 }
@@ -116,13 +115,6 @@ func withoutPath(err error) error {
 		return pathErr.Err
 	}
 	return err
-}
-
-func size(n int64) string {
-	if n >= 1<<20 && n%(1<<20) == 0 {
-		return fmt.Sprintf("%d MiB", n>>20)
-	}
-	return fmt.Sprintf("%d bytes", n)
 }
 
 // Decode returns data as UTF-8 with "\n" for every line ending, and with no
@@ -177,87 +169,4 @@ func unfence(text string) string {
 		return text
 	}
 	return text[:open] + inner[firstEnd:]
-}
-
-func transcode(data []byte) (string, error) {
-	if wide, unit := wideEncoding(data); wide != nil {
-		if len(data)%unit != 0 {
-			return "", Errorf(0, "UTF-%d text that ends inside a character; it was cut off or added to in another encoding: save it again as UTF-8", unit*8)
-		}
-		text, err := wide.NewDecoder().Bytes(data)
-		return string(text), err
-	}
-	if utf8.Valid(data) {
-		return string(data), nil
-	}
-	// Beside characters that are plainly UTF-8, a bad byte is damage, and
-	// reading the whole as Windows-1252 would garble the good ones.
-	bad, valid, invalid := 0, 0, 0
-	for at := 0; at < len(data); {
-		r, n := utf8.DecodeRune(data[at:])
-		switch {
-		case n > 1:
-			valid++
-		case r == utf8.RuneError:
-			if invalid++; invalid == 1 {
-				bad = at
-			}
-		}
-		at += n
-	}
-	if valid == 0 && !hasForeignWord(data) {
-		var text strings.Builder
-		text.Grow(len(data) + 2*invalid)
-		for _, b := range data {
-			text.WriteRune(charmap.Windows1252.DecodeByte(b))
-		}
-		if !strings.ContainsRune(text.String(), utf8.RuneError) {
-			return text.String(), nil
-		}
-	}
-	return "", Errorf(LineAt(string(data[:bad]), bad), "byte 0x%02X is not UTF-8, and the file does not read as Windows-1252 either; save it again as UTF-8", data[bad])
-}
-
-// hasForeignWord tells other code pages from Windows-1252: Western text has
-// accents here and there, never five in a row.
-func hasForeignWord(data []byte) bool {
-	run := 0
-	for _, b := range data {
-		if b < 0xc0 {
-			run = 0
-		} else if run++; run == 5 {
-			return true
-		}
-	}
-	return false
-}
-
-// wideEncoding recognises UTF-16 and UTF-32 and gives their unit in bytes.
-// Without a byte-order mark it goes by the zero half of ASCII characters, of
-// which any structured file has plenty.
-func wideEncoding(data []byte) (encoding.Encoding, int) {
-	var zeros [2]int
-	head := data[:min(len(data), 4096)]
-	for i, b := range head {
-		if b == 0 {
-			zeros[i%2]++
-		}
-	}
-	mostly := func(side int) bool { return zeros[side] > len(head)/16 && zeros[side] > 4*zeros[1-side] }
-	little, big := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	switch {
-	case bytes.HasPrefix(data, []byte("\xff\xfe\x00\x00")):
-		return utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM), 4
-	case bytes.HasPrefix(data, []byte("\x00\x00\xfe\xff")):
-		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM), 4
-	case bytes.HasPrefix(data, []byte("\xff\xfe")):
-		return little, 2
-	case bytes.HasPrefix(data, []byte("\xfe\xff")):
-		return big, 2
-	case mostly(1):
-		return little, 2
-	case mostly(0):
-		return big, 2
-	}
-	return nil, 0
 }

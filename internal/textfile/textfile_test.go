@@ -39,9 +39,23 @@ func TestDecodeGivesOneTextForEveryWayOfSaving(t *testing.T) {
 		if got, err := Decode([]byte(saved)); got != want || err != nil {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
+		if guess := Guess("a.csv", []byte(saved)); (guess != "") != (name == "Windows-1252") {
+			t.Errorf("%s: the warning is %q", name, guess)
+		}
 	}
 	if got, err := Decode([]byte("```csv\n" + want + "```\n")); got != "\n"+want || err != nil {
 		t.Errorf("fenced: got %q, %v", got, err)
+	}
+}
+
+func TestGuessShowsWhatMayBeGarbled(t *testing.T) {
+	for saved, want := range map[string]string{
+		"q\r\nGdzie le\xbfy \xa3\xf3d\x9f? \xbf": `from line 2 on, check the characters "¿£óŸ"`, // Windows-1250
+		"I\xfe\xfdk":                             `from line 1 on, check the characters "þý"`,   // Windows-1254
+	} {
+		if got := Guess("/private/a.csv", []byte(saved)); !strings.HasPrefix(got, "a.csv is not UTF-8") || !strings.HasSuffix(got, want) {
+			t.Errorf("%q: got %s", saved, got)
+		}
 	}
 }
 
@@ -62,17 +76,17 @@ func TestDecodeRefusesWhatItWouldGarble(t *testing.T) {
 
 func TestReadIsBounded(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a.txt")
-	if _, err := Read(path, 4); !errors.Is(err, fs.ErrNotExist) {
+	if _, _, err := Read(path, 4); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing file: %v", err)
 	}
 	if err := os.WriteFile(path, []byte("ab\r\n"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := Read(path, 4); got != "ab\n" || err != nil {
+	if got, _, err := Read(path, 4); got != "ab\n" || err != nil {
 		t.Errorf("at the limit: %q, %v", got, err)
 	}
 	for path, want := range map[string]string{path: "limit of 3 bytes", filepath.Dir(path): "a folder", os.DevNull: "a device"} {
-		if _, err := Read(path, 3); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), path) {
+		if _, _, err := Read(path, 3); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), path) {
 			t.Errorf("%s: got %v, want %s", path, err, want)
 		}
 	}
@@ -91,7 +105,7 @@ func TestReadTakesAPipe(t *testing.T) {
 			t.Fatal(err)
 		}
 		w.Close()
-		got, err := Read(fmt.Sprintf("/dev/fd/%d", r.Fd()), limit)
+		got, _, err := Read(fmt.Sprintf("/dev/fd/%d", r.Fd()), limit)
 		r.Close()
 		if (got == "piped") != fits || (err == nil) != fits {
 			t.Errorf("limit %d: %q, %v", limit, got, err)

@@ -31,7 +31,7 @@ func (s *supervisor) preflight(ctx context.Context) error {
 		Harness:           row.Harness{Program: identity.Self(), Command: s.secrets.hideAll(s.options.Command)},
 	}}, row.Event{Plan: new(s.planned())})
 	s.enter(row.PhasePreflight)
-	s.finding(slices.Concat(s.plan.Findings, s.early)...)
+	s.finding(slices.Concat(s.plan.Findings, s.work.findings, s.early)...)
 	s.noteUnlocked()
 
 	if err := s.pin(ctx, row.AtStart, s.files); err != nil {

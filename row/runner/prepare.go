@@ -175,10 +175,11 @@ func (s *supervisor) filesToPin() ([]identity.File, error) {
 	if s.spec.Sums == "" {
 		return files, nil
 	}
-	text, err := textfile.Read(s.spec.Sums, 32<<20)
+	text, guess, err := textfile.Read(s.spec.Sums, 32<<20)
 	if err != nil {
 		return nil, err
 	}
+	s.work.guessed(guess)
 	sums, err := identity.ReadSums(strings.NewReader(text))
 	if err == nil && len(sums) == 0 {
 		err = errors.New("it lists no file")

@@ -1,6 +1,8 @@
 package runner
 
 import (
+	"cmp"
+
 	"github.com/benchrow/benchrow/internal/specfile"
 	"github.com/benchrow/benchrow/row"
 )
@@ -105,6 +107,9 @@ type Spec struct {
 	Ceiling row.CeilingSpec `json:"ceiling,omitzero"`
 	// Thresholds are the limits that the rules apply. In Go, start from row.DefaultThresholds.
 	Thresholds row.Thresholds `json:"thresholds,omitzero"`
+
+	// EncodingGuess is a warning for the row, which [ReadSpec] sets if it guessed the file's code page.
+	EncodingGuess string `json:"-"`
 }
 
 // Pin is a file with the digest that it must have.
@@ -137,5 +142,9 @@ func ReadSpec(path string, into SpecFile) error {
 	if s := into.spec(); s.Thresholds == (row.Thresholds{}) {
 		s.Thresholds = row.DefaultThresholds()
 	}
-	return specfile.Load(path, into)
+	doc, err := specfile.Load(path, into)
+	if err == nil {
+		into.spec().EncodingGuess = cmp.Or(doc.EncodingGuess, into.spec().EncodingGuess)
+	}
+	return err
 }

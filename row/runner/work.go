@@ -48,12 +48,14 @@ type work struct {
 	files     []identity.File // that the prompts and tasks came from
 	metered   bool            // the decode and prefill probes run for their energy windows, if they fit
 
+	findings    []row.Finding // about the files that were read
 	readPrompts []workload.Prompt
 	readTasks   []*workload.Task
 }
 
 func newWork(spec *Spec) (*work, error) {
 	w := &work{spec: spec}
+	w.guessed(spec.EncodingGuess)
 	if spec.Reference != "" {
 		ref, salt, err := row.ReadReference(spec.Reference)
 		if err != nil {
@@ -79,6 +81,7 @@ func newWork(spec *Spec) (*work, error) {
 		}
 		w.generator, w.readPrompts = generatorFiles, file.Prompts
 		w.pin(file.Path, file.SHA256)
+		w.guessed(file.EncodingGuess)
 		for _, p := range file.Prompts {
 			j := w.job(row.WorkloadPrompts, p, cmp.Or(p.MaxTokens, spec.MaxTokens))
 			j.request.NaturalEnd = true
@@ -110,6 +113,12 @@ func (w *work) pin(path string, read identity.Digest) {
 	}
 }
 
+func (w *work) guessed(warning string) {
+	if warning != "" {
+		w.findings = append(w.findings, row.NewFinding(row.CodeEncodingGuessed, row.Warning, "", warning))
+	}
+}
+
 func (w *work) addTask(path string) error {
 	task, err := workload.ReadTask(path)
 	if err != nil {
@@ -122,6 +131,7 @@ func (w *work) addTask(path string) error {
 		task.Items = task.Items[:limit]
 	}
 	w.pin(task.Path, task.SHA256)
+	w.guessed(task.EncodingGuess)
 	plan := row.TaskPlan{Name: task.Name, SHA256: task.SHA256, ItemsSHA256: task.ItemsDigest(), LeastAccuracy: w.spec.LeastAccuracy}
 	if w.spec.Think {
 		plan.ThinkBudgetTokens = w.spec.ThinkBudget

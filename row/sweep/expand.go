@@ -191,6 +191,7 @@ func (l *loader) readInputs(s *runner.Spec, armFiles []string) (digests []identi
 		if err != nil {
 			return identity.Digest{}, err
 		}
+		l.guessed(file.EncodingGuess)
 		return file.SHA256, nil
 	})
 	for _, path := range s.Tasks {
@@ -199,6 +200,7 @@ func (l *loader) readInputs(s *runner.Spec, armFiles []string) (digests []identi
 			if err != nil {
 				return identity.Digest{}, err
 			}
+			l.guessed(task.EncodingGuess)
 			return task.SHA256, nil
 		})
 	}

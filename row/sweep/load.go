@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,11 +39,7 @@ func Load(path string, arms ...Arm) (*Sweep, error) {
 	if filepath.Ext(path) == planExtension {
 		return loadPlan(path)
 	}
-	doc, err := specfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	l := &loader{path: path, doc: doc, arms: arms, inputs: map[string]input{}}
+	l := &loader{path: path, arms: arms, inputs: map[string]input{}}
 	if err := l.readBase(); err != nil {
 		return nil, err
 	}
@@ -57,9 +54,9 @@ func Load(path string, arms ...Arm) (*Sweep, error) {
 		return nil, err
 	}
 	h := l.header
-	return &Sweep{plan{
+	return &Sweep{warnings: l.warnings, plan: plan{
 		Name:    cmp.Or(slug(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), 100), "sweep"),
-		WorkDir: doc.Dir, Repetitions: *h.Repetitions, Cooldown: h.Cooldown, Before: h.Before, Compare: h.Compare, Slurm: h.Slurm, Cells: cells,
+		WorkDir: l.doc.Dir, Repetitions: *h.Repetitions, Cooldown: h.Cooldown, Before: h.Before, Compare: h.Compare, Slurm: h.Slurm, Cells: cells,
 	}}, nil
 }
 
@@ -72,6 +69,14 @@ type loader struct {
 	idBase spec // the same over the first thresholds, so that no later default changes an id
 	axes   []axis
 	inputs map[string]input
+
+	warnings []row.Finding
+}
+
+func (l *loader) guessed(warning string) {
+	if f := row.NewFinding(row.CodeEncodingGuessed, row.Warning, "", warning); warning != "" && !slices.Contains(l.warnings, f) {
+		l.warnings = append(l.warnings, f)
+	}
 }
 
 // A spec is a struct with runner.Spec's fields, followed by a table for each
@@ -108,7 +113,7 @@ func (s spec) pointer() any { return s.Addr().Interface() }
 func (s spec) set(field string, value any) { s.FieldByName(field).Set(reflect.ValueOf(value)) }
 
 // readBase lays the table base over the spec file, and that over the defaults.
-func (l *loader) readBase() error {
+func (l *loader) readBase() (err error) {
 	fields := fieldsOf[runner.Spec]()
 	for i, arm := range l.arms {
 		options := cmp.Or(reflect.TypeOf(arm.Options), reflect.TypeFor[struct{}]())
@@ -119,13 +124,13 @@ func (l *loader) readBase() error {
 	}
 	specType := reflect.StructOf(fields)
 	file := reflect.New(reflect.StructOf(append(fieldsOf[header](), reflect.StructField{Name: "Base", Type: specType, Tag: `json:"base"`})))
-	if err := l.doc.Decode(l.doc.Root, file.Interface()); err != nil {
+	if l.doc, err = specfile.Load(l.path, file.Interface()); err != nil {
 		return err
 	}
+	l.guessed(l.doc.EncodingGuess)
 	l.header = project[header](file.Elem())
 	l.header.Repetitions = cmp.Or(l.header.Repetitions, new(1))
 
-	var err error
 	if l.base, err = l.layBase(specType, row.DefaultThresholds()); err == nil {
 		l.idBase, err = l.layBase(specType, row.FirstThresholds())
 	}
@@ -137,9 +142,11 @@ func (l *loader) layBase(specType reflect.Type, defaults row.Thresholds) (spec, 
 	s.set("Thresholds", defaults)
 	s.set("DigestCache", true)
 	if l.header.Spec != "" {
-		if err := specfile.Load(l.header.Spec, s.pointer()); err != nil {
+		doc, err := specfile.Load(l.header.Spec, s.pointer())
+		if err != nil {
 			return s, err
 		}
+		l.guessed(doc.EncodingGuess)
 		// The file may also serve for a row of its own.
 		s.set("ID", "")
 		s.set("Out", "")

@@ -213,3 +213,20 @@ func FuzzLoad(f *testing.F) {
 		}
 	})
 }
+
+func TestEachGuessedFileIsNamedOnce(t *testing.T) {
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "row.toml"), "kind = 'fake' # caf\xe9")
+	write(t, filepath.Join(dir, "p.jsonl"), "\"I\xfe\xfdk\"")
+	write(t, filepath.Join(dir, "pl.csv"), "question,answer\nGdzie le\xbfy \xa3\xf3d\x9f?,yes")
+	write(t, filepath.Join(dir, "clean.csv"), "question,answer\nGdzie leży Łódź?,yes")
+	s := load(t, dir, "spec = 'row.toml' # caf\xe9\n[base]\nprompts = 'p.jsonl'\ntasks = ['pl.csv', 'clean.csv']\n[matrix]\nthreads = [1, 2]")
+	var got []string
+	for _, f := range s.Warnings() {
+		got = append(got, string(f.Code)+" "+strings.Fields(f.Message)[0])
+	}
+	want := []string{"encoding-guessed night.toml", "encoding-guessed row.toml", "encoding-guessed p.jsonl", "encoding-guessed pl.csv"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}

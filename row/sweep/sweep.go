@@ -11,6 +11,7 @@ import (
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/atomicfile"
 	"github.com/benchrow/benchrow/internal/textfile"
+	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/compare"
 )
 
@@ -33,7 +34,13 @@ type Arm struct {
 }
 
 // Sweep is an expanded and checked sweep file.
-type Sweep struct{ plan plan }
+type Sweep struct {
+	plan     plan
+	warnings []row.Finding
+}
+
+// Warnings returns what [Load] found doubtful in the files that it read.
+func (s *Sweep) Warnings() []row.Finding { return s.warnings }
 
 // Row is one row of a sweep.
 type Row struct {

@@ -26,6 +26,8 @@ type PromptFile struct {
 	SHA256 identity.Digest
 	// Prompts is in the file's order, and never empty.
 	Prompts []Prompt
+	// EncodingGuess is a warning, if the file's code page was guessed.
+	EncodingGuess string
 }
 
 // ReadPrompts reads a JSON array, or JSON Lines, in which each entry is one of:
@@ -47,7 +49,7 @@ func ReadPrompts(path string) (*PromptFile, error) {
 	if err != nil {
 		return nil, textfile.In(path, err)
 	}
-	return &PromptFile{Path: path, SHA256: identity.Sum(data), Prompts: prompts}, nil
+	return &PromptFile{Path: path, SHA256: identity.Sum(data), Prompts: prompts, EncodingGuess: textfile.Guess(path, data)}, nil
 }
 
 func parsePrompts(data []byte) ([]Prompt, error) {

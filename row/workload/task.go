@@ -23,6 +23,8 @@ type Task struct {
 	Items []Item
 	// Ignored lists the columns or keys that were not used, for a dry run to show.
 	Ignored []string
+	// EncodingGuess is a warning, if the file's code page was guessed.
+	EncodingGuess string
 }
 
 // Item is one decision.
@@ -122,7 +124,7 @@ func parseTask(path string, data []byte) (*Task, error) {
 		return nil, err
 	}
 	name = cmp.Or(name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), "task")
-	return &Task{Name: name, Path: path, SHA256: identity.Sum(data), Items: items, Ignored: ignored}, nil
+	return &Task{Name: name, Path: path, SHA256: identity.Sum(data), Items: items, Ignored: ignored, EncodingGuess: textfile.Guess(path, data)}, nil
 }
 
 // isJSON looks at the first line that is no comment. A table's title may start
