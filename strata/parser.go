@@ -16,9 +16,10 @@ const (
 // parser builds a Log from lines, which may arrive over time.
 type parser struct {
 	Log
-	line    int
-	full    bool // a limit was reached
-	reloads int  // sessions that came up, by either log's account
+	patterns patterns
+	line     int
+	full     bool // a limit was reached
+	reloads  int  // sessions that came up, by either log's account
 
 	// The state of the current start.
 	seen     once
@@ -40,7 +41,9 @@ const (
 	onceHitPath
 )
 
-func newParser() *parser { return &parser{Log: Log{Starts: []Start{}, Requests: []Request{}}} }
+func newParser() *parser {
+	return &parser{Log: Log{Starts: []Start{}, Requests: []Request{}}, patterns: patterns{}}
+}
 
 // feed reads text, whose last line is taken to be cut off unless it is ended.
 func (p *parser) feed(text string) {
@@ -102,7 +105,7 @@ func (p *parser) opening(kind once) *Start {
 }
 
 func (p *parser) startUp(text string) {
-	var c captured
+	c := captured{patterns: p.patterns}
 	switch {
 	case c.match(text, "PCIe probe:"), c.match(text, "layer split across"), c.match(text, "this CPU has"):
 		p.opening(0)
@@ -171,7 +174,7 @@ func pagesOf(arena string) Pages {
 }
 
 func (p *parser) window(text string) {
-	var c captured
+	c := captured{patterns: p.patterns}
 	if !c.match(text, "window up to # tokens") {
 		return
 	}
@@ -186,7 +189,7 @@ func (p *parser) window(text string) {
 }
 
 func (p *parser) serve(text string) {
-	var c captured
+	c := captured{patterns: p.patterns}
 	switch {
 	case c.match(text, "prompt # tokens = # reused + * read in # ms *, # generated in # ms (# tok/s)"):
 		p.summary(c)
@@ -248,7 +251,7 @@ func (p *parser) hitRate(c captured) {
 }
 
 func (p *parser) server(text string) {
-	var c captured
+	c := captured{patterns: p.patterns}
 	switch {
 	case c.match(text, "done: # tokens in # s (# tok/s)"):
 		p.done(c)

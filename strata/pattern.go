@@ -1,14 +1,19 @@
 package strata
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 )
 
+// patterns holds the expressions that a parser has compiled so far.
+type patterns map[string]*regexp.Regexp
+
 // captured holds the numbers of a line that matched, and the text after them.
 type captured struct {
-	numbers [8]float64
-	rest    string
+	patterns patterns
+	numbers  [8]float64
+	rest     string
 }
 
 func (c *captured) count(i int) int { return int(c.numbers[i]) }
@@ -18,61 +23,22 @@ func (c *captured) bytes(i int, unit int64) int64 {
 }
 
 // match reports whether text begins with pattern, in which # stands for a
-// number and * for anything up to the literal text that follows it.
+// number such as 4,096 or 52.8, and * for anything.
 func (c *captured) match(text, pattern string) bool {
+	if c.patterns[pattern] == nil {
+		wildcards := strings.NewReplacer("#", `(\d+(?:,\d{3}\b)*(?:\.\d+)?)`, `\*`, ".*?")
+		c.patterns[pattern] = regexp.MustCompile("^" + wildcards.Replace(regexp.QuoteMeta(pattern)))
+	}
+	found := c.patterns[pattern].FindStringSubmatch(text)
+	if found == nil {
+		return false
+	}
 	var numbers [8]float64
-	for n := 0; pattern != ""; {
-		var ok bool
-		switch pattern[0] {
-		case '#':
-			numbers[n], text, ok = cutNumber(text)
-			n, pattern = n+1, pattern[1:]
-		case '*':
-			literal := leadingLiteral(pattern[1:])
-			_, text, ok = strings.Cut(text, literal)
-			pattern = pattern[1+len(literal):]
-		default:
-			if text == "" || text[0] != pattern[0] {
-				return false
-			}
-			literal := leadingLiteral(pattern)
-			text, ok = strings.CutPrefix(text, literal)
-			pattern = pattern[len(literal):]
-		}
-		if !ok {
+	for i, digits := range found[1:] {
+		if numbers[i], _ = strconv.ParseFloat(strings.ReplaceAll(digits, ",", ""), 64); numbers[i] > 1e15 {
 			return false
 		}
 	}
-	c.numbers, c.rest = numbers, text
+	c.numbers, c.rest = numbers, text[len(found[0]):]
 	return true
-}
-
-func leadingLiteral(pattern string) string {
-	if i := strings.IndexAny(pattern, "#*"); i >= 0 {
-		return pattern[:i]
-	}
-	return pattern
-}
-
-// cutNumber takes a number such as 4,096 or 52.8 from the start of text.
-func cutNumber(text string) (value float64, rest string, ok bool) {
-	const longest, greatest = 32, 1e15
-	digits := func(from int) int {
-		for from < len(text) && from <= longest && text[from] >= '0' && text[from] <= '9' {
-			from++
-		}
-		return from
-	}
-	end := digits(0)
-	for end > 0 && strings.HasPrefix(text[end:], ",") && digits(end+1) == end+4 {
-		end += 4
-	}
-	if end > 0 && strings.HasPrefix(text[end:], ".") && digits(end+1) > end+1 {
-		end = digits(end + 1)
-	}
-	if end == 0 || end > longest {
-		return 0, text, false
-	}
-	value, err := strconv.ParseFloat(strings.ReplaceAll(text[:end], ",", ""), 64)
-	return value, text[end:], err == nil && value <= greatest
 }
