@@ -64,7 +64,8 @@ func loadCompared(ctx context.Context, cmd *cli.Command, least int) ([]*row.Row,
 	if err != nil {
 		return nil, err
 	}
-	rows, err := compare.Load(ctx, paths...)
+	var rows []*row.Row
+	err = row.LoadEach(ctx, paths, func(r *row.Row, _ row.Journal) { rows = append(rows, r) })
 	if errors.Is(err, row.ErrInconsistent) {
 		return nil, command.Fail(err)
 	}

@@ -36,7 +36,8 @@ Example:
 			if err := checkReportFile(out); err != nil {
 				return err
 			}
-			entries, err := report.Load(ctx, paths...)
+			var entries []report.Entry
+			err = row.LoadEach(ctx, paths, func(r *row.Row, j row.Journal) { entries = append(entries, report.Entry{Row: r, Journal: j}) })
 			if errors.Is(err, row.ErrInconsistent) {
 				return command.Fail(err)
 			}

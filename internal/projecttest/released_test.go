@@ -114,7 +114,7 @@ func TestReleasedBundlesOpenEverywhere(t *testing.T) {
 	for _, path := range releasedBundles(t) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
-			entries, err := report.Load(t.Context(), path)
+			entries, err := report.Load(t.Context(), path) //nolint:staticcheck // Released programs call it.
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -122,7 +122,7 @@ func TestReleasedBundlesOpenEverywhere(t *testing.T) {
 			if err := report.Write(&page, entries...); err != nil || !strings.Contains(page.String(), entries[0].Row.ID) {
 				t.Errorf("the report does not show the row: %v", err)
 			}
-			rows, err := compare.Load(t.Context(), path, released("bundles/queued.zip"), released("bundles/cards.zip"))
+			rows, err := compare.Load(t.Context(), path, released("bundles/queued.zip"), released("bundles/cards.zip")) //nolint:staticcheck // Released programs call it.
 			if err != nil {
 				t.Fatal(err)
 			}

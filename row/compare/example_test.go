@@ -9,7 +9,7 @@ import (
 )
 
 func Example() {
-	// Real rows come from compare.Load(ctx, "rows/before", "rows/after").
+	// Real rows come from row.LoadEach.
 	madeUp := func(id string, rates ...float64) *row.Row {
 		var figures []row.Figure
 		for _, rate := range rates {

@@ -148,7 +148,7 @@ variants.slow.fake.rate = 80
 	if !second.OK || !second.Rows[0].Skipped || second.Rows[1].Skipped || second.Rows[1].Dir != first.Rows[1].Dir+".2" {
 		t.Errorf("%+v", second.Rows)
 	}
-	if kept, err := compare.Load(t.Context(), first.Rows[1].Dir); err != nil || kept[0].State != row.Aborted {
+	if kept, _, err := row.Load(t.Context(), first.Rows[1].Dir, row.VerifyOptions{}); err != nil || kept.State != row.Aborted {
 		t.Errorf("the aborted attempt was not kept, sealed: %v", err)
 	}
 
