@@ -9,10 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v3"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/row"
@@ -135,6 +137,9 @@ func verifyAction(ctx context.Context, cmd *cli.Command) error {
 		passed      int
 		unreadable  []error
 	)
+	if len(paths) > 1 { // With a heap this small, the collector would run several times for each bundle.
+		defer debug.SetGCPercent(debug.SetGCPercent(300))
+	}
 	for _, pending := range v.start(ctx, paths) {
 		var r verifyResult
 		select {
@@ -175,25 +180,20 @@ func verifyAction(ctx context.Context, cmd *cli.Command) error {
 
 // start checks the paths on every core, and gives a channel for each result.
 func (v pathVerifier) start(ctx context.Context, paths []string) []chan verifyResult {
-	results, next := make([]chan verifyResult, len(paths)), make(chan int, len(paths))
-	for i := range paths {
+	results := make([]chan verifyResult, len(paths))
+	for i := range results {
 		results[i] = make(chan verifyResult, 1)
-		next <- i
 	}
-	close(next)
-	const mostAtOnce = 8 // each holds a journal
-	for range min(runtime.GOMAXPROCS(0), mostAtOnce, len(paths)) {
-		go func() {
-			// With a heap this small, the collector would run for every other bundle. The pages are never touched.
-			defer runtime.KeepAlive(make([]byte, 16<<20))
-			for i := range next {
-				if ctx.Err() != nil {
-					return
-				}
+	go func() {
+		var workers errgroup.Group
+		workers.SetLimit(min(runtime.GOMAXPROCS(0), 8)) // each holds a journal
+		for i := 0; i < len(paths) && ctx.Err() == nil; i++ {
+			workers.Go(func() error {
 				results[i] <- v.check(ctx, paths[i])
-			}
-		}()
-	}
+				return nil
+			})
+		}
+	}()
 	return results
 }
 

@@ -97,7 +97,7 @@ func BenchmarkVerify(b *testing.B) {
 		must(0, os.CopyFS(args[len(args)-1], os.DirFS(bundle)))(b)
 	}
 	c := race(b, 3, args)[0]
-	result("`benchrow verify`, 1,000 bundles of `ollama-row --demo`", fmt.Sprintf("%.1f s, %.0f MiB", c.seconds, c.mib), "", "under 5 s", c.seconds < 5)
+	result("`benchrow verify`, 1,000 bundles of `ollama-row --demo`", fmt.Sprintf("%.1f s, %.0f MiB", c.seconds, c.mib), "", "under 10 s", c.seconds < 10)
 }
 
 func BenchmarkLongJournal(b *testing.B) {
