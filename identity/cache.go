@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/benchrow/benchrow/internal/atomicfile"
+	"github.com/benchrow/benchrow/internal/files"
 )
 
 // Cache remembers digests by device, inode, size, mtime and ctime, so that model
@@ -78,7 +78,7 @@ func (c *Cache) lookup(key string) (reading, bool) {
 
 func (c *Cache) store(key string, r reading) {
 	if os.MkdirAll(c.dir, 0o700) == nil {
-		_ = atomicfile.Write(c.entry(key), []byte(c.encode(key, r)+"\n"), 0o600)
+		_ = files.Write(c.entry(key), []byte(c.encode(key, r)+"\n"), 0o600)
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/safefile"
+	"github.com/benchrow/benchrow/internal/files"
 )
 
 // process is a llama-server that somebody else started on this machine.
@@ -107,7 +107,7 @@ func (p *process) log() []byte {
 	if name := p.args.value("--log-file"); name != "" {
 		path = p.resolve(name)
 	}
-	f, size, err := safefile.Open(path)
+	f, size, err := files.Open(path)
 	if err != nil {
 		return nil
 	}

@@ -12,8 +12,8 @@ import (
 	"strconv"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/plain"
-	"github.com/benchrow/benchrow/internal/safefile"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
@@ -51,7 +51,7 @@ func (e *engine) Ready(ctx context.Context, server *runner.Server) error {
 
 // importFile hands a GGUF file to the server, as `ollama create` does.
 func (e *engine) importFile(ctx context.Context, server *runner.Server) error {
-	f, size, err := safefile.Open(e.importing)
+	f, size, err := files.Open(e.importing)
 	if err != nil {
 		return err
 	}

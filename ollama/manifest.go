@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/safefile"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -51,7 +51,7 @@ func (e entry) read() (*stored, error) {
 		RemoteHost string `json:"remote_host"`
 	}
 	configPath := e.store.blob(parsed.Config.Digest)
-	if text, err := safefile.Read(configPath, maxManifestBytes); err == nil && json.Unmarshal(text, &config) == nil && config.RemoteHost != "" {
+	if text, err := files.Read(configPath, maxManifestBytes); err == nil && json.Unmarshal(text, &config) == nil && config.RemoteHost != "" {
 		return nil, remoteModel(e.String())
 	}
 	m.files = append(m.files, identity.File{Role: "config", Path: configPath, Want: parsed.Config.Digest})
@@ -71,7 +71,7 @@ func (e entry) read() (*stored, error) {
 
 // readManifest settles the manifest that is run, and notes the files that led to it.
 func (m *stored) readManifest() (parsed manifest, err error) {
-	if m.manifest, err = safefile.Read(m.path, maxManifestBytes); err != nil {
+	if m.manifest, err = files.Read(m.path, maxManifestBytes); err != nil {
 		return parsed, err
 	}
 	if err := json.Unmarshal(m.manifest, &parsed); err != nil {
@@ -111,7 +111,7 @@ func (m *stored) choose(list []json.RawMessage) error {
 				return nil
 			}
 			path := m.store.blob(item.Digest)
-			if text, err := safefile.Read(path, maxManifestBytes); !errors.Is(err, fs.ErrNotExist) {
+			if text, err := files.Read(path, maxManifestBytes); !errors.Is(err, fs.ErrNotExist) {
 				m.manifest, m.files = text, append(m.files, identity.File{Role: "manifest", Path: path, Want: item.Digest})
 				return err
 			}

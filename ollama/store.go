@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/hubmodel"
-	"github.com/benchrow/benchrow/internal/safefile"
 	"github.com/benchrow/benchrow/internal/textfile"
 )
 
@@ -26,7 +26,7 @@ func stores() []store {
 	}
 	units, _ := filepath.Glob("/etc/systemd/system/ollama.service.d/*.conf") // the pattern is well-formed
 	for _, unit := range append(units, "/etc/systemd/system/ollama.service", "/usr/lib/systemd/system/ollama.service") {
-		if text, err := safefile.Read(unit, 1<<20); err == nil {
+		if text, err := files.Read(unit, 1<<20); err == nil {
 			dirs = append(dirs, unitStore(string(text)))
 		}
 	}

@@ -9,12 +9,12 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/benchrow/benchrow/internal/atomicfile"
+	"github.com/benchrow/benchrow/internal/files"
 )
 
 // asidePrefix marks a file that Amend may have to put back. It is a temporary
 // name, so that the recovery of a killed Amend removes the file.
-const asidePrefix = atomicfile.Prefix + "old-"
+const asidePrefix = files.Prefix + "old-"
 
 // Amend appends events to a sealed bundle and seals it again, without its
 // signature. If that fails, as on a full disk, the bundle is put back as it
@@ -74,10 +74,10 @@ func (w *Writer) putBack(absent []string) error {
 // aside, and that may go only once the new checksums have their room on the disk.
 func (w *Writer) putSums(data []byte) error {
 	if len(w.aside) == 0 {
-		return atomicfile.Write(w.path(SumsFile), data, 0o644)
+		return files.Write(w.path(SumsFile), data, 0o644)
 	}
-	staged := w.path(atomicfile.Prefix + SumsFile)
-	if err := atomicfile.Write(staged, data, 0o644); err != nil {
+	staged := w.path(files.Prefix + SumsFile)
+	if err := files.Write(staged, data, 0o644); err != nil {
 		return err
 	}
 	var err error

@@ -16,9 +16,9 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/plain"
-	"github.com/benchrow/benchrow/internal/safefile"
 )
 
 const (
@@ -99,14 +99,14 @@ func (b *Bundle) readFolder(dir string) error {
 		case !info.Mode().IsRegular():
 			b.others = append(b.others, name)
 		default:
-			b.files[name] = bundleFile{info.Size(), func() (io.ReadCloser, error) { return safefile.OpenIn(root, name) }}
+			b.files[name] = bundleFile{info.Size(), func() (io.ReadCloser, error) { return files.OpenIn(root, name) }}
 		}
 	}
 	return nil
 }
 
 func (b *Bundle) readZip(name string) error {
-	file, size, err := safefile.Open(name)
+	file, size, err := files.Open(name)
 	if err != nil {
 		return err
 	}
@@ -257,7 +257,7 @@ func isBundle(name string) (bool, error) {
 	if err != nil || info.IsDir() {
 		return err == nil, err
 	}
-	file, _, err := safefile.Open(name)
+	file, _, err := files.Open(name)
 	if err != nil {
 		return false, err
 	}
@@ -274,7 +274,7 @@ func readRowFile(name string) ([]byte, error) {
 		return nil, err
 	}
 	if !bundled {
-		return safefile.Read(name, maxRowBytes)
+		return files.Read(name, maxRowBytes)
 	}
 	b, err := OpenBundle(name)
 	if err != nil {

@@ -13,9 +13,7 @@ import (
 	"slices"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/atomicfile"
-	"github.com/benchrow/benchrow/internal/filelock"
-	"github.com/benchrow/benchrow/internal/safefile"
+	"github.com/benchrow/benchrow/internal/files"
 )
 
 // The reasons why a folder cannot be written to.
@@ -143,7 +141,7 @@ func neverBegan(dir string, names []string) bool {
 	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
 		return false
 	}
-	data, err := safefile.Read(path, 1<<20)
+	data, err := files.Read(path, 1<<20)
 	return err == nil && !bytes.Contains(data, []byte("\n"))
 }
 
@@ -153,7 +151,7 @@ func lock(dir string, flags int) (*Writer, error) {
 		return nil, err
 	}
 	// Some network file systems have no locks; a row must still run there.
-	if errors.Is(filelock.Try(file), filelock.ErrLocked) {
+	if errors.Is(files.TryLock(file), files.ErrLocked) {
 		file.Close()
 		return nil, fmt.Errorf("%w: its supervisor holds %s; wait for it, or stop it", ErrLive, file.Name())
 	}
@@ -256,7 +254,7 @@ func (w *Writer) Attach(name string, data []byte) error {
 	if err := w.unseal(); err != nil {
 		return err
 	}
-	return atomicfile.Write(filepath.Join(w.dir, name), data, 0o644)
+	return files.Write(filepath.Join(w.dir, name), data, 0o644)
 }
 
 // Seal derives the row from the journal as it is on disk, writes it with the
@@ -280,8 +278,8 @@ func (w *Writer) Seal(ctx context.Context, views ...View) (*Row, error) {
 	}
 	w.closeLog()
 	if err := errors.Join(
-		atomicfile.Write(filepath.Join(w.dir, RowFile), data, 0o644),
-		atomicfile.Write(filepath.Join(w.dir, LogFile), logText(journal, r), 0o644),
+		files.Write(filepath.Join(w.dir, RowFile), data, 0o644),
+		files.Write(filepath.Join(w.dir, LogFile), logText(journal, r), 0o644),
 	); err != nil {
 		return nil, err
 	}
@@ -306,20 +304,20 @@ func (w *Writer) writeSums(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var files []identity.File
+	var listed []identity.File
 	for _, e := range entries {
 		path := filepath.Join(w.dir, e.Name())
 		switch {
 		case slices.ContainsFunc(w.aside, func(name string) bool { return e.Name() == asidePrefix+name }):
-		case atomicfile.IsTemporary(e.Name()): // left by a writer that was killed
+		case files.IsTemporary(e.Name()): // left by a writer that was killed
 			if err := os.Remove(path); err != nil {
 				return err
 			}
 		case e.Type().IsRegular() && !isLitter(e.Name()) && e.Name() != SignatureFile:
-			files = append(files, identity.File{Path: path})
+			listed = append(listed, identity.File{Path: path})
 		}
 	}
-	pins, err := identity.PinFiles(ctx, files, identity.Options{})
+	pins, err := identity.PinFiles(ctx, listed, identity.Options{})
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/safefile"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/stratasim"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
@@ -141,7 +141,7 @@ func (e *engine) identify(plan *runner.Plan, pid int) *config {
 }
 
 func isReadable(path string) bool {
-	f, _, err := safefile.Open(path)
+	f, _, err := files.Open(path)
 	return err == nil && f.Close() == nil
 }
 

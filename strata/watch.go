@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/plain"
-	"github.com/benchrow/benchrow/internal/safefile"
 	"github.com/benchrow/benchrow/row/runner"
 )
 
@@ -24,7 +24,7 @@ func (f *follower) poll() {
 	if f.parser == nil {
 		return
 	}
-	file, size, err := safefile.Open(f.path)
+	file, size, err := files.Open(f.path)
 	if err != nil {
 		return // it may come later; until then there is no evidence
 	}

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/benchrow/benchrow/internal/safefile"
+	"github.com/benchrow/benchrow/internal/files"
 )
 
 // maxFolderFileBytes bounds each file of a tokenizer folder. Qwen3.5's are a few MiB.
@@ -36,7 +36,7 @@ func readFolder(dir string) (Vocabulary, error) {
 }
 
 func readBounded(path string) ([]byte, error) {
-	f, size, err := safefile.Open(path)
+	f, size, err := files.Open(path)
 	if err != nil {
 		return nil, err
 	}

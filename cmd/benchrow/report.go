@@ -11,8 +11,8 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/benchrow/benchrow/internal/atomicfile"
 	"github.com/benchrow/benchrow/internal/command"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/report"
 )
@@ -51,7 +51,7 @@ Example:
 			if err := errors.Join(report.Write(&page, entries...), os.MkdirAll(filepath.Dir(out), 0o777)); err != nil {
 				return err
 			}
-			if err := atomicfile.Write(out, page.Bytes(), 0o644); err != nil {
+			if err := files.Write(out, page.Bytes(), 0o644); err != nil {
 				return err
 			}
 			command.Printf(command.Stdout(cmd), "report: %s", out)

@@ -19,7 +19,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/benchrow/benchrow/internal/filelock"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/tinymodel"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
@@ -140,7 +140,7 @@ func (s *server) reach(p Point) {
 	if s.Gates != "" {
 		if gate, err := os.Open(filepath.Join(s.Gates, string(p))); err == nil {
 			for ; err == nil; _, err = os.Stat(gate.Name()) {
-				_ = filelock.Try(gate)
+				_ = files.TryLock(gate)
 				time.Sleep(5 * time.Millisecond)
 			}
 			gate.Close()

@@ -11,7 +11,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/benchrow/benchrow/internal/safefile"
+	"github.com/benchrow/benchrow/internal/files"
 )
 
 // Limits on a header. The largest published vocabularies take 15 MiB and have
@@ -56,7 +56,7 @@ func (f *File) Tensors() []Tensor { return f.tensors }
 // header or in the data, gives an error that wraps ErrCutOff. Of a split model
 // only the given shard is read.
 func Open(path string) (*File, error) {
-	r, size, err := safefile.Open(path)
+	r, size, err := files.Open(path)
 	if err != nil {
 		return nil, err
 	}

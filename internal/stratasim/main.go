@@ -27,7 +27,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/benchrow/benchrow/internal/safefile"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/tokenize"
 )
 
@@ -88,7 +88,7 @@ func run(ctx context.Context, args []string, stdout io.Writer) error {
 	}
 	var c config
 	if *path != "" {
-		data, err := safefile.Read(*path, 1<<20)
+		data, err := files.Read(*path, 1<<20)
 		if err == nil {
 			err = json.Unmarshal(data, &c)
 		}

@@ -18,7 +18,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/benchrow/benchrow/internal/safefile"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -100,7 +100,7 @@ func discard(dir string, views []row.View) {
 }
 
 func load(path string) (*document, error) {
-	data, err := safefile.Read(path, maxBytes)
+	data, err := files.Read(path, maxBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -15,9 +15,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/internal/program"
-	"github.com/benchrow/benchrow/internal/safefile"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -43,7 +43,7 @@ func CheckSignature(ctx context.Context, path, signersFile string) (signer strin
 	}
 	var signers []byte
 	if signersFile != "" {
-		if signers, err = safefile.Read(signersFile, maxSignersBytes); err != nil {
+		if signers, err = files.Read(signersFile, maxSignersBytes); err != nil {
 			return "", nil, fmt.Errorf("cannot read the signers file: %w", err)
 		}
 	}
@@ -116,7 +116,7 @@ func openIfBundle(path string) (*row.Bundle, error) {
 		return nil, err
 	}
 	if !info.IsDir() {
-		file, _, err := safefile.Open(path)
+		file, _, err := files.Open(path)
 		if err != nil {
 			return nil, err
 		}

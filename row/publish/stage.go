@@ -11,9 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/benchrow/benchrow/internal/atomicfile"
-	"github.com/benchrow/benchrow/internal/filelock"
-	"github.com/benchrow/benchrow/internal/safefile"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -89,7 +87,7 @@ func makeStage(parent string) (*stage, error) {
 		_ = os.Remove(private)
 		return nil, err
 	}
-	if err = filelock.Try(s.lock); !errors.Is(err, filelock.ErrLocked) { // some file systems have no locks
+	if err = files.TryLock(s.lock); !errors.Is(err, files.ErrLocked) { // some file systems have no locks
 		err = os.Mkdir(s.dir, 0o777)
 	}
 	if err != nil {
@@ -113,7 +111,7 @@ func clearStages(dir string, isOut bool) {
 		if err != nil {
 			continue
 		}
-		if filelock.Try(s.lock) == nil && (isOut || len(s.moved()) == 0) {
+		if files.TryLock(s.lock) == nil && (isOut || len(s.moved()) == 0) {
 			s.remove()
 		} else {
 			s.lock.Close()
@@ -126,7 +124,7 @@ func (s *stage) moved() []string {
 	if left, _ := os.ReadDir(s.dir); len(left) == 0 {
 		return nil
 	}
-	moves, _ := safefile.Read(filepath.Join(s.private, movesFile), 16<<20) // no list, no moves
+	moves, _ := files.Read(filepath.Join(s.private, movesFile), 16<<20) // no list, no moves
 	return slices.DeleteFunc(strings.Fields(string(moves)), func(name string) bool {
 		_, err := os.Lstat(filepath.Join(s.dir, name))
 		return err == nil || name != filepath.Base(name) || !filepath.IsLocal(name)
@@ -162,7 +160,7 @@ func (s *stage) commit(ctx context.Context) error {
 	for _, e := range entries {
 		names = append(names, e.Name())
 	}
-	if err := atomicfile.Write(filepath.Join(s.private, movesFile), []byte(strings.Join(names, "\n")), 0o600); err != nil {
+	if err := files.Write(filepath.Join(s.private, movesFile), []byte(strings.Join(names, "\n")), 0o600); err != nil {
 		return err
 	}
 	for _, name := range names {

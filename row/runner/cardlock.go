@@ -9,8 +9,7 @@ import (
 	"time"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/filelock"
-	"github.com/benchrow/benchrow/internal/safefile"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/residency"
 )
 
@@ -62,7 +61,7 @@ func (l *cardLocks) take(cards []string) error {
 // heldByAnother tries to lock f, a few times: isLocked holds a lock for an instant.
 func heldByAnother(f *os.File) bool {
 	for range 3 {
-		if !errors.Is(filelock.Try(f), filelock.ErrLocked) {
+		if !errors.Is(files.TryLock(f), files.ErrLocked) {
 			return false
 		}
 		time.Sleep(5 * time.Millisecond)
@@ -98,6 +97,6 @@ func openLock(path string, create bool) (*os.File, error) {
 			return f, nil
 		}
 	}
-	f, _, err := safefile.Open(path)
+	f, _, err := files.Open(path)
 	return f, err
 }

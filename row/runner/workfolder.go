@@ -11,8 +11,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/benchrow/benchrow/internal/filelock"
-	"github.com/benchrow/benchrow/internal/safefile"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -68,7 +67,7 @@ func makeWorkFolder(parent string) (*workFolder, error) {
 	}
 	w := &workFolder{path: path}
 	if w.lock, err = os.OpenFile(filepath.Join(path, lockFile), os.O_RDWR|os.O_CREATE, 0o600); err == nil {
-		if err = filelock.Try(w.lock); !errors.Is(err, filelock.ErrLocked) { // some file systems have no locks
+		if err = files.TryLock(w.lock); !errors.Is(err, files.ErrLocked) { // some file systems have no locks
 			_, err = w.lock.WriteString(hostName())
 			err = errors.Join(err, os.Mkdir(w.scratch(), 0o700), os.Mkdir(w.inputs(), 0o700))
 		}
@@ -97,7 +96,7 @@ func claimWorkFolder(path string) *workFolder {
 		return nil
 	}
 	// On a shared file system, a lock need not reach across machines.
-	if filelock.Try(lock) == nil {
+	if files.TryLock(lock) == nil {
 		if host, _ := io.ReadAll(io.NewSectionReader(lock, 0, 1<<10)); len(host) == 0 || string(host) == hostName() {
 			return &workFolder{path, lock}
 		}
@@ -138,7 +137,7 @@ func (w *workFolder) mark(m workMark) error {
 // readMark returns the zero mark if the row was killed before it wrote one.
 func (w *workFolder) readMark() workMark {
 	var m workMark
-	if data, err := safefile.Read(filepath.Join(w.path, markFile), 1<<20); err != nil || json.Unmarshal(data, &m) != nil {
+	if data, err := files.Read(filepath.Join(w.path, markFile), 1<<20); err != nil || json.Unmarshal(data, &m) != nil {
 		return workMark{}
 	}
 	return m
@@ -233,7 +232,7 @@ func (w *workFolder) logs() []logFile {
 			return
 		}
 		defer root.Close()
-		if f, err := safefile.OpenIn(root, name); err == nil {
+		if f, err := files.OpenIn(root, name); err == nil {
 			logs = append(logs, logFile{name, readEnds(f)})
 			f.Close()
 		}

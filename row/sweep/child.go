@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/benchrow/benchrow/internal/atomicfile"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/plain"
 )
 
@@ -107,7 +107,7 @@ func writeSpec(f folder, j job, out string) (string, error) {
 		return "", err
 	}
 	path := f.path("specs", filepath.Base(out)+".json")
-	return path, atomicfile.Write(path, append(data, '\n'), 0o600)
+	return path, files.Write(path, append(data, '\n'), 0o600)
 }
 
 // lastLine gives a program's last words, as the end of a message.

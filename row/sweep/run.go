@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/benchrow/benchrow/internal/filelock"
+	"github.com/benchrow/benchrow/internal/files"
 )
 
 // Options adjust the running of rows.
@@ -66,7 +66,7 @@ func (s *Sweep) Run(ctx context.Context, dir string, o Options) (*Result, error)
 		return nil, err
 	}
 	lock, err := take(f.path("specs", "sweep.lock"))
-	if errors.Is(err, filelock.ErrLocked) {
+	if errors.Is(err, files.ErrLocked) {
 		return nil, fmt.Errorf("%w %s, and the two would disturb each other's figures; wait for it, or stop it", ErrBusy, dir)
 	}
 	if err != nil {
@@ -132,7 +132,7 @@ func (s *Sweep) try(ctx context.Context, in *inspector, j job, warm bool, left *
 		o.say("%s: %s", j.ID, text)
 	}()
 	lock, err := take(in.folder.lockOf(j))
-	if errors.Is(err, filelock.ErrLocked) {
+	if errors.Is(err, files.ErrLocked) {
 		return Status{Row: j.Row, State: Running, Detail: "another process has it"}, false
 	}
 	if err != nil {
@@ -189,7 +189,7 @@ func take(path string) (*os.File, error) {
 		return nil, err
 	}
 	for range 5 {
-		if err = filelock.Try(f); !errors.Is(err, filelock.ErrLocked) {
+		if err = files.TryLock(f); !errors.Is(err, files.ErrLocked) {
 			return f, nil
 		}
 		time.Sleep(10 * time.Millisecond)

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/benchrow/benchrow/internal/filelock"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/schema"
@@ -63,7 +63,7 @@ func (s *Sweep) Status(ctx context.Context, dir string) ([]Status, error) {
 	for _, j := range s.jobs() {
 		found := in.look(ctx, j, false)
 		if lock, err := os.Open(f.lockOf(j)); err == nil {
-			if errors.Is(filelock.Try(lock), filelock.ErrLocked) && found.State != Finished {
+			if errors.Is(files.TryLock(lock), files.ErrLocked) && found.State != Finished {
 				found.Status = Status{Row: j.Row, State: Running}
 			}
 			lock.Close()

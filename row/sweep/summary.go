@@ -9,8 +9,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/benchrow/benchrow/internal/atomicfile"
-	"github.com/benchrow/benchrow/internal/filelock"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/compare"
 	"github.com/benchrow/benchrow/row/report"
@@ -54,7 +53,7 @@ func (s *Sweep) summarize(ctx context.Context, in *inspector, tried []Status) (*
 			found := in.look(ctx, jobs[i], err == nil)
 			if err == nil {
 				lock.Close()
-			} else if errors.Is(err, filelock.ErrLocked) && found.State != Finished {
+			} else if errors.Is(err, files.ErrLocked) && found.State != Finished {
 				found = attempts{Status: Status{Row: jobs[i].Row, State: Running}}
 			}
 			if ctx.Err() != nil {
@@ -131,7 +130,7 @@ func (s *Sweep) write(f folder, result *Result, entries []report.Entry) error {
 		if err := report.Write(&page, entries...); err != nil {
 			return err
 		}
-		if err := atomicfile.Write(path, page.Bytes(), 0o644); err != nil {
+		if err := files.Write(path, page.Bytes(), 0o644); err != nil {
 			return err
 		}
 		result.Report = path
@@ -141,5 +140,5 @@ func (s *Sweep) write(f folder, result *Result, entries []report.Entry) error {
 		return err
 	}
 	// It quotes the last words of a before-command that failed.
-	return atomicfile.Write(f.path(s.plan.Name+"-result.json"), append(data, '\n'), 0o600)
+	return files.Write(f.path(s.plan.Name+"-result.json"), append(data, '\n'), 0o600)
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/atomicfile"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/textfile"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/compare"
@@ -137,7 +137,7 @@ func (s *Sweep) save(f folder) (string, error) {
 		return "", err
 	}
 	path := f.path("specs", s.plan.Name+"-"+identity.Sum(data).Short()+planExtension)
-	return path, atomicfile.Write(path, data, 0o600)
+	return path, files.Write(path, data, 0o600)
 }
 
 var safeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)

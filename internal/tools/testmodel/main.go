@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/benchrow/benchrow/internal/atomicfile"
+	"github.com/benchrow/benchrow/internal/files"
 )
 
 const modelName = "SmolLM2-135M-Instruct"
@@ -61,5 +61,5 @@ func run(folder, out string) error {
 	if err != nil {
 		return fmt.Errorf("convert %s: %w", folder, err)
 	}
-	return atomicfile.Write(out, model, 0o644)
+	return files.Write(out, model, 0o644)
 }

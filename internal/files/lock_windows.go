@@ -1,4 +1,4 @@
-package filelock
+package files
 
 import (
 	"errors"
@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-func try(f *os.File) error {
+func tryLock(f *os.File) error {
 	// Windows bars readers from a locked range, so lock a byte far beyond the end.
 	at := &windows.Overlapped{OffsetHigh: 1 << 30}
 	err := windows.LockFileEx(windows.Handle(f.Fd()), windows.LOCKFILE_EXCLUSIVE_LOCK|windows.LOCKFILE_FAIL_IMMEDIATELY, 0, 1, 0, at)

@@ -1,5 +1,4 @@
-// Package atomicfile writes a file whole or not at all.
-package atomicfile
+package files
 
 import (
 	"errors"

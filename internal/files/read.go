@@ -1,6 +1,7 @@
-// Package safefile opens files that strangers may have named: only regular
-// ones, and without waiting for the writer of a FIFO.
-package safefile
+// Package files reads files that strangers may have named: only regular ones,
+// and without waiting for the writer of a FIFO. It writes a file whole or not
+// at all, and takes locks that end with the process.
+package files
 
 import (
 	"fmt"
