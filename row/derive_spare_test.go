@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/rowtest"
-	"github.com/benchrow/benchrow/internal/strictjson"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -104,7 +104,7 @@ func TestWhatIsOfferedFitsTheRow(t *testing.T) {
 		r := rowtest.Derive(t, slices.Concat(w.Journal(), j[len(j)-2:]))
 		data, _ := json.MarshalIndent(r, "", " ")
 		// The first release verified up to about 9,700 runs.
-		if _, err := strictjson.Check(data, strictjson.Limits{MaxBytes: 48 << 20, MaxValues: 3 << 18}); err != nil || len(r.Runs) < 9700 {
+		if _, err := jsontree.Check(data, jsontree.Limits{MaxBytes: 48 << 20, MaxValues: 3 << 18}); err != nil || len(r.Runs) < 9700 {
 			t.Errorf("%d runs and %d findings: %v", len(r.Runs), len(r.Findings), err)
 		}
 	}
