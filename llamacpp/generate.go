@@ -3,11 +3,12 @@ package llamacpp
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 
-	"github.com/benchrow/benchrow/internal/openai"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/row/runner/chat"
 )
 
 // sampling makes a request greedy and uncached, whatever the server's defaults are.
@@ -33,22 +34,12 @@ const unfinishedTokens = 3
 // if no reasoning is asked for, and the model did none in the first reply.
 func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runner.Request) (row.Report, error) {
 	greedy := sampling{Samplers: []string{"top_k", "temperature"}, TopK: 1, IgnoreEOS: !request.NaturalEnd}
-	body, err := openai.Body(request, greedy)
-	if err != nil {
-		return row.Report{}, err
-	}
 	if e.native.Load() && request.Body == nil && !request.Think && !request.NaturalEnd && request.TopLogprobs == 0 {
-		return complete(ctx, x, body, greedy, request.MaxTokens)
+		return complete(ctx, x, request, greedy)
 	}
-
-	stream, err := x.Stream(ctx, openai.Path, body)
-	if err != nil {
-		return row.Report{}, err
-	}
-	result, err := openai.Read(stream, x.Emit)
-	result.Reasoned = result.Reasoned || request.Think // an empty reasoning has its tags too
+	result, err := chat.Ask(ctx, x, request, greedy)
 	report := result.Report()
-	if !e.answered.Swap(true) {
+	if (err == nil || result != chat.Result{}) && !e.answered.Swap(true) {
 		e.native.Store(!e.options.ChatOnly && report.Finish != "" && !result.Reasoned)
 	}
 	if request.TopLogprobs > 0 || request.Body != nil { // ids may have come, and then every token must be accounted for
@@ -63,21 +54,25 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 }
 
 // complete has the server apply its chat template, before the clock starts, and asks /completion.
-func complete(ctx context.Context, x *runner.Exchange, chat json.RawMessage, greedy sampling, maxTokens int) (row.Report, error) {
+func complete(ctx context.Context, x *runner.Exchange, request runner.Request, greedy sampling) (row.Report, error) {
+	body, err := chat.Body(request, greedy)
+	if err != nil {
+		return row.Report{}, err
+	}
 	var templated struct {
 		Prompt string `json:"prompt"`
 	}
-	if err := x.Post(ctx, "/apply-template", chat, &templated); err != nil {
+	if err := x.Post(ctx, "/apply-template", json.RawMessage(body), &templated); err != nil {
 		return row.Report{}, err
 	}
-	body, err := json.Marshal(struct {
+	body, err = json.Marshal(struct {
 		sampling
 		Prompt    string `json:"prompt"`
 		MaxTokens int    `json:"n_predict"`
 		Stream    bool   `json:"stream"`
 		// Without this list, the last event repeats the whole prompt.
 		Fields []string `json:"response_fields"`
-	}{greedy, templated.Prompt, maxTokens, true, []string{"stop", "stop_type", "truncated", "timings"}})
+	}{greedy, templated.Prompt, request.MaxTokens, true, []string{"stop", "stop_type", "truncated", "timings"}})
 	if err != nil {
 		return row.Report{}, err
 	}
@@ -85,7 +80,7 @@ func complete(ctx context.Context, x *runner.Exchange, chat json.RawMessage, gre
 	if err != nil {
 		return row.Report{}, err
 	}
-	return readCompletion(stream, x.Emit, maxTokens)
+	return readCompletion(stream, x.Emit, request.MaxTokens)
 }
 
 type completionEvent struct {
@@ -94,7 +89,7 @@ type completionEvent struct {
 	Stop      bool            `json:"stop"`
 	StopType  string          `json:"stop_type"`
 	Truncated bool            `json:"truncated"`
-	Timings   openai.Timings  `json:"timings"`
+	Timings   chat.Timings    `json:"timings"`
 	Error     json.RawMessage `json:"error"`
 }
 
@@ -108,21 +103,21 @@ func readCompletion(r io.Reader, emit func(runner.Chunk), maxTokens int) (row.Re
 	var last completionEvent
 	var textless []int32
 	untimed, begun := 0, false
-	_, err := openai.Scan(r, func(data []byte) error {
+	_, err := chat.Scan(r, func(data []byte) error {
 		var e completionEvent
 		if err := json.Unmarshal(data, &e); err != nil {
 			return err
 		}
 		switch {
 		case e.Error != nil:
-			return openai.ParseError(e.Error)
+			return chat.ParseError(e.Error)
 		case e.Content != "":
 			emit(runner.Chunk{Text: e.Content, IDs: append(textless, e.Tokens...)})
 			textless, begun = nil, true
 		case !begun:
 			untimed += len(e.Tokens)
 		case len(textless) > maxTextless:
-			return openai.ErrLimit
+			return fmt.Errorf("more than %d tokens in a row have no text", maxTextless)
 		default:
 			textless = append(textless, e.Tokens...)
 		}
@@ -132,7 +127,7 @@ func readCompletion(r io.Reader, emit func(runner.Chunk), maxTokens int) (row.Re
 		return nil
 	})
 
-	report := openai.Result{Timings: last.Timings}.Report()
+	report := chat.Result{Timings: last.Timings}.Report()
 	report.HiddenTokens = untimed + len(textless) + unfinishedTokens
 	switch output := report.OutputTokens; {
 	case last.StopType == "eos" || last.StopType == "word":

@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/benchrow/benchrow/internal/openai"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/row/runner/chat"
 )
 
 // spareTokens is what Strata keeps free at the end of the context.
@@ -22,10 +22,6 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 		extra.Effort = "none"
 	}
 	request.TopLogprobs = 0 // Strata gives none
-	body, err := openai.Body(request, extra)
-	if err != nil {
-		return row.Report{}, err
-	}
 
 	// A dead or unloaded engine is started by the next request, whose times then include the start.
 	var h health
@@ -41,12 +37,7 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 	e.concurrent = e.concurrent || e.inFlight > 1
 	e.mu.Unlock()
 
-	var result openai.Result
-	stream, err := x.Stream(ctx, openai.Path, body)
-	if err == nil {
-		result, err = openai.Read(stream, x.Emit)
-	}
-	result.Reasoned = result.Reasoned || request.Think // an empty reasoning has its tags too
+	result, err := chat.Ask(ctx, x, request, extra)
 	report := result.Report()
 	report.DecodeIncludesFirst = true
 	// A server that shortens replies to fit the context also calls that "length".

@@ -13,6 +13,7 @@ import (
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/publish"
+	"github.com/benchrow/benchrow/row/runner/armcmd"
 )
 
 func publishCommands() []*cli.Command {
@@ -83,7 +84,7 @@ func printSite(w io.Writer, result *publish.Result) {
 	}
 	command.Printf(w, "")
 	for _, r := range result.Rows {
-		command.Printf(w, "%s: %s", filepath.Join(result.Dir, r.Folder), command.Headline(r.Row))
+		command.Printf(w, "%s: %s", filepath.Join(result.Dir, r.Folder), armcmd.Headline(r.Row))
 	}
 	command.Printf(w, "site: %s", filepath.Join(result.Dir, publish.IndexFile))
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"os"
@@ -10,14 +11,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/urfave/cli/v3"
-
-	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/internal/testenv"
 	"github.com/benchrow/benchrow/ollama"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/publish"
 	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/row/runner/armcmd"
 )
 
 func TestPublishCommand(t *testing.T) {
@@ -48,11 +47,10 @@ func TestPublishARealOllamaRow(t *testing.T) {
 	t.Setenv("PATH", strings.Join([]string{filepath.Dir(testenv.Tool(t, "ollama")), filepath.Dir(testenv.Tool(t, "bwrap")), os.Getenv("PATH")}, ":"))
 	t.Setenv("CUDA_VISIBLE_DEVICES", "")
 	dir, site := filepath.Join(t.TempDir(), "home", "marisolq", "row"), filepath.Join(t.TempDir(), "site")
-	var spec struct{ runner.Spec }
-	arm := command.Arm{Name: "ollama-row", File: &spec, Spec: &spec.Spec, Engine: func(*cli.Command) (runner.Engine, error) { return ollama.New(ollama.Options{}), nil }}
+	arm := armcmd.Arm{Name: "ollama-row", Engine: func(context.Context) (runner.Engine, error) { return ollama.New(ollama.Options{}), nil }}
 	var stderr strings.Builder
-	command.Run(t.Context(), arm.Command(), []string{"ollama-row", "--demo", "--depths", "64", "--repeats", "1", "--out", dir,
-		"--label", "for marisolq", "--env", "OLLAMA_API_KEY=" + key, "--env", "OLLAMA_NOTE=" + note}, io.Discard, &stderr)
+	arm.Run(t.Context(), []string{"ollama-row", "--demo", "--depths", "64", "--repeats", "1", "--out", dir,
+		"--label", "for marisolq", "--env", "OLLAMA_API_KEY=" + key, "--env", "OLLAMA_NOTE=" + note}, nil, io.Discard, &stderr)
 	original, err := row.Verify(t.Context(), dir, row.VerifyOptions{})
 	if err != nil || !original.OK || original.Row.State != row.Ended {
 		t.Fatalf("the row did not run: %v\n%s", err, stderr.String())

@@ -9,6 +9,7 @@ import (
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/row/runner/armcmd"
 )
 
 func rewriteCommands() []*cli.Command {
@@ -57,7 +58,7 @@ func rewrite(cmd *cli.Command, do func(dir string) (*runner.Result, error)) (*ru
 	if err != nil {
 		return nil, err
 	}
-	if err := command.ShowResult(cmd, result); err != nil {
+	if err := armcmd.PrintResult(command.Stdout(cmd), command.Stderr(cmd), result, cmd.Bool("json")); err != nil {
 		return nil, command.Fail(err)
 	}
 	return result, nil

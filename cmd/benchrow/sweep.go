@@ -12,19 +12,16 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/benchrow/benchrow/internal/arms"
 	"github.com/benchrow/benchrow/internal/command"
-	"github.com/benchrow/benchrow/llamacpp"
-	"github.com/benchrow/benchrow/ollama"
 	"github.com/benchrow/benchrow/row/sweep"
-	"github.com/benchrow/benchrow/strata"
 )
 
-func sweepArms() []sweep.Arm {
-	return []sweep.Arm{
-		{Kind: "ollama", Program: "ollama-row", Options: ollama.Options{}},
-		{Kind: "llamacpp", Program: "llama-row", Options: llamacpp.Options{}},
-		{Kind: "strata", Program: "strata-row", Options: strata.Options{}},
+func sweepArms() (list []sweep.Arm) {
+	for _, arm := range arms.All() {
+		list = append(list, arm.Arm)
 	}
+	return list
 }
 
 func sweepCommands() []*cli.Command {

@@ -21,6 +21,7 @@ import (
 	"github.com/benchrow/benchrow/row/legacy"
 	"github.com/benchrow/benchrow/row/publish"
 	"github.com/benchrow/benchrow/row/report"
+	"github.com/benchrow/benchrow/row/runner/armcmd"
 	"github.com/benchrow/benchrow/schema"
 )
 
@@ -82,8 +83,8 @@ func importAction(ctx context.Context, cmd *cli.Command) error {
 	if cmd.Bool("json") {
 		return command.PrintJSON(out, r)
 	}
-	command.Printf(out, "%s: imported %s; verdict %s", dir, r.ID, command.Headline(r))
-	command.PrintFindings(out, r.Findings)
+	command.Printf(out, "%s: imported %s; verdict %s", dir, r.ID, armcmd.Headline(r))
+	armcmd.PrintFindings(out, r.Findings)
 	return nil
 }
 
@@ -250,7 +251,7 @@ func (v pathVerifier) verify(ctx context.Context, path string) (verifyResult, er
 	}
 	r.OK, r.Consistent, r.Verdict, r.RowFindings = true, true, found.Row.Verdict, found.Row.Findings
 	r.valid, r.Unchecked = found.Valid(), found.Unchecked
-	r.headline = "consistent; verdict " + command.Headline(found.Row)
+	r.headline = "consistent; verdict " + armcmd.Headline(found.Row)
 	if now := found.Current; now != nil && now.Verdict != r.Verdict {
 		r.VerdictToday = now.Verdict
 		r.headline += fmt.Sprintf("; %s under today's rules", now.Verdict)
@@ -262,7 +263,7 @@ func (v pathVerifier) verify(ctx context.Context, path string) (verifyResult, er
 		}
 	}
 	if found.Journal == nil {
-		r.headline = "consistent with itself; stated verdict " + command.Headline(found.Row)
+		r.headline = "consistent with itself; stated verdict " + armcmd.Headline(found.Row)
 	}
 	return r, nil
 }
@@ -315,10 +316,10 @@ func (r verifyResult) print(w io.Writer, alone bool) {
 	if len(r.Unchecked) > 0 {
 		command.Printf(w, "  unchecked but for their checksums: %s", strings.Join(r.Unchecked, ", "))
 	}
-	command.PrintFindings(w, r.Findings)
+	armcmd.PrintFindings(w, r.Findings)
 	if len(r.FindingsToday) > 0 {
 		fmt.Fprintln(w, "What today's rules find:")
-		command.PrintFindings(w, r.FindingsToday)
+		armcmd.PrintFindings(w, r.FindingsToday)
 	}
 	own := r.RowFindings
 	if !alone {
@@ -326,6 +327,6 @@ func (r verifyResult) print(w io.Writer, alone bool) {
 	}
 	if len(own) > 0 {
 		fmt.Fprintln(w, "The row's own findings:")
-		command.PrintFindings(w, own)
+		armcmd.PrintFindings(w, own)
 	}
 }

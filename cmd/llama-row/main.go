@@ -2,21 +2,21 @@
 package main
 
 import (
-	"github.com/urfave/cli/v3"
+	"context"
 
-	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/llamacpp"
 	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/row/runner/armcmd"
 )
 
-func main() { command.Main(newCommand()) }
+func main() { newArm().Main() }
 
-func newCommand() *cli.Command {
+func newArm() armcmd.Arm {
 	var spec struct {
 		runner.Spec
 		Llamacpp llamacpp.Options `json:"llamacpp"`
 	}
-	return command.Arm{
+	return armcmd.Arm{
 		Name:  "llama-row",
 		Usage: "measure llama-server, and write a row that can be verified offline",
 		Description: `It launches its own server in a sandbox, with every layer on the chosen card, and downloads nothing.
@@ -26,16 +26,10 @@ Examples:
   llama-row --model model.gguf --depths 4096,32768 --require whole
   llama-row --model model.gguf --engine-arg '-fa on' --engine-arg '-ctk q8_0' --reference rows/ollama-1
   llama-row --url http://127.0.0.1:8080 --probes --tasks questions.csv`,
-		Flags: []cli.Flag{&cli.BoolFlag{
-			Name: "chat-only", Category: "3. The work", HideDefault: true, Local: true,
-			Usage: "send every request to the chat endpoint, and do without token ids",
-		}},
-		File: &spec, Spec: &spec.Spec,
-		Engine: func(cmd *cli.Command) (runner.Engine, error) {
-			if cmd.IsSet("chat-only") {
-				spec.Llamacpp.ChatOnly = cmd.Bool("chat-only")
-			}
-			return llamacpp.New(spec.Llamacpp), nil
+		Flags: []armcmd.Flag{
+			armcmd.WorkFlags.Bool("chat-only", "send every request to the chat endpoint, and do without token ids", &spec.Llamacpp.ChatOnly),
 		},
-	}.Command()
+		File: &spec, Spec: &spec.Spec,
+		Engine: func(context.Context) (runner.Engine, error) { return llamacpp.New(spec.Llamacpp), nil },
+	}
 }

@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 
 func run(t *testing.T, args ...string) (code int, stdout, stderr string) {
 	var out, errs strings.Builder
-	code = command.Run(t.Context(), newCommand(), append([]string{"llama-row"}, args...), &out, &errs)
+	code = newArm().Run(t.Context(), append([]string{"llama-row"}, args...), nil, &out, &errs)
 	return code, out.String(), errs.String()
 }
 

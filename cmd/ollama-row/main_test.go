@@ -13,7 +13,6 @@ import (
 	"testing"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/internal/rowtest"
 	"github.com/benchrow/benchrow/internal/testenv"
 	"github.com/benchrow/benchrow/internal/tinymodel"
@@ -34,7 +33,7 @@ func useTools(t *testing.T) {
 func run(t *testing.T, args ...string) (code int, stdout, stderr string) {
 	t.Helper()
 	var out, errs strings.Builder
-	code = command.Run(t.Context(), newCommand(), append([]string{"ollama-row"}, args...), &out, &errs)
+	code = newArm().Run(t.Context(), append([]string{"ollama-row"}, args...), nil, &out, &errs)
 	return code, out.String(), errs.String()
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/runner/armcmd"
 	"github.com/benchrow/benchrow/strata"
 )
 
@@ -116,7 +117,7 @@ func printInspection(w io.Writer, in strata.Inspection) {
 	printRequests(w, in.Requests)
 	if len(in.Findings) > 0 {
 		fmt.Fprintln(w)
-		command.PrintFindings(w, in.Findings)
+		armcmd.PrintFindings(w, in.Findings)
 	}
 }
 

@@ -19,9 +19,7 @@ import (
 func run(t *testing.T, stdin string, args ...string) (code int, stdout, stderr string) {
 	t.Helper()
 	var out, errs strings.Builder
-	cmd := newCommand()
-	cmd.Reader = strings.NewReader(stdin)
-	code = command.Run(t.Context(), cmd, append([]string{"strata-row"}, args...), &out, &errs)
+	code = newArm().Run(t.Context(), append([]string{"strata-row"}, args...), strings.NewReader(stdin), &out, &errs)
 	return code, out.String(), errs.String()
 }
 

@@ -25,7 +25,6 @@ import (
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/nvmlstub"
-	"github.com/benchrow/benchrow/internal/openai"
 	"github.com/benchrow/benchrow/internal/rowtest"
 	"github.com/benchrow/benchrow/internal/testenv"
 	"github.com/benchrow/benchrow/internal/tinymodel"
@@ -33,6 +32,7 @@ import (
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/row/runner/chat"
 	"github.com/benchrow/benchrow/row/workload"
 	"github.com/benchrow/benchrow/sandbox"
 	"github.com/benchrow/benchrow/tokenize"
@@ -48,7 +48,7 @@ func serve(addr, model, pace string) {
 	}
 	words := tinymodel.Words()
 	http.HandleFunc("/health", func(http.ResponseWriter, *http.Request) {})
-	http.HandleFunc(openai.Path, func(w http.ResponseWriter, r *http.Request) {
+	http.HandleFunc(chat.Path, func(w http.ResponseWriter, r *http.Request) {
 		var request struct {
 			Messages  []workload.Message
 			MaxTokens int `json:"max_tokens"`
@@ -104,11 +104,11 @@ func (p paced) Generate(ctx context.Context, x *runner.Exchange, request runner.
 	if p.before != nil {
 		p.before(request)
 	}
-	stream, err := x.Stream(ctx, openai.Path, body(request))
+	stream, err := x.Stream(ctx, chat.Path, body(request))
 	if err != nil {
 		return row.Report{}, err
 	}
-	result, err := openai.Read(stream, x.Emit)
+	result, err := chat.Read(stream, x.Emit)
 	return result.Report(), err
 }
 
@@ -152,7 +152,7 @@ func BenchmarkTTFT(b *testing.B) {
 	ask := func(request runner.Request) {
 		payload := body(request)
 		start := time.Now()
-		reply, err := http.Post("http://"+listener.Addr().String()+openai.Path, "application/json", bytes.NewReader(payload))
+		reply, err := http.Post("http://"+listener.Addr().String()+chat.Path, "application/json", bytes.NewReader(payload))
 		if err != nil {
 			return // it is still starting
 		}

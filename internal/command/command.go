@@ -1,5 +1,5 @@
 // Package command holds what benchrow's commands share: signals, exit codes,
-// the flags of a row, and the way that results are printed.
+// usage errors, completion, and printing that is safe on a terminal.
 package command
 
 import (
@@ -13,6 +13,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"text/tabwriter"
 	"time"
 
 	"github.com/urfave/cli/v3"
@@ -161,6 +162,24 @@ func Stdout(cmd *cli.Command) io.Writer { return cmd.Root().Writer }
 
 // Stderr is where progress goes.
 func Stderr(cmd *cli.Command) io.Writer { return cmd.Root().ErrWriter }
+
+// Printf prints a line in which nothing can act on a terminal.
+func Printf(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, plain.Text(fmt.Sprintf(format, args...)))
+}
+
+// PrintTable prints rows of cells in columns, safely.
+func PrintTable(w io.Writer, rows [][]string) {
+	tw := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, cells := range rows {
+		safe := make([]string, len(cells))
+		for i, cell := range cells {
+			safe[i] = plain.Text(cell)
+		}
+		fmt.Fprintln(tw, strings.Join(safe, "\t"))
+	}
+	tw.Flush()
+}
 
 // PrintJSON writes one JSON document that is safe on a terminal.
 func PrintJSON(w io.Writer, v any) error {

@@ -4,16 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/urfave/cli/v3"
-
-	"github.com/benchrow/benchrow/internal/rowtest"
-	"github.com/benchrow/benchrow/row/runner"
 )
 
 // tool has commands, which print their arguments.
@@ -33,13 +28,12 @@ func tool() *cli.Command {
 	}
 }
 
-// arm stops where its engine would be made.
+// arm has flags, and commands only if it is given some.
 func arm(commands ...*cli.Command) *cli.Command {
-	var spec struct{ runner.Spec }
-	return Arm{
-		Name: "some-row", Usage: "measure something", File: &spec, Spec: &spec.Spec, Commands: commands,
-		Engine: func(*cli.Command) (runner.Engine, error) { return nil, errors.New("the flags were accepted") },
-	}.Command()
+	return &cli.Command{
+		Name: "some-row", Usage: "measure something", Commands: commands,
+		Flags: []cli.Flag{&cli.BoolFlag{Name: "json"}, &cli.StringFlag{Name: "depths"}},
+	}
 }
 
 func expect(t *testing.T, cmd *cli.Command, code int, words string, args ...string) string {
@@ -67,26 +61,6 @@ func TestSlipsAreNamedWithTheirCure(t *testing.T) {
 	expect(t, tool(), 2, "flags go after", "--json", "verify", "a")
 	expect(t, tool(), 2, "--out is missing; usage: tool import FILE --out DIR", "import", "a")
 	expect(t, arm(tool().Commands[0]), 2, "flags go after `some-row verify`", "--json", "verify", "a")
-}
-
-func TestAnEmptyFlagTurnsNoCheckOff(t *testing.T) {
-	for _, name := range []string{"--spec", "--out", "--require", "--reference", "--sums", "--commit", "--tasks", "--cards"} {
-		expect(t, arm(), 2, name+" is empty", name, "")
-	}
-	expect(t, arm(), 2, "the flags were accepted", "--salt", "", "--label", "", "--require", "whole", "--sums", "a")
-}
-
-func TestNoRowIsWrittenIntoABundle(t *testing.T) {
-	bundle := rowtest.Bundle(t, rowtest.Journal(t, rowtest.Options{Repeats: 1, OutputTokens: 16}))
-	expect(t, arm(), 2, "within a bundle", "--out", filepath.Join(bundle, "a", "b"))
-	expect(t, arm(), 2, "the flags were accepted", "--out", bundle+"/") // the runner replaces a refused row
-	link := filepath.Join(t.TempDir(), "latest")
-	if os.Symlink(bundle, link) == nil {
-		expect(t, arm(), 2, "within a bundle", "--out", filepath.Join(link, "a"))
-	}
-	t.Chdir(bundle)
-	expect(t, arm(), 2, "within a bundle")
-	expect(t, arm(), 2, "the flags were accepted", "--out", "../other")
 }
 
 func TestCompletionInAPlainBash(t *testing.T) {

@@ -26,6 +26,7 @@ import (
 	"github.com/benchrow/benchrow/internal/testenv"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/row/runner/armcmd"
 )
 
 const (
@@ -48,17 +49,17 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	var file specFile
-	command.Main(command.Arm{
+	armcmd.Arm{
 		Name: program, File: &file, Spec: &file.Spec,
 		Commands: []*cli.Command{{Name: "recover", Action: func(ctx context.Context, cmd *cli.Command) error {
 			_, err := runner.Recover(ctx, cmd.Args().First())
 			return err
 		}}},
-		Engine: func(*cli.Command) (runner.Engine, error) {
+		Engine: func(context.Context) (runner.Engine, error) {
 			engine := &fakeengine.Engine{}
 			return engine, json.Unmarshal([]byte(file.Script), &engine.Script)
 		},
-	}.Command())
+	}.Main()
 }
 
 // rig is one row of the fake arm: three short runs, with no meter.

@@ -7,12 +7,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/benchrow/benchrow/internal/anyspec"
+	"github.com/benchrow/benchrow/internal/arms"
 	"github.com/benchrow/benchrow/internal/schemagen"
-	"github.com/benchrow/benchrow/llamacpp"
-	"github.com/benchrow/benchrow/ollama"
 	"github.com/benchrow/benchrow/row"
-	"github.com/benchrow/benchrow/strata"
 )
 
 type source struct {
@@ -22,14 +19,15 @@ type source struct {
 }
 
 func sources() []source {
-	return []source{
+	list := []source{
 		{"row", row.Row{}, schemagen.Meta{Title: "benchrow row"}},
 		{"journal", row.Event{}, schemagen.Meta{Title: "benchrow journal event"}},
-		{ollama.Kind, ollama.Detail{}, schemagen.Meta{Title: "benchrow row: the detail of Ollama"}},
-		{llamacpp.Kind, llamacpp.Detail{}, schemagen.Meta{Title: "benchrow row: the detail of llama-server"}},
-		{strata.Kind, strata.Detail{}, schemagen.Meta{Title: "benchrow row: the detail of Strata"}},
-		{"spec", anyspec.File{}, schemagen.Meta{Title: "benchrow spec", Closed: true, Optional: true}},
+		{"spec", arms.File{}, schemagen.Meta{Title: "benchrow spec", Closed: true, Optional: true}},
 	}
+	for _, arm := range arms.All() {
+		list = append(list, source{arm.Kind, arm.Detail, schemagen.Meta{Title: "benchrow row: the detail of " + arm.Title}})
+	}
+	return list
 }
 
 func (s source) path(root string) string {

@@ -67,7 +67,9 @@ func TestImportsPointOneWay(t *testing.T) {
 			forbid(under(p.name, "row") && under(dep, arms...), "rows and the runner know no engine by name")
 			forbid(under(p.name, arms...) && under(dep, arms...) && !under(dep, top), "arms do not import each other")
 			forbid(under(p.name, readers...) && dep == "row/runner", "reading rows launches nothing")
-			forbid(!under(p.name, "cmd", "internal") && under(dep, "internal/command", "internal/testenv", "internal/rowtest"), "a library has no flags and no test helpers")
+			forbid(!under(p.name, "cmd", "internal", "examples", "row/runner/armcmd") && under(dep, "internal/command"), "a library has no flags")
+			forbid(!under(p.name, "cmd", "internal") && under(dep, "internal/testenv", "internal/rowtest"), "a library has no test helpers")
+			forbid(p.name == "row/runner" && under(dep, "row/runner"), "the runner needs nothing of the arm kit")
 		}
 		if p.nvml && (p.name == "row" || under(p.name, append(evidence, readers...)...)) {
 			t.Errorf("%s reaches go-nvml, but reading rows needs no cgo", p.name)

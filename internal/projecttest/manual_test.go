@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/benchrow/benchrow/internal/anyspec"
+	"github.com/benchrow/benchrow/internal/arms"
 	"github.com/benchrow/benchrow/internal/specfile"
 	"github.com/benchrow/benchrow/internal/testenv"
 	"github.com/benchrow/benchrow/row"
@@ -90,7 +90,7 @@ func TestSpecsAndTasksInTheManualLoad(t *testing.T) {
 			continue // TestCommandsInTheManualRun runs its file
 		}
 		for _, text := range blocks(page, "toml") {
-			var spec anyspec.File
+			var spec arms.File
 			path := filepath.Join(t.TempDir(), "spec.toml")
 			if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
 				t.Fatal(err)

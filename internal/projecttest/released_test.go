@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/benchrow/benchrow/internal/anyspec"
+	"github.com/benchrow/benchrow/internal/arms"
 	"github.com/benchrow/benchrow/internal/testenv"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/compare"
@@ -158,7 +158,7 @@ func TestReleasedDemosAreWhole(t *testing.T) {
 
 func TestReleasedSpecsOpen(t *testing.T) {
 	for _, name := range []string{"ollama.toml", "llamacpp.json", "strata.toml"} {
-		var spec anyspec.File
+		var spec arms.File
 		err := runner.ReadSpec(released(name), &spec)
 		if err == nil {
 			err = spec.Check()

@@ -1,4 +1,4 @@
-package command
+package armcmd
 
 import (
 	"cmp"
@@ -6,29 +6,10 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
-	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/row"
 )
-
-// Printf prints a line in which nothing can act on a terminal.
-func Printf(w io.Writer, format string, args ...any) {
-	fmt.Fprintln(w, plain.Text(fmt.Sprintf(format, args...)))
-}
-
-// PrintTable prints rows of cells in columns, safely.
-func PrintTable(w io.Writer, rows [][]string) {
-	tw := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, cells := range rows {
-		safe := make([]string, len(cells))
-		for i, cell := range cells {
-			safe[i] = plain.Text(cell)
-		}
-		fmt.Fprintln(tw, strings.Join(safe, "\t"))
-	}
-	tw.Flush()
-}
 
 // Headline gives a row's verdict in a few words.
 func Headline(r *row.Row) string {
@@ -44,10 +25,10 @@ func Headline(r *row.Row) string {
 
 // PrintRow prints a row's closing table and its findings.
 func PrintRow(w io.Writer, r *row.Row) {
-	Printf(w, "%s: %s", r.ID, Headline(r))
-	Printf(w, "%s, %s", strings.TrimSpace(r.Kind+" "+r.Engine.Version), strings.TrimSpace(r.Model.Name+" "+r.Model.Quantization))
+	command.Printf(w, "%s: %s", r.ID, Headline(r))
+	command.Printf(w, "%s, %s", strings.TrimSpace(r.Kind+" "+r.Engine.Version), strings.TrimSpace(r.Model.Name+" "+r.Model.Quantization))
 	if r.State != row.Refused {
-		Printf(w, "residency: %s; fences held: %s; prompts: %s", r.Residency.Verdict, joinOr(r.FencesHeld, "none"), promptSet(r))
+		command.Printf(w, "residency: %s; fences held: %s; prompts: %s", r.Residency.Verdict, joinOr(r.FencesHeld, "none"), promptSet(r))
 	}
 	if len(r.Groups) > 0 {
 		printGroups(w, r.Groups)
@@ -136,7 +117,7 @@ func printGroups(w io.Writer, groups []row.Group) {
 		table, more = append(table, cells), max(more, g.Decode.MoreNeeded)
 	}
 	fmt.Fprintln(w)
-	PrintTable(w, table)
+	command.PrintTable(w, table)
 	note := "Median (range) of the verified runs, on benchrow's clock."
 	if marked {
 		note += " n counts the runs or batches behind a figure, where that is another number."
@@ -163,7 +144,7 @@ func printTasks(w io.Writer, tasks []row.Task) {
 			fmt.Sprint(t.Unparsed), fmt.Sprint(t.Refused), seconds, brief(t.JoulesPerDecision)})
 	}
 	fmt.Fprintln(w)
-	PrintTable(w, table)
+	command.PrintTable(w, table)
 }
 
 func printEnergy(w io.Writer, e *row.Energy) {
@@ -179,11 +160,11 @@ func printEnergy(w io.Writer, e *row.Energy) {
 	add("box (UPS)", e.Box)
 	add("processors", e.CPU)
 	if len(table) == 1 {
-		Printf(w, "Energy: %s.", row.Figure{Status: e.Status, Reason: e.Reason})
+		command.Printf(w, "Energy: %s.", row.Figure{Status: e.Status, Reason: e.Reason})
 		return
 	}
 	fmt.Fprintln(w)
-	PrintTable(w, table)
+	command.PrintTable(w, table)
 	fmt.Fprintln(w, "Gross joules, of n windows; net subtracts the idle draw with the model resident.")
 }
 
@@ -197,23 +178,23 @@ func PrintFindings(w io.Writer, findings []row.Finding) {
 	for _, alike := range groups {
 		first := alike[0]
 		if len(alike) == 1 {
-			Printf(w, "%s %s%s: %s", first.Severity, first.Code, at(first), first.Message)
+			command.Printf(w, "%s %s%s: %s", first.Severity, first.Code, at(first), first.Message)
 		} else {
-			Printf(w, "%s %s, %d times:", first.Severity, first.Code, len(alike))
+			command.Printf(w, "%s %s, %d times:", first.Severity, first.Code, len(alike))
 			shown := 3
 			// Each of these is a different thing to mend.
 			if slices.Contains([]row.Code{row.CodePinMismatch, row.CodeTreeDirty, row.CodeEnvMismatch, row.CodeChecksumMismatch, row.CodeThresholdLoosened}, first.Code) {
 				shown = 50
 			}
 			for _, f := range alike[:min(shown, len(alike))] {
-				Printf(w, " %s %s", strings.TrimPrefix(at(f)+":", ":"), f.Message)
+				command.Printf(w, " %s %s", strings.TrimPrefix(at(f)+":", ":"), f.Message)
 			}
 			if len(alike) > shown {
-				Printf(w, "  and %d more; --json lists them all", len(alike)-shown)
+				command.Printf(w, "  and %d more; --json lists them all", len(alike)-shown)
 			}
 		}
 		if first.Cure != "" {
-			Printf(w, "  cure: %s", first.Cure)
+			command.Printf(w, "  cure: %s", first.Cure)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package openai
+package chat
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"regexp"
 
+	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 )
@@ -74,13 +75,13 @@ func parseEvent(data []byte) (*event, error) {
 	return e, err
 }
 
-// ParseError reads an error that is an object, a string or bare text.
-func ParseError(data []byte) *StreamError {
-	var e StreamError
+// ParseError makes an error of one that a server sent in its stream: an object with a message, a string or bare text.
+func ParseError(data []byte) error {
+	var e struct{ Message string }
 	if json.Unmarshal(data, &e.Message) != nil && json.Unmarshal(data, &e) != nil || e.Message == "" {
 		e.Message = string(data)
 	}
-	return &e
+	return errors.New("the server broke off its reply: " + plain.Clip(e.Message, 400))
 }
 
 func (r *Result) add(e *event, emit func(runner.Chunk)) error {

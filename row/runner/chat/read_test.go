@@ -1,4 +1,4 @@
-package openai
+package chat
 
 import (
 	"encoding/json"
@@ -132,8 +132,8 @@ func TestLimits(t *testing.T) {
 		t.Errorf("a long line gave %d bytes and %v", len(got), err)
 	}
 	for _, stream := range []string{delta(`{"content":"` + text + text + `"}`), strings.Repeat("\n", maxLines+1)} {
-		if _, err := Read(strings.NewReader(stream), nil); !errors.Is(err, ErrLimit) {
-			t.Errorf("error %v, want ErrLimit", err)
+		if _, err := Read(strings.NewReader(stream), nil); !errors.Is(err, errLimit) {
+			t.Errorf("error %v, want errLimit", err)
 		}
 	}
 	if _, err := Read(strings.NewReader("data: "+strings.Repeat("[", 10_001)+"\n"), nil); err == nil || !strings.Contains(err.Error(), "depth") {

@@ -1,12 +1,14 @@
-// Package openai writes streaming chat requests in OpenAI's style, and reads
-// their replies, for the arms whose engines speak that API.
+// Package chat speaks OpenAI's streaming chat API, for the arms whose engines have it.
 //
-// It keeps no clock and opens no connection; both belong to [runner.Exchange].
-package openai
+// [Ask] is all that most arms need. One with a route or events of its own puts
+// it together from [Body], [Read] and [Scan]. The package keeps no clock and
+// opens no connection; both belong to [runner.Exchange].
+package chat
 
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,27 +29,30 @@ const (
 	maxToolCalls = 128 // in one event
 )
 
-// ErrLimit is the error for a stream beyond the limits.
-var ErrLimit = errors.New("the stream is beyond the limit of 1 MiB a line or 1,048,576 lines")
+var errLimit = errors.New("the stream is beyond the limit of 1 MiB a line or 1,048,576 lines")
 
-// StreamError is an error that the server sent after its reply had begun.
-type StreamError struct {
-	// Type is the server's name for the kind of error, if it gave one.
-	Type string
-	// Message is its text.
-	Message string
-}
-
-func (e *StreamError) Error() string {
-	return "the server broke off its reply: " + plain.Clip(e.Message, 400)
+// Ask sends the [Body] of a request to [Path], and emits the reply as it
+// arrives. With an error, the result holds what was read before it.
+func Ask(ctx context.Context, x *runner.Exchange, request runner.Request, extra any) (Result, error) {
+	body, err := Body(request, extra)
+	if err != nil {
+		return Result{}, err
+	}
+	stream, err := x.Stream(ctx, Path, body)
+	if err != nil {
+		return Result{}, err
+	}
+	result, err := Read(stream, x.Emit)
+	result.Reasoned = result.Reasoned || request.Think // an empty reasoning has its tags too
+	return result, err
 }
 
 // Read reads a chat reply. It passes each chunk with text or tokens to emit
 // before it reads on.
 //
 // A stream that simply ends, even in mid-line, is no error: its result has no
-// FinishReason. An error event gives a *[StreamError]. The result holds what
-// was read before any error.
+// FinishReason. An error event is one, and so is a stream beyond 1 MiB a line
+// or 1,048,576 lines. The result holds what was read before any error.
 func Read(r io.Reader, emit func(runner.Chunk)) (Result, error) {
 	var result Result
 	done, err := Scan(r, func(data []byte) error {
@@ -89,7 +94,7 @@ func Scan(r io.Reader, handle func(data []byte) error) (done bool, err error) {
 			return false, nil
 		}
 	}
-	return false, ErrLimit
+	return false, errLimit
 }
 
 // lineReader returns lines without copying those that fit its buffer.
@@ -108,7 +113,7 @@ func (l *lineReader) next() ([]byte, error) {
 			return part, err
 		}
 		if len(l.long)+len(part) > maxLineBytes {
-			return nil, ErrLimit
+			return nil, errLimit
 		}
 		if l.long = append(l.long, part...); !more {
 			return l.long, err

@@ -1,4 +1,4 @@
-package command
+package armcmd
 
 import (
 	"errors"
@@ -9,43 +9,74 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 )
 
-// A rowFlag is a flag with the way in which it overrides a spec.
-type rowFlag struct {
-	cli.Flag
+// Group is the heading of the help under which a flag stands.
+type Group string
+
+// The groups of flags.
+const (
+	RowFlags     Group = "1. The row"
+	EngineFlags  Group = "2. The engine"
+	WorkFlags    Group = "3. The work"
+	ProofFlags   Group = "4. The proof"
+	MachineFlags Group = "5. The machine"
+)
+
+// A Flag overrides a value of the spec file, if it is given. In its usage, a
+// word in backquotes names its value.
+type Flag struct {
+	flag  cli.Flag
 	apply func(*cli.Command) error
 }
 
-// flagTable lists the flags of a row, bound to the fields of s.
-func flagTable(s *runner.Spec) []rowFlag {
-	var table []rowFlag
-	var category string
-	text := func(name, usage string, set func(string)) *cli.StringFlag {
-		f := &cli.StringFlag{Name: name, Usage: usage, Category: category, Local: true}
-		table = append(table, rowFlag{f, func(c *cli.Command) error { set(c.String(name)); return nil }})
-		return f
-	}
+// Func makes a flag whose value is passed to set.
+func (g Group) Func(name, usage string, set func(string) error) Flag {
+	return Flag{&cli.StringFlag{Name: name, Usage: usage, Category: string(g), Local: true}, func(c *cli.Command) error { return set(c.String(name)) }}
+}
+
+// Text makes a flag that sets a string.
+func (g Group) Text(name, usage string, to *string) Flag {
+	return g.Func(name, usage, func(v string) error { *to = v; return nil })
+}
+
+// Path is Text for a value that a shell completes as a file.
+func (g Group) Path(name, usage string, to *string) Flag {
+	f := g.Text(name, usage, to)
+	f.flag.(*cli.StringFlag).TakesFile = true
+	return f
+}
+
+// Bool makes a flag that takes no value.
+func (g Group) Bool(name, usage string, to *bool) Flag {
+	return Flag{&cli.BoolFlag{Name: name, Usage: usage, Category: string(g), HideDefault: true, Local: true}, func(c *cli.Command) error { *to = c.Bool(name); return nil }}
+}
+
+// sharedFlags lists the flags of every arm, bound to the fields of s.
+func sharedFlags(s *runner.Spec) []Flag {
+	var table []Flag
+	var category Group
 	str := func(name, usage string, to *string) *cli.StringFlag {
-		return text(name, usage, func(v string) { *to = v })
+		table = append(table, category.Text(name, usage, to))
+		return table[len(table)-1].flag.(*cli.StringFlag)
 	}
-	boolean := func(name, usage string, to *bool) {
-		table = append(table, rowFlag{&cli.BoolFlag{Name: name, Usage: usage, Category: category, HideDefault: true, Local: true},
-			func(c *cli.Command) error { *to = c.Bool(name); return nil }})
+	value := func(name, usage string, set func(string) error) {
+		table = append(table, category.Func(name, usage, set))
 	}
+	boolean := func(name, usage string, to *bool) { table = append(table, category.Bool(name, usage, to)) }
 	count := func(name, usage string, to *int) {
-		table = append(table, rowFlag{&cli.StringFlag{Name: name, Usage: usage, Category: category, Local: true},
-			func(c *cli.Command) (err error) { *to, err = positive(name, c.String(name)); return err }})
+		value(name, usage, func(v string) (err error) { *to, err = positive(name, v); return err })
 	}
 	repeated := func(name, usage string, apply func(*cli.Command) error) {
-		table = append(table, rowFlag{&cli.StringSliceFlag{Name: name, Usage: usage, Category: category, Local: true}, apply})
+		table = append(table, Flag{&cli.StringSliceFlag{Name: name, Usage: usage, Category: string(category), Local: true}, apply})
 	}
 	counts := func(name, usage string, to *[]int) {
 		repeated(name, usage, func(c *cli.Command) error {
 			*to = nil
-			for _, item := range List(c, name) {
+			for _, item := range command.List(c, name) {
 				n, err := positive(name, item)
 				if err != nil {
 					return err
@@ -59,15 +90,15 @@ func flagTable(s *runner.Spec) []rowFlag {
 		})
 	}
 
-	category = "1. The row"
-	text("spec", "read a TOML or JSON spec from `FILE`; flags override it", func(string) {}).TakesFile = true
+	category = RowFlags
+	str("spec", "read a TOML or JSON spec from `FILE`; flags override it", new(string)).TakesFile = true
 	str("out", "write the bundle to `DIR` (default: rows/ID); an existing row is never overwritten", &s.Out).TakesFile = true
 	str("label", "your `NAME` for this configuration", &s.Label)
 	boolean("demo", "run the built-in example", &s.Demo)
 	boolean("dry-run", "run the preflight and print the plan only", new(bool))
 	boolean("json", "print the row as JSON", new(bool))
 
-	category = "2. The engine"
+	category = EngineFlags
 	str("model", "the `MODEL`: a GGUF file, or an Ollama tag", &s.Model).TakesFile = true
 	str("engine", "the engine's program at `PATH` (default: found on PATH)", &s.Engine).TakesFile = true
 	repeated("engine-arg", "add `ARG` to the engine's command line", func(c *cli.Command) error {
@@ -82,31 +113,28 @@ func flagTable(s *runner.Spec) []rowFlag {
 	count("pid", "the local process `PID` behind --url (default: found by its port)", &s.PID)
 	str("api-key", "send `KEY` to the server; it never reaches the bundle", &s.APIKey).Sources = cli.EnvVars("BENCHROW_API_KEY")
 
-	category = "3. The work"
+	category = WorkFlags
 	counts("depths", "the ladder's prompt lengths `N,N` in tokens (default: 512,4096)", &s.Depths)
 	count("repeats", "`N` runs at each depth (default: 6)", &s.Repeats)
-	table = append(table, rowFlag{
-		&cli.StringFlag{Name: "spares", Usage: "replace up to `N` runs that a disturbance cost; 0 for none (default: a quarter of the runs, at least 3)", Category: category, Local: true},
-		func(c *cli.Command) error {
-			n, err := atLeast(0, "spares", c.String("spares"))
-			s.Spares = &n
-			return err
-		},
+	value("spares", "replace up to `N` runs that a disturbance cost; 0 for none (default: a quarter of the runs, at least 3)", func(v string) error {
+		n, err := atLeast(0, "spares", v)
+		s.Spares = &n
+		return err
 	})
 	count("max-tokens", "`N` output tokens in each run (default: 256)", &s.MaxTokens)
-	text("salt", "mix `TEXT` into every prompt (default: the reference's; a fresh one with --url)", func(v string) { s.Salt = &v })
+	value("salt", "mix `TEXT` into every prompt (default: the reference's; a fresh one with --url)", func(v string) error { s.Salt = &v; return nil })
 	str("prompts", "replay the prompts in `FILE` instead of the ladder", &s.Prompts).TakesFile = true
 	boolean("no-ladder", "leave out the ladder", &s.NoLadder)
 	boolean("probes", "add the decode, prefill and TTFT probes", &s.Probes)
 	counts("concurrency", "also send `N,N` streams at once", &s.Concurrency)
-	repeated("tasks", "score the tasks in `FILE,FILE`", func(c *cli.Command) error { s.Tasks = List(c, "tasks"); return nil })
+	repeated("tasks", "score the tasks in `FILE,FILE`", func(c *cli.Command) error { s.Tasks = command.List(c, "tasks"); return nil })
 	count("limit", "ask only the first `N` items of each task", &s.Limit)
 	boolean("think", "let the model reason before it answers", &s.Think)
 	count("think-budget", "at most `N` tokens of reasoning for a task's item (default: 1024)", &s.ThinkBudget)
 
-	category = "4. The proof"
+	category = ProofFlags
 	repeated("require", "`LIST` of what must hold, beside netns: ip_filter, pristine, whole, energy", func(c *cli.Command) error {
-		s.Require = typed[row.Requirement](List(c, "require"))
+		s.Require = typed[row.Requirement](command.List(c, "require"))
 		return nil
 	})
 	str("reference", "refuse unless the prompt digests equal those of `ROW`", &s.Reference).TakesFile = true
@@ -116,9 +144,9 @@ func flagTable(s *runner.Spec) []rowFlag {
 	boolean("digest-cache", "take the digests of unchanged model files from a cache", &s.DigestCache)
 	boolean("no-sandbox", "run the engine unfenced, and say so", &s.NoSandbox)
 
-	category = "5. The machine"
+	category = MachineFlags
 	repeated("cards", "the `CARDS` that may hold the model, by index or UUID (default: one quiet card)", func(c *cli.Command) error {
-		s.Cards = typed[runner.Card](List(c, "cards"))
+		s.Cards = typed[runner.Card](command.List(c, "cards"))
 		return nil
 	})
 	boolean("wait", "wait for cards that another row holds", &s.Wait)
@@ -127,26 +155,18 @@ func flagTable(s *runner.Spec) []rowFlag {
 	return table
 }
 
-func rowFlags() []cli.Flag {
-	var flags []cli.Flag
-	for _, f := range flagTable(&runner.Spec{}) {
-		flags = append(flags, f.Flag)
-	}
-	return flags
-}
-
 // neverEmpty lists the flags that an unset shell variable must not turn off:
 // the row would pass without a check that was asked for, or measure something else.
 var neverEmpty = []string{"spec", "out", "engine", "prompts", "tasks", "require", "reference", "sums", "source", "commit", "cards"}
 
 // applyFlags lays the flags that were given over a spec.
-func applyFlags(cmd *cli.Command, s *runner.Spec) error {
+func applyFlags(cmd *cli.Command, flags []Flag) error {
 	var problems []error
-	for _, f := range flagTable(s) {
-		name := f.Names()[0]
+	for _, f := range flags {
+		name := f.flag.Names()[0]
 		switch {
 		case !cmd.IsSet(name):
-		case slices.Contains(neverEmpty, name) && cmd.String(name) == "" && len(List(cmd, name)) == 0:
+		case slices.Contains(neverEmpty, name) && cmd.String(name) == "" && len(command.List(cmd, name)) == 0:
 			problems = append(problems, fmt.Errorf("--%s is empty; give it a value, or leave it out", name))
 		default:
 			problems = append(problems, f.apply(cmd))

@@ -1,4 +1,4 @@
-package command
+package armcmd
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/row/workload"
@@ -14,12 +15,12 @@ import (
 
 func showPreview(cmd *cli.Command, p *runner.Preview) (err error) {
 	if cmd.Bool("json") {
-		err = PrintJSON(Stdout(cmd), p)
+		err = command.PrintJSON(command.Stdout(cmd), p)
 	} else {
-		printPreview(Stdout(cmd), p)
+		printPreview(command.Stdout(cmd), p)
 	}
 	if err != nil || p.Refused {
-		return Fail(err)
+		return command.Fail(err)
 	}
 	return nil
 }
@@ -79,7 +80,7 @@ func printPreview(w io.Writer, p *runner.Preview) {
 			add("", "and %d more; --json lists every answer", len(task.Items)-shown)
 		}
 	}
-	PrintTable(w, table)
+	command.PrintTable(w, table)
 	if len(r.Findings) > 0 {
 		fmt.Fprintln(w)
 		PrintFindings(w, r.Findings)

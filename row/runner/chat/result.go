@@ -1,4 +1,4 @@
-package openai
+package chat
 
 import (
 	"cmp"
@@ -12,7 +12,7 @@ type Result struct {
 	FinishReason string
 	// Done is true if [DONE] came, which alone is no sign of success.
 	Done bool
-	// Reasoned is true if a chunk held reasoning.
+	// Reasoned is true if a chunk held reasoning, or Ask asked for it.
 	Reasoned bool
 	// ToolCalls counts the calls, whose names and arguments were emitted as text.
 	ToolCalls int

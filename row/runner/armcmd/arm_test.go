@@ -1,0 +1,70 @@
+package armcmd_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/benchrow/benchrow/internal/rowtest"
+	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/row/runner/armcmd"
+)
+
+// expect runs an arm that stops where its engine would be made.
+func expect(t *testing.T, words string, args ...string) {
+	t.Helper()
+	var out strings.Builder
+	arm := armcmd.Arm{Name: "some-row", Engine: func(context.Context) (runner.Engine, error) { return nil, errors.New("the flags were accepted") }}
+	if code := arm.Run(t.Context(), append([]string{arm.Name}, args...), nil, &out, &out); code != armcmd.BadInput || !strings.Contains(out.String(), words) {
+		t.Errorf("%q exits %d, and should exit 2 and say %q:\n%s", args, code, words, out.String())
+	}
+}
+
+func TestAnEmptyFlagTurnsNoCheckOff(t *testing.T) {
+	for _, name := range []string{"--spec", "--out", "--require", "--reference", "--sums", "--commit", "--tasks", "--cards"} {
+		expect(t, name+" is empty", name, "")
+	}
+	expect(t, "the flags were accepted", "--salt", "", "--label", "", "--require", "whole", "--sums", "a")
+}
+
+func TestNoRowIsWrittenIntoABundle(t *testing.T) {
+	bundle := rowtest.Bundle(t, rowtest.Journal(t, rowtest.Options{Repeats: 1, OutputTokens: 16}))
+	expect(t, "within a bundle", "--out", filepath.Join(bundle, "a", "b"))
+	expect(t, "the flags were accepted", "--out", bundle+"/") // the runner replaces a refused row
+	link := filepath.Join(t.TempDir(), "latest")
+	if os.Symlink(bundle, link) == nil {
+		expect(t, "within a bundle", "--out", filepath.Join(link, "a"))
+	}
+	t.Chdir(bundle)
+	expect(t, "within a bundle")
+	expect(t, "the flags were accepted", "--out", "../other")
+}
+
+func TestFlagsOverrideTheFileOnlyWhereGiven(t *testing.T) {
+	var spec struct {
+		runner.Spec
+		Own struct {
+			Store string `json:"store"`
+			Note  string `json:"note"`
+			Fast  bool   `json:"fast"`
+		} `json:"own"`
+	}
+	path := filepath.Join(t.TempDir(), "spec.toml")
+	if err := os.WriteFile(path, []byte("repeats = 3\nlabel = 'file'\n[own]\nstore = 'file'\nnote = 'file'\nfast = true\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	g := armcmd.EngineFlags
+	armcmd.Arm{
+		Name: "some-row", File: &spec, Spec: &spec.Spec,
+		Flags:  []armcmd.Flag{g.Path("store", "", &spec.Own.Store), g.Text("note", "", &spec.Own.Note), g.Bool("fast", "", &spec.Own.Fast)},
+		Engine: func(context.Context) (runner.Engine, error) { return nil, errors.ErrUnsupported },
+	}.Run(t.Context(), []string{"some-row", "--spec", path, "--label", "flag", "--store", "flag", "--fast=false"}, nil, io.Discard, io.Discard)
+	if got := fmt.Sprintf("%d %s %v", spec.Repeats, spec.Label, spec.Own); got != "3 flag {flag file false}" {
+		t.Errorf("the spec has %s", got)
+	}
+}
