@@ -72,7 +72,7 @@ func Mapped(pids []int) ([]string, error) {
 	for _, pid := range pids {
 		maps, err := inspect(pid, func(procfs.Proc) ([]byte, error) {
 			// procfs's own parser squeezes the spaces in a path.
-			return os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
+			return os.ReadFile(procPath(pid, "maps"))
 		})
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH) {
 			continue
@@ -111,7 +111,7 @@ func mappedCode(maps string) []string {
 // Executable returns the path of a process's program; see [Reachable]. It needs Linux.
 func Executable(pid int) (string, error) {
 	return inspect(pid, func(procfs.Proc) (string, error) {
-		path, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
+		path, err := os.Readlink(procPath(pid, "exe"))
 		if err != nil {
 			return "", err
 		}

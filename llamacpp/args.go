@@ -13,6 +13,7 @@ import (
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/modelfile"
 )
 
 // arguments are the server's flags, as a user gave them.
@@ -246,11 +247,11 @@ func namedFiles(name string, form form) (path string, files []identity.File, err
 		return "", nil, err
 	}
 	if form == oneModel {
-		m, err := openModel(path)
+		m, err := modelfile.Open(path)
 		if err != nil {
 			return "", nil, err
 		}
-		return path, m.files(row.RoleInput), nil
+		return path, m.Pins(row.RoleInput), nil
 	}
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return "", nil, fmt.Errorf("there is no file %s; give the path of a regular file", path)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/modelfile"
 	"github.com/benchrow/benchrow/row/runner"
-	"github.com/benchrow/benchrow/tokenize"
 )
 
 // served is what /v1/models says of the loaded model.
@@ -40,20 +40,20 @@ func (e *engine) planAttached(ctx context.Context, setup *runner.Setup) (*runner
 	// The server's own file gives the vocabulary; failing that, the user's.
 	vocabulary := e.model
 	if spec.Model != "" {
-		given, err := openModel(spec.Model)
+		given, err := modelfile.Open(spec.Model)
 		if err != nil {
 			return nil, err
 		}
-		if meta.Vocabulary > 0 && given.vocabulary != meta.Vocabulary || e.model != nil && given.weightsBytes != e.model.weightsBytes {
+		if meta.Vocabulary > 0 && given.VocabularyTokens != meta.Vocabulary || e.model != nil && given.WeightsBytes != e.model.WeightsBytes {
 			return nil, fmt.Errorf("%s is not the model that the server has loaded, which is %s; name that file, or leave out --model", spec.Model, p.ModelPath)
 		}
 		if vocabulary == nil {
 			vocabulary = given
-			plan.Files = append(plan.Files, given.files(row.RoleTokenizer)[0])
+			plan.Files = append(plan.Files, given.Pins(row.RoleTokenizer)[0])
 		}
 	}
 	if vocabulary != nil {
-		plan.Tokenizer, plan.TokenizerError = tokenize.Open(vocabulary.shards[0])
+		plan.Tokenizer, plan.TokenizerError = vocabulary.Tokenizer()
 	}
 
 	if spec.ContextTokens > 0 && spec.ContextTokens != p.Defaults.Context {
@@ -99,26 +99,26 @@ func (e *engine) pinLocal(plan *runner.Plan, p props) {
 	// Its files are found as it would find them, wherever it was started.
 	for i := 1; i < len(args.words); i++ {
 		if form := fileForm(longName(args.words[i-1])); form != noFile {
-			if _, named, err := namedFiles(local.resolve(args.words[i]), form); err == nil && local.unchanged(named) == nil {
+			if _, named, err := namedFiles(identity.Resolve(local.pid, args.words[i]), form); err == nil && identity.Unchanged(local.pid, named) == nil {
 				plan.Files = append(plan.Files, named...)
 			} else {
 				unpinned(fmt.Errorf("the server's %s %s could not be pinned", args.words[i-1], args.words[i]))
 			}
 		}
 	}
-	m, err := openModel(local.resolve(p.ModelPath))
+	m, err := modelfile.Open(identity.Resolve(local.pid, p.ModelPath))
 	if err == nil {
-		err = local.unchanged(m.files(row.RoleModel))
+		err = identity.Unchanged(local.pid, m.Pins(row.RoleModel))
 	}
 	if err != nil {
 		unpinned(fmt.Errorf("the server's model: %w", err))
 		return
 	}
 	e.model = m
-	plan.Files = append(plan.Files, m.files(row.RoleModel)...)
+	plan.Files = append(plan.Files, m.Pins(row.RoleModel)...)
 	caches := p.Slots
 	if !args.has("--parallel") || args.has("--kv-unified") {
 		caches = 1 // the slots that it chooses by itself share one
 	}
-	plan.Model, plan.ExpectedGPUBytes, plan.KV = m.describe(), m.gpuBytes, m.kv(p.Defaults.Context, caches, args)
+	plan.Model, plan.ExpectedGPUBytes, plan.KV = m.Model, m.GPUBytes, args.kv(m, p.Defaults.Context, caches)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/benchrow/benchrow/nvml"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/modelfile"
 	"github.com/benchrow/benchrow/row/runner"
 )
 
@@ -27,7 +28,7 @@ func TestRequireWholeOnASimulatedCard(t *testing.T) {
 	if err := tinymodel.WriteFile(path, tinymodel.Options{}); err != nil {
 		t.Fatal(err)
 	}
-	m, err := openModel(path)
+	m, err := modelfile.Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -41,12 +42,12 @@ func TestRequireWholeOnASimulatedCard(t *testing.T) {
 	}
 	defer driver.Close()
 
-	for want, onGPU := range map[residency.Verdict]int64{residency.Whole: m.gpuBytes, residency.Partial: m.gpuBytes * 3 / 4} {
+	for want, onGPU := range map[residency.Verdict]int64{residency.Whole: m.GPUBytes, residency.Partial: m.GPUBytes * 3 / 4} {
 		script := filepath.Join(dir, string(want)+".sh")
 		text := fmt.Sprintf(`#!/bin/sh
 %q "$@" --device none 2>&1 | sed -u -e 's/CPU KV/CUDA0 KV/' -e 's/ *CPU_Mapped model.*/ offloaded 3\/3 layers to GPU\n`+
 			`load_tensors: CUDA0 model buffer size = %.2f MiB\nload_tensors: CPU_Mapped model buffer size = %.2f MiB/'
-`, server, float64(onGPU)/mib, float64(m.weightsBytes-onGPU)/mib)
+`, server, float64(onGPU)/mib, float64(m.WeightsBytes-onGPU)/mib)
 		if err := os.WriteFile(script, []byte(text), 0o700); err != nil {
 			t.Fatal(err)
 		}

@@ -45,11 +45,7 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 	if request.TopLogprobs > 0 || request.Body != nil { // ids may have come, and then every token must be accounted for
 		report.HiddenTokens += unfinishedTokens
 	}
-	// "length" is also the word for a full context.
-	if prompt, output := report.PromptTokens, report.OutputTokens; report.Finish == row.FinishLength && prompt != nil && output != nil &&
-		*output < request.MaxTokens && *prompt+*output+1 >= e.want.context {
-		report.Finish = row.FinishContext
-	}
+	report.Finish = request.Finish(report, e.want.context-1)
 	return report, err
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/modelfile"
 	"github.com/benchrow/benchrow/row/runner"
 )
 
@@ -49,9 +50,9 @@ type engine struct {
 	options Options
 
 	// Set by Plan.
-	model *model   // nil if its file is not at hand
-	want  settings // what was asked of the server
-	local *process // the identified process behind a URL
+	model *modelfile.Model // nil if its file is not at hand
+	want  settings         // what was asked of the server
+	local *process         // the identified process behind a URL
 
 	log *Log // the load does not change, so it is read once
 

@@ -2,10 +2,10 @@ package llamacpp
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/benchrow/benchrow/internal/llamalog"
 )
 
 // loadVerbosity is the least at which the server logs its buffers.
@@ -70,62 +70,41 @@ func (b Buffer) onGPU() bool {
 		!slices.ContainsFunc([]string{"CPU", "AMX", "BLAS", "RPC"}, func(name string) bool { return strings.HasPrefix(b.Type, name) })
 }
 
-var (
-	linePrefix  = regexp.MustCompile(`^(?:\x1b\[[\d;]*m|\d+\.\d\d\.\d{3}\.\d{3} ?|[DIWE] | )*`)
-	startLine   = regexp.MustCompile(`^srv +\w+: loading (draft )?model '`)
-	threadsLine = regexp.MustCompile(`^system_info: n_threads = (\d{1,6})\b`)
-	layersLine  = regexp.MustCompile(`^\w+: offloaded (\d{1,6})/(\d{1,6}) layers to GPU`)
-	bufferLine  = regexp.MustCompile(`^\w+: +(\S+) +(model|KV|RS|compute) buffer size = +(\d{1,9}\.\d+) MiB`)
-	cacheLine   = regexp.MustCompile(`^llama_kv_cache\w*: size = .* K \((\w+)\):.* V \((\w+)\):`)
-	flashLine   = regexp.MustCompile(`^\w+: (?:flash_attn += |Flash Attention was auto, set to )(enabled|disabled)`)
-)
-
 // ReadLog reads what llama-server wrote at verbosity 4 or more. Of several
 // starts it takes the last, and it passes over the trial loads by which the
 // server fits a model to memory. It reads the last 64 MiB, and no line of more than 4 KiB.
 func ReadLog(text []byte) Log {
 	var log Log
 	var load *Load // nil outside a start
-	// Only these lines matter, and to look for the words costs little in a long log.
-	words := [][]byte{[]byte("load"), []byte("size ="), []byte("n_threads"), []byte("lash")}
 	for raw := range bytes.Lines(text[max(len(text)-maxLogBytes, 0):]) {
-		if len(raw) < 16 || len(raw) > maxLineBytes || !slices.ContainsFunc(words, func(word []byte) bool { return bytes.Contains(raw, word) }) {
+		if len(raw) > maxLineBytes {
 			continue
 		}
-		line := strings.TrimSpace(string(raw[len(linePrefix.Find(raw)):]))
-		start := startLine.FindStringSubmatch(line)
-		switch threads := threadsLine.FindStringSubmatch(line); {
-		case threads != nil:
-			log.Threads = atoi(threads[1])
-		case start != nil && start[1] == "":
+		switch line := llamalog.Parse(raw); {
+		case line.Threads > 0:
+			log.Threads = line.Threads
+		case line.Start:
 			log = Log{Threads: log.Threads}
 			load = &log.Model
 		case load == nil:
-		case start != nil:
+		case line.DraftStart:
 			log.Draft = new(Load)
 			load = log.Draft
-		case strings.HasSuffix(line, ": model loaded"):
-			load = nil // from here on the log may quote prompts
-		default:
-			load.read(line)
+		case line.Loaded:
+			load = nil
+		case line.Header:
+			*load = Load{} // what came before was a trial
+		case line.Layers != nil:
+			load.OffloadedLayers, load.Layers = line.OffloadedLayers, line.Layers
+		case line.KeyType != "" && load.KeyType == "":
+			load.KeyType, load.ValueType = line.KeyType, line.ValueType
+		case line.FlashAttention != nil:
+			load.FlashAttention = line.FlashAttention
+		case line.Buffer != "":
+			load.add(line.Buffer, line.Memory, line.Bytes)
 		}
 	}
 	return log
-}
-
-func (l *Load) read(line string) {
-	if strings.HasPrefix(line, "llama_model_loader: loaded meta data") {
-		*l = Load{} // what came before was a trial
-	} else if m := layersLine.FindStringSubmatch(line); m != nil {
-		l.OffloadedLayers, l.Layers = new(atoi(m[1])), new(atoi(m[2]))
-	} else if m := cacheLine.FindStringSubmatch(line); m != nil && l.KeyType == "" {
-		l.KeyType, l.ValueType = m[1], m[2]
-	} else if m := flashLine.FindStringSubmatch(line); m != nil {
-		l.FlashAttention = new(m[1] == "enabled")
-	} else if m := bufferLine.FindStringSubmatch(line); m != nil {
-		mib, _ := strconv.ParseFloat(m[3], 64) // the pattern admits only numbers
-		l.add(m[2], m[1], int64(mib*(1<<20)))
-	}
 }
 
 // add sums a model's shards and caches. The compute buffer is logged anew each time that it is reserved.
@@ -147,10 +126,4 @@ func (l *Load) add(word, memory string, size int64) {
 	default:
 		l.Buffers[at].Bytes = min(l.Buffers[at].Bytes+size, 1<<50)
 	}
-}
-
-// atoi is for what a pattern has shown to be a short number.
-func atoi(digits string) int {
-	n, _ := strconv.Atoi(digits)
-	return n
 }

@@ -8,8 +8,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/benchrow/benchrow/internal/gguf"
 	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/modelfile"
 )
 
 const mib = 1 << 20
@@ -55,11 +56,11 @@ func TestReadLog(t *testing.T) {
 
 func TestPlace(t *testing.T) {
 	// The embeddings are a sixth of this model, more than the driver's rule alone would forgive.
-	dense := &model{weightsBytes: 4800 * mib, hostBytes: 800 * mib, gpuBytes: 4000 * mib}
+	dense := &modelfile.Model{Model: row.Model{WeightsBytes: 4800 * mib}, HostBytes: 800 * mib, GPUBytes: 4000 * mib}
 	experts := *dense
-	experts.experts = true
+	experts.Experts = true
 	for name, tt := range map[string]struct {
-		model    *model
+		model    *modelfile.Model
 		edits    []string
 		want     residency.Verdict
 		perRound int64
@@ -85,25 +86,11 @@ func TestPlace(t *testing.T) {
 	}
 }
 
-func TestWeigh(t *testing.T) {
-	tensors := []gguf.Tensor{
-		{Name: "token_embd.weight", Bytes: 1}, {Name: "per_layer_token_embd.weight", Bytes: 10}, {Name: "output_norm.weight", Bytes: 100},
-		{Name: "blk.0.attn_q.weight", Bytes: 1000}, {Name: "blk.1.nextn.eh_proj.weight", Bytes: 10000}, {Name: "v.blk.0.attn_q.weight", Bytes: 100000},
-	}
-	tied, untied := model{shape: gguf.Shape{Blocks: 2}}, model{shape: gguf.Shape{Blocks: 2}}
-	tied.weigh(tensors, 1)
-	untied.weigh(append(tensors, gguf.Tensor{Name: "output.weight", Bytes: 2}), 0)
-	got := []int64{tied.weightsBytes, tied.hostBytes, tied.gpuBytes, untied.gpuBytes}
-	if diff := cmp.Diff([]int64{111111, 11, 1101, 11102}, got); diff != "" {
-		t.Error(diff)
-	}
-}
-
 func FuzzReadLog(f *testing.F) {
 	f.Add(cudaLog(f))
 	f.Fuzz(func(t *testing.T, text string) {
 		load := ReadLog([]byte(text)).Model
-		claim := load.place(&model{weightsBytes: mib, gpuBytes: mib}).Residency
+		claim := load.place(&modelfile.Model{Model: row.Model{WeightsBytes: mib}, GPUBytes: mib}).Residency
 		if len(load.Buffers) > maxBuffers || *claim.GPUBytes < 0 || claim.Verdict == residency.Whole && *claim.GPUBytes == 0 {
 			t.Errorf("%d buffers give %+v", len(load.Buffers), claim)
 		}

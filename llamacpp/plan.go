@@ -12,11 +12,10 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/modelfile"
-	"github.com/benchrow/benchrow/internal/program"
+	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/modelfile"
 	"github.com/benchrow/benchrow/row/runner"
-	"github.com/benchrow/benchrow/tokenize"
 )
 
 // allLayers is more than any model has, and unlike "all" every build takes it.
@@ -36,27 +35,20 @@ func (e *engine) Plan(ctx context.Context, setup *runner.Setup) (*runner.Plan, e
 	if err != nil {
 		return nil, err
 	}
-	switch {
-	case spec.Demo && spec.Model != "":
-		return nil, errors.New("the demo has its own model; drop --demo or --model")
-	case spec.Demo:
-		path, finding, err := modelfile.Demo(setup.Inputs)
-		if err != nil {
-			return nil, err
-		}
-		// More threads than free cores slow the tiny model a hundredfold.
-		spec.Model, spec.Threads, plan.Findings = path, cmp.Or(spec.Threads, 1), []row.Finding{finding}
-	case spec.Model == "":
+	if plan.Findings, err = setup.UseDemo(); err != nil {
+		return nil, err
+	}
+	if spec.Model == "" {
 		return nil, errors.New("no model is named; give --model with a GGUF file, or try --demo")
 	}
-	if e.model, err = openModel(spec.Model); err != nil {
+	if e.model, err = modelfile.Open(spec.Model); err != nil {
 		return nil, err
 	}
-	if plan.Executable, err = program.Engine(cmp.Or(spec.Engine, "llama-server"), "install llama.cpp, or name its llama-server with --engine"); err != nil {
+	if plan.Executable, err = setup.Program("llama-server", "install llama.cpp, or name its llama-server with --engine"); err != nil {
 		return nil, err
 	}
-	plan.Model, plan.ExpectedGPUBytes = e.model.describe(), e.model.gpuBytes
-	plan.Tokenizer, plan.TokenizerError = tokenize.Open(e.model.shards[0])
+	plan.Model, plan.ExpectedGPUBytes = e.model.Model, e.model.GPUBytes
+	plan.Tokenizer, plan.TokenizerError = e.model.Tokenizer()
 
 	total, err := e.fit(setup, plan, args)
 	if err != nil {
@@ -67,7 +59,7 @@ func (e *engine) Plan(ctx context.Context, setup *runner.Setup) (*runner.Plan, e
 	plan.APIKey, _, _ = strings.Cut(args.value("--api-key"), ",")
 
 	libraries, folders := findLibraries(plan.Executable, spec.Env)
-	plan.Files = slices.Concat([]identity.File{{Role: row.RoleEngine, Path: plan.Executable}}, libraries, e.model.files(row.RoleModel), named)
+	plan.Files = slices.Concat([]identity.File{{Role: row.RoleEngine, Path: plan.Executable}}, libraries, e.model.Pins(row.RoleModel), named)
 	plan.Inputs = folders
 	return plan, nil
 }
@@ -83,7 +75,7 @@ func (e *engine) fit(setup *runner.Setup, plan *runner.Plan, args arguments) (to
 	if slots < 1 {
 		return 0, errors.New("the engine may not choose its own number of slots; use --slots")
 	}
-	trained := e.model.shape.ContextLength
+	trained := e.model.TrainedContextTokens
 	if args.has("--rope-scaling") || args.has("--override-kv") {
 		trained = 0 // they can stretch it; the context is read back in any case
 	}
@@ -96,7 +88,7 @@ func (e *engine) fit(setup *runner.Setup, plan *runner.Plan, args arguments) (to
 	perSlot := func() int { return min(pad(pad(total)/shares), cmp.Or(trained, pad(total))) }
 
 	if total == 0 {
-		total = e.model.shape.ContextLength
+		total = e.model.TrainedContextTokens
 	}
 	if total > 0 {
 		setup.Spec.ContextTokens = perSlot()
@@ -111,12 +103,12 @@ func (e *engine) fit(setup *runner.Setup, plan *runner.Plan, args arguments) (to
 	if total <= 0 {
 		total = pad(need) * slots
 	}
-	plan.ContextTokens, plan.KV = perSlot(), e.model.kv(pad(total)/shares, shares, args)
+	plan.ContextTokens, plan.KV = perSlot(), args.kv(e.model, pad(total)/shares, shares)
 	if _, err := plan.KV.Bytes(); err != nil && (plan.KV.KeyType != "" || plan.KV.ValueType != "") {
 		return 0, fmt.Errorf("the engine's cache type: %w", err)
 	}
 	e.want = settings{
-		model: e.model.shards[0], context: plan.ContextTokens, slots: slots, threads: threads,
+		model: e.model.Files[0], context: plan.ContextTokens, slots: slots, threads: threads,
 		keyType: string(plan.KV.KeyType), valueType: string(plan.KV.ValueType),
 	}
 	return total, nil
@@ -161,6 +153,10 @@ func (e *engine) command(setup *runner.Setup, server string, args arguments, tot
 		set("--verbosity", strconv.Itoa(loadVerbosity))
 	}
 	return append(command, args.words...)
+}
+
+func (a arguments) kv(m *modelfile.Model, context, slots int) residency.KV {
+	return m.KV(context, slots, residency.CacheType(a.value("--cache-type-k")), residency.CacheType(a.value("--cache-type-v")))
 }
 
 // wantsGPU reports whether flags ask in so many words for layers on a GPU.

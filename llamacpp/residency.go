@@ -6,6 +6,7 @@ import (
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/modelfile"
 )
 
 // onChipBytes is more than a card's own caches hold, and so may spare its memory in a round.
@@ -40,7 +41,7 @@ func (l Load) sum(use Use) (gpu, other int64, devices int) {
 }
 
 // place judges a load. m is nil if the model's file is not at hand.
-func (l Load) place(m *model) row.Claim {
+func (l Load) place(m *modelfile.Model) row.Claim {
 	gpu, host, devices := l.sum(Weights)
 	gpuCache, hostCache, _ := l.sum(Cache)
 	claim := func(verdict residency.Verdict, format string, args ...any) row.Claim {
@@ -63,14 +64,14 @@ func (l Load) place(m *model) row.Claim {
 	// Every layer counts as offloaded even if its experts are not, so the bytes
 	// decide. Either sum will do, and each can fail an honest load: the GPU's if
 	// the server skips tensors, and the host's if a mapping spans others.
-	slack := m.weightsBytes/1000 + 32<<10
-	if gpu < m.gpuBytes-slack && host > m.hostBytes+slack {
-		return claim(residency.Partial, "every layer was given to a GPU, but only %s of their %s is there", plain.Bytes(gpu), plain.Bytes(m.gpuBytes))
+	slack := m.WeightsBytes/1000 + 32<<10
+	if gpu < m.GPUBytes-slack && host > m.HostBytes+slack {
+		return claim(residency.Partial, "every layer was given to a GPU, but only %s of their %s is there", plain.Bytes(gpu), plain.Bytes(m.GPUBytes))
 	}
 	whole := claim(residency.Whole, "all %d layers are on a GPU, with %s of weights and %s of cache", *l.Layers, plain.Bytes(gpu), plain.Bytes(gpuCache))
 	whole.ExpectedGPUBytes = gpu + gpuCache
-	if devices == 1 && !m.experts { // a dense model reads every weight for each token
-		whole.BytesPerRound = max(min(gpu, m.gpuBytes)-onChipBytes, 0)
+	if devices == 1 && !m.Experts { // a dense model reads every weight for each token
+		whole.BytesPerRound = max(min(gpu, m.GPUBytes)-onChipBytes, 0)
 	}
 	return whole
 }

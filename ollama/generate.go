@@ -74,7 +74,7 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 	last, thought, err := readStream(stream, x.Emit)
 	var report row.Report
 	if err == nil {
-		report = last.report(request.MaxTokens, e.load.Context)
+		report = last.report(request, e.load.Context)
 		report.HiddenTokens = e.hiddenTokens(report.Finish, thought)
 	}
 	if x.Launched() {
@@ -150,7 +150,7 @@ func readStream(r io.Reader, emit func(runner.Chunk)) (last line, thought bool, 
 	return last, thought, errNoDone
 }
 
-func (l line) report(limit, context int) row.Report {
+func (l line) report(request runner.Request, context int) row.Report {
 	seconds := func(d *time.Duration) *float64 {
 		if d == nil {
 			return nil
@@ -170,10 +170,8 @@ func (l line) report(limit, context int) row.Report {
 		r.Finish = row.FinishStop
 	case "length":
 		r.Finish = row.FinishLength
-		if l.PromptTokens != nil && l.OutputTokens != nil && *l.OutputTokens < limit && *l.PromptTokens+*l.OutputTokens >= context-1 {
-			r.Finish = row.FinishContext
-		}
 	}
+	r.Finish = request.Finish(r, context-1)
 	return r
 }
 

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/llamalog"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -23,11 +24,7 @@ type serverLog struct {
 var (
 	configEntry = regexp.MustCompile(`[\[ ]([A-Z][A-Z0-9_]+):([^ \]]*)`)
 	loadField   = regexp.MustCompile(`\b(Parallel|BatchSize|FlashAttention|KvCacheType|NumThreads):(\w*)`)
-	offloaded   = regexp.MustCompile(`offloaded (\d{1,6})/(\d{1,6}) layers to GPU`)
-	flashLine   = regexp.MustCompile(`(?:flash_attn\s+= |Flash Attention was auto, set to )(enabled|disabled)`)
-	cacheLine   = regexp.MustCompile(`llama_kv_cache\w*: size = .* K \((\w+)\)`)
 	cacheSlot   = regexp.MustCompile(`"loading cache slot".* prompt=(\d{1,9}) used=(\d{1,9})`)
-	promptEval  = regexp.MustCompile(`prompt eval time = +([\d.]{1,20}) ms / +(\d{1,9}) tokens`)
 )
 
 // number reads digits that a pattern has matched, or gives 0.
@@ -44,8 +41,7 @@ func readLog(text []byte) serverLog {
 		if len(raw) > maxLogLine {
 			continue
 		}
-		line := string(raw)
-		switch {
+		switch line, said := string(raw), llamalog.Parse(raw); {
 		case strings.Contains(line, `msg="server config"`):
 			log.config = map[string]string{}
 			for _, m := range configEntry.FindAllStringSubmatch(line, -1) {
@@ -55,16 +51,12 @@ func readLog(text []byte) serverLog {
 			r, cacheSeen = Runner{}, false
 		case strings.Contains(line, "msg=load request=") && strings.Contains(line, "Operation:commit"):
 			r.readLoadRequest(line)
-		case strings.Contains(line, "offloaded "):
-			if m := offloaded.FindStringSubmatch(line); m != nil {
-				r.OffloadedLayers, r.Layers = new(number(m[1])), number(m[2])
-			}
-		case strings.Contains(line, "llama_"):
-			if m := flashLine.FindStringSubmatch(line); m != nil {
-				r.FlashAttention = new(m[1] == "enabled")
-			} else if m := cacheLine.FindStringSubmatch(line); m != nil && !cacheSeen {
-				r.KVCacheType, cacheSeen = m[1], true
-			}
+		case said.Layers != nil:
+			r.OffloadedLayers, r.Layers = said.OffloadedLayers, *said.Layers
+		case said.FlashAttention != nil:
+			r.FlashAttention = said.FlashAttention
+		case said.KeyType != "" && !cacheSeen:
+			r.KVCacheType, cacheSeen = said.KeyType, true
 		}
 	}
 	if r != (Runner{}) {
@@ -109,10 +101,8 @@ func cacheUse(text []byte, promptTokens int, promptSeconds *float64) (cached *in
 			found(number(m[2]))
 		}
 		// Where the runner is llama-server, its timing line has the tokens that were computed.
-		if m := promptEval.FindSubmatch(line); m != nil && promptSeconds != nil {
-			if ms, err := strconv.ParseFloat(string(m[1]), 64); err == nil && math.Abs(ms-*promptSeconds*1000) < 0.011 {
-				found(max(promptTokens-number(m[2]), 0))
-			}
+		if said := llamalog.Parse(line); said.PromptMS != nil && promptSeconds != nil && math.Abs(*said.PromptMS-*promptSeconds*1000) < 0.011 {
+			found(max(promptTokens-said.PromptTokens, 0))
 		}
 	}
 	return cached, truncated

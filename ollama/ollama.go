@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/row/modelfile"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/tokenize"
 )
@@ -82,9 +83,7 @@ type engine struct {
 	manifest  identity.Digest // that the tag must have, if it is known
 	env       map[string]string
 	load      loadOptions
-	weights   int64
-	layers    int64 // the part of the weights that belongs on a GPU; 0 if their file was not read
-	sees      bool  // the model takes images
+	model     *modelfile.Model // without GPUBytes if its files were not read
 	tokenizer *tokenize.Tokenizer
 
 	// Settled by Ready.

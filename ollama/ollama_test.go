@@ -9,10 +9,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/benchrow/benchrow/internal/gguf"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/residency/residencytest"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/modelfile"
 	"github.com/benchrow/benchrow/row/runner"
 )
 
@@ -32,7 +32,7 @@ func TestReadStream(t *testing.T) {
 		t.Error(diff)
 	}
 	report := row.Report{Finish: row.FinishStop, PromptTokens: new(26), OutputTokens: new(6), LoadSeconds: new(0.003), PromptSeconds: new(0.001), DecodeSeconds: new(0.05)}
-	if diff := cmp.Diff(report, last.report(256, 4096)); diff != "" {
+	if diff := cmp.Diff(report, last.report(runner.Request{MaxTokens: 256}, 4096)); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -58,7 +58,7 @@ func TestReportEdges(t *testing.T) {
 		if err := json.Unmarshal([]byte(text), &l); err != nil {
 			t.Fatal(err)
 		}
-		return l.report(300, 512)
+		return l.report(runner.Request{MaxTokens: 300}, 512)
 	}
 	if r := parse(`{"done_reason":"length","prompt_eval_count":9,"eval_count":1,"eval_duration":1000}`); r.DecodeSeconds != nil {
 		t.Error("one token in a made-up microsecond has a decode time")
@@ -139,22 +139,14 @@ func TestClaimedResidency(t *testing.T) {
 func TestExpectedGPUBytes(t *testing.T) {
 	const gib = 1 << 30
 	for name, c := range map[string]struct {
-		tensors    []gguf.Tensor
-		size, held int64 // by Ollama's account, and by the driver's
-		want       residency.Verdict
+		weights, onGPU int64 // by the model's file
+		size, held     int64 // by Ollama's account, and by the driver's
+		want           residency.Verdict
 	}{
-		"mostly embeddings, which Ollama counts as on the GPU": {[]gguf.Tensor{
-			{Name: "per_layer_token_embd.weight", Bytes: 4 * gib}, {Name: "token_embd.weight", Bytes: gib / 2},
-			{Name: "blk.0.ffn_up.weight", Bytes: gib}, {Name: "v.blk.0.ffn_up.weight", Bytes: gib},
-		}, 7 * gib, 3 * gib, residency.Whole},
-		"every layer offloaded, but some experts left on the CPU": {[]gguf.Tensor{
-			{Name: "token_embd.weight", Bytes: gib / 4}, {Name: "blk.0.ffn_up_exps.weight", Bytes: 17 * gib}, {Name: "output.weight", Bytes: gib / 4},
-		}, 11 * gib, 12 * gib, residency.Partial},
+		"mostly embeddings, which Ollama counts as on the GPU":    {13 * gib / 2, 3 * gib / 2, 7 * gib, 3 * gib, residency.Whole},
+		"every layer offloaded, but some experts left on the CPU": {35 * gib / 2, 69 * gib / 4, 11 * gib, 12 * gib, residency.Partial},
 	} {
-		e := &engine{layers: layerBytes(c.tensors)}
-		for _, tensor := range c.tensors {
-			e.weights += tensor.Bytes
-		}
+		e := &engine{model: &modelfile.Model{Model: row.Model{WeightsBytes: c.weights}, GPUBytes: c.onGPU}}
 		card := residencytest.Card(0, 24*gib)
 		card.Processes = []residency.Process{{PID: 7, Kind: residency.Compute, Bytes: &c.held}}
 		card.MemoryUsedBytes = new(*card.MemoryUsedBytes + c.held)

@@ -1,7 +1,6 @@
 package ollama
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,33 +14,24 @@ import (
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/gguf"
 	"github.com/benchrow/benchrow/internal/hubmodel"
-	"github.com/benchrow/benchrow/internal/modelfile"
-	"github.com/benchrow/benchrow/internal/program"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/modelfile"
 	"github.com/benchrow/benchrow/row/runner"
-	"github.com/benchrow/benchrow/tokenize"
 )
 
 // importedTag is the name of a GGUF file in the scratch store.
 const importedTag = "benchrow-import:latest"
 
 func (e *engine) Plan(ctx context.Context, setup *runner.Setup) (*runner.Plan, error) {
-	e.spec = setup.Spec
-	plan := &runner.Plan{Kind: Kind}
-	switch {
-	case e.spec.Demo && e.spec.Model != "":
-		return nil, errors.New("the demo has its own model; drop --demo or --model")
-	case e.spec.Demo:
-		path, finding, err := modelfile.Demo(setup.Inputs)
-		if err != nil {
-			return nil, err
-		}
-		// More threads than free cores slow the tiny model a hundredfold.
-		e.spec.Model, e.spec.Threads, plan.Findings = path, cmp.Or(e.spec.Threads, 1), []row.Finding{finding}
-	case e.spec.Model == "":
+	findings, err := setup.UseDemo()
+	if err != nil {
+		return nil, err
+	}
+	if e.spec = setup.Spec; e.spec.Model == "" {
 		return nil, errors.New("no model is named; give --model with a tag or a GGUF file, or try --demo")
 	}
+	plan := &runner.Plan{Kind: Kind, Findings: findings}
 	for _, arg := range e.spec.EngineArgs {
 		if err := e.load.set(arg); err != nil {
 			return nil, err
@@ -53,22 +43,23 @@ func (e *engine) Plan(ctx context.Context, setup *runner.Setup) (*runner.Plan, e
 	if setup.Server != nil {
 		describe = e.planAttach
 	}
-	shape, err := describe(ctx, setup, plan)
-	if err != nil {
+	if err := describe(ctx, setup, plan); err != nil {
 		return nil, err
 	}
-	if plan.ContextTokens, err = setup.FitContext(plan.Tokenizer, shape.ContextLength); err != nil {
+	plan.Model = e.model.Model
+	plan.Tokenizer, plan.TokenizerError = e.model.Tokenizer()
+	if plan.ContextTokens, err = setup.FitContext(plan.Tokenizer, e.model.TrainedContextTokens); err != nil {
 		return nil, err
 	}
-	if plan.ContextTokens, err = e.roomToSee(plan.ContextTokens, shape.ContextLength); err != nil {
+	if plan.ContextTokens, err = e.roomToSee(plan.ContextTokens); err != nil {
 		return nil, err
 	}
 	e.load.Context, e.load.Threads = plan.ContextTokens, e.spec.Threads
-	e.tokenizer, plan.ExpectedGPUBytes = plan.Tokenizer, e.expectedGPUBytes(e.weights)
+	e.tokenizer, plan.ExpectedGPUBytes = plan.Tokenizer, e.expectedGPUBytes(e.model.WeightsBytes)
 
 	cache := residency.CacheType(strings.ToLower(e.env["OLLAMA_KV_CACHE_TYPE"]))
 	slots, _ := strconv.Atoi(e.env["OLLAMA_NUM_PARALLEL"]) // 0 stands for one
-	plan.KV = residency.KV{Layers: modelfile.Layers(shape), Tokens: plan.ContextTokens, Slots: slots, KeyType: cache, ValueType: cache}
+	plan.KV = e.model.KV(plan.ContextTokens, slots, cache, cache)
 	return plan, nil
 }
 
@@ -81,28 +72,26 @@ func isFile(model string) bool {
 	return (!isName && strings.ContainsAny(model, `/\`)) || (strings.EqualFold(filepath.Ext(model), ".gguf") && !strings.Contains(lastPart, ":"))
 }
 
-func (e *engine) planLaunch(_ context.Context, setup *runner.Setup, plan *runner.Plan) (shape gguf.Shape, err error) {
+func (e *engine) planLaunch(_ context.Context, setup *runner.Setup, plan *runner.Plan) error {
 	if _, set := e.spec.Env["OLLAMA_HOST"]; set {
-		return shape, errors.New("OLLAMA_HOST is benchrow's to choose; to measure a server that already runs, use --url")
+		return errors.New("OLLAMA_HOST is benchrow's to choose; to measure a server that already runs, use --url")
 	}
 	if _, set := e.spec.Env["OLLAMA_MODELS"]; set {
-		return shape, errors.New("OLLAMA_MODELS is benchrow's to choose, since the server gets a scratch store; name yours with --store instead of --env")
+		return errors.New("OLLAMA_MODELS is benchrow's to choose, since the server gets a scratch store; name yours with --store instead of --env")
 	}
 	weights, err := e.locateModel(setup, plan)
 	if err != nil {
-		return shape, err
+		return err
 	}
-	file, err := e.weigh(weights)
-	if err != nil {
-		return shape, err
+	if e.model, err = modelfile.OpenShards(weights); err != nil {
+		return err
 	}
-	shape, e.sees = file.Shape(), canSee(file, plan.Files)
-	plan.Model = modelfile.Describe(plan.Model.Name, shape, e.weights)
-	plan.Tokenizer, plan.TokenizerError = tokenize.Open(weights[0])
+	e.model.Name = plan.Model.Name
+	e.model.Vision = e.model.Vision || slices.ContainsFunc(plan.Files, func(f identity.File) bool { return f.Role == "projector" })
 
-	exe, err := program.Engine(cmp.Or(e.spec.Engine, "ollama"), "install Ollama, or name it with --engine")
+	exe, err := setup.Program("ollama", "install Ollama, or name it with --engine")
 	if err != nil {
-		return shape, err
+		return err
 	}
 	e.env = e.environment(setup)
 	plan.Command, plan.Env = []string{exe, "serve"}, e.env
@@ -112,7 +101,7 @@ func (e *engine) planLaunch(_ context.Context, setup *runner.Setup, plan *runner
 	if lib := filepath.Join(filepath.Dir(exe), "..", "lib"); isDir(lib) {
 		plan.Inputs = append(plan.Inputs, lib)
 	}
-	return shape, nil
+	return nil
 }
 
 func isDir(path string) bool {
@@ -215,40 +204,39 @@ func (e *engine) environment(setup *runner.Setup) map[string]string {
 	return env
 }
 
-func (e *engine) planAttach(ctx context.Context, setup *runner.Setup, plan *runner.Plan) (shape gguf.Shape, err error) {
+func (e *engine) planAttach(ctx context.Context, setup *runner.Setup, plan *runner.Plan) error {
 	e.tag = e.spec.Model
 	entry, known, err := list(ctx, setup.Server, "/api/tags", e.tag)
 	if _, answered := errors.AsType[*runner.StatusError](err); answered {
-		return shape, fmt.Errorf("%s does not seem to be Ollama: %w", e.spec.URL, err)
+		return fmt.Errorf("%s does not seem to be Ollama: %w", e.spec.URL, err)
 	}
 	switch {
 	case err != nil:
-		return shape, err
+		return err
 	case entry == nil && isFile(e.tag):
-		return shape, hubmodel.Explain(e.tag, errors.New("a GGUF file is never imported into a server that already runs; name one of its tags, or drop --url"))
+		return hubmodel.Explain(e.tag, errors.New("a GGUF file is never imported into a server that already runs; name one of its tags, or drop --url"))
 	case entry == nil:
-		return shape, unknownModel(e.tag, "the server at "+e.spec.URL, known)
+		return unknownModel(e.tag, "the server at "+e.spec.URL, known)
 	case entry.RemoteHost != "":
-		return shape, remoteModel(e.tag)
+		return remoteModel(e.tag)
 	}
-	e.tag, e.manifest, e.weights = entry.Name, entry.Digest, entry.Size
+	e.tag, e.manifest = entry.Name, entry.Digest
 	model, err := show(ctx, setup.Server, e.tag, true)
 	if err == nil {
 		err = e.checkAbilities(model)
 	}
 	if err != nil {
-		return shape, err
+		return err
 	}
-	shape, e.sees = model.ModelInfo.Shape(), slices.Contains(model.Capabilities, "vision")
-	plan.Model = modelfile.Describe(e.tag, shape, e.weights)
-	plan.Tokenizer, plan.TokenizerError = tokenize.FromMetadata(model.ModelInfo)
+	e.model = modelfile.FromMetadata(model.ModelInfo)
+	e.model.Name, e.model.WeightsBytes, e.model.Vision = e.tag, entry.Size, slices.Contains(model.Capabilities, "vision")
 
 	args, _ := identity.CommandLine(setup.PID) // none, if no process was found
 	plan.Identified = e.spec.PID != 0 || (slices.Contains(args, "serve") && strings.HasPrefix(filepath.Base(args[0]), "ollama"))
 	if plan.Identified {
 		plan.Files = e.localFiles(setup.PID, model)
 	}
-	return shape, nil
+	return nil
 }
 
 // localFiles lists what can be read of a running server's program and model.
@@ -264,7 +252,9 @@ func (e *engine) localFiles(pid int, model *shown) []identity.File {
 		}
 		m, err := findModel([]store{store(filepath.Dir(filepath.Dir(blob)))}, e.tag)
 		if err == nil && identity.Sum(m.manifest) == e.manifest {
-			_, _ = e.weigh(m.weights) // without it, the server's own sizes serve
+			if read, err := modelfile.OpenShards(m.weights); err == nil { // without it, the server's own sizes serve
+				e.model.WeightsBytes, e.model.GPUBytes = read.WeightsBytes, read.GPUBytes
+			}
 			return append(files, m.files...)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -96,7 +95,7 @@ func (e *engine) identify(plan *runner.Plan, pid int) *config {
 	if flags.get("--engine") == "mock" {
 		e.detail.Mock, plan.Simulated = true, true
 	}
-	dir, err := os.Readlink(fmt.Sprintf("/proc/%d/cwd", pid))
+	dir, err := identity.WorkDir(pid)
 	if err != nil || flags.get("--config") == "" {
 		return nil
 	}

@@ -25,7 +25,7 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 	_ = server.Get(ctx, "/settings", &settings) // a server that does not answer shows none
 	m := readMetrics(ctx, server)
 	if e.python != nil {
-		e.detail.PythonVersion, e.python = e.python.version(ctx), nil
+		e.detail.PythonVersion, e.python = quote(e.python.Version(ctx)), nil
 	}
 	e.awaitSummaries(ctx, server)
 	time.Sleep(logPause) // the hit rate follows the summary

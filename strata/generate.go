@@ -40,11 +40,7 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 	result, err := chat.Ask(ctx, x, request, extra)
 	report := result.Report()
 	report.DecodeIncludesFirst = true
-	// A server that shortens replies to fit the context also calls that "length".
-	if prompt, output := orZero(report.PromptTokens), orZero(report.OutputTokens); report.Finish == row.FinishLength &&
-		e.context > 0 && output < request.MaxTokens && prompt+output+spareTokens >= e.context {
-		report.Finish = row.FinishContext
-	}
+	report.Finish = request.Finish(report, e.context-spareTokens)
 	if report.Finish != "" {
 		e.fromMetrics(&report, readMetrics(ctx, x.Server), total)
 		e.fromLog(ctx, &report, x.Server)

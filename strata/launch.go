@@ -13,6 +13,7 @@ import (
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/hubmodel"
+	"github.com/benchrow/benchrow/internal/python"
 	"github.com/benchrow/benchrow/internal/stratasim"
 	"github.com/benchrow/benchrow/internal/tinymodel"
 	"github.com/benchrow/benchrow/row"
@@ -113,11 +114,11 @@ func (e *engine) planServer(plan *runner.Plan, c *config, spec *runner.Spec) err
 	if !isDir(c.cwd) {
 		return fmt.Errorf(`the config's "cwd", %s, is not a folder; if the tree has moved, run Strata's setup again`, c.cwd)
 	}
-	e.python, e.detail.Python = &python{path: path, unfenced: spec.NoSandbox}, path
+	e.python, e.detail.Python = &python.Interpreter{Path: path, Unfenced: spec.NoSandbox}, path
 	plan.Command, plan.Source, plan.Executable = []string{path, t.server}, t.root, c.exe
 	plan.Env = map[string]string{"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"}
 	plan.Files = append(t.files(), identity.File{Role: row.RoleLibrary, Path: path})
-	plan.Inputs = append(e.python.prefixes(), t.root)
+	plan.Inputs = append(e.python.Prefixes(), t.root)
 	return nil
 }
 

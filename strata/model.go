@@ -4,15 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/gguf"
 	"github.com/benchrow/benchrow/internal/hubmodel"
-	"github.com/benchrow/benchrow/internal/modelfile"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/modelfile"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/tokenize"
 )
@@ -67,33 +65,33 @@ func (c *config) describeModel(plan *runner.Plan) {
 		}
 	}
 
-	var shape gguf.Shape
-	if f, err := gguf.Open(native); err == nil { // whether the engine can read it is for the engine to say
-		shape = f.Shape()
-	}
 	name := cmp.Or(c.modelName, plan.Model.Name)
 	if path := cmp.Or(native, c.file("--pack")); path != "" {
 		name = filepath.Base(path)
 	}
-	plan.Model = modelfile.Describe(name, shape, weightsBytes(shards, table))
+	plan.Model = describeShards(native, shards, table)
+	plan.Model.Name = name
 	// These models mix types, so the name says more than the header's one type.
 	quantization, _ := setupModel(c.args)
 	plan.Model.Quantization = cmp.Or(quantization, plan.Model.Quantization)
 	plan.ExpectedGPUBytes = plan.Model.WeightsBytes
 }
 
-// weightsBytes sums the shards but for the embedding table, which stays on the
-// disk. It is 0 where the table lies among the weights of several shards.
-func weightsBytes(shards []string, table string) (sum int64) {
-	if len(shards) > 1 && !slices.Contains(shards, table) {
-		return 0
-	}
-	for _, shard := range shards {
-		if info, err := os.Stat(shard); err == nil && (shard != table || len(shards) == 1) {
-			sum += info.Size()
+// describeShards leaves the embedding table, which stays on the disk, out of the weights.
+// Their size is 0 where it lies among the weights of several shards, or a shard cannot be read.
+func describeShards(first string, shards []string, table string) row.Model {
+	if len(shards) == 1 || slices.Contains(shards, table) {
+		weights := slices.DeleteFunc(slices.Clone(shards), func(shard string) bool { return shard == table && shard != first })
+		if m, err := modelfile.OpenShards(weights); err == nil {
+			return m.Model
 		}
 	}
-	return sum
+	m, err := modelfile.OpenShards([]string{first})
+	if err != nil {
+		return row.Model{} // whether the engine can read it is for the engine to say
+	}
+	m.WeightsBytes = 0
+	return m.Model
 }
 
 // useModel puts another GGUF into the engine line.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/benchrow/benchrow/internal/python"
 	"github.com/benchrow/benchrow/row/runner"
 )
 
@@ -33,7 +34,7 @@ type engine struct {
 	// Settled by Plan.
 	detail  Detail
 	asked   asked
-	python  *python // nil for the stand-in and for a server that already runs
+	python  *python.Interpreter // nil for the stand-in and for a server that already runs
 	standIn bool
 	context int
 	told    []string // the findings made so far

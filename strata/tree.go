@@ -1,20 +1,15 @@
 package strata
 
 import (
-	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/program"
 	"github.com/benchrow/benchrow/row"
-	"github.com/benchrow/benchrow/sandbox"
 )
 
 func isFile(path string) bool {
@@ -82,12 +77,6 @@ func (t tree) files() []identity.File {
 	return files
 }
 
-// python is the interpreter of the server. Its path keeps its links, by which a virtual environment finds itself.
-type python struct {
-	path     string
-	unfenced bool
-}
-
 func (t tree) findPython(given string) (string, error) {
 	if given != "" {
 		path, err := program.Find(given)
@@ -114,50 +103,4 @@ func (t tree) findPython(given string) (string, error) {
 func isLink(path string) bool {
 	_, err := os.Readlink(path)
 	return err == nil
-}
-
-// prefixes are the folders that hold the interpreter's libraries.
-func (p python) prefixes() []string {
-	paths := []string{p.path}
-	if real, err := filepath.EvalSymlinks(p.path); err == nil {
-		paths = append(paths, real)
-	}
-	for i, path := range paths {
-		if paths[i] = filepath.Dir(path); filepath.Base(paths[i]) == "bin" {
-			paths[i] = filepath.Dir(paths[i])
-		}
-	}
-	return slices.Compact(paths)
-}
-
-// version asks the interpreter, behind the same fence as the server. It is empty if that fails.
-func (p python) version(ctx context.Context) string {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	var out firstBytes
-	box, err := sandbox.Start(ctx, sandbox.Config{
-		Argv: []string{p.path, "--version"}, Env: []string{"PATH=/usr/local/bin:/usr/bin:/bin", "PYTHONDONTWRITEBYTECODE=1"},
-		Inputs: p.prefixes(), Stdout: &out, Unfenced: p.unfenced,
-	})
-	if err != nil {
-		return ""
-	}
-	select {
-	case <-box.Done():
-	case <-ctx.Done():
-	}
-	box.Close()
-	line, _, _ := bytes.Cut(out, []byte("\n"))
-	if version, ok := strings.CutPrefix(string(line), "Python "); ok {
-		return quote(version)
-	}
-	return ""
-}
-
-// firstBytes keeps the start of what is written to it.
-type firstBytes []byte
-
-func (f *firstBytes) Write(p []byte) (int, error) {
-	*f = append(*f, p[:min(len(p), 256-len(*f))]...)
-	return len(p), nil
 }

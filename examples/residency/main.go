@@ -13,6 +13,7 @@ import (
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/nvml"
 	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/row/modelfile"
 )
 
 func main() {
@@ -23,7 +24,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	model, err := os.Stat(os.Args[2])
+	model, err := modelfile.Open(os.Args[2])
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -36,6 +37,6 @@ func main() {
 		driver = library
 	}
 	// A server often holds the model in a child process.
-	j := residency.JudgePIDs(context.Background(), driver, model.Size(), append(identity.Descendants(pid), pid)...)
+	j := residency.JudgePIDs(context.Background(), driver, model.GPUBytes, append(identity.Descendants(pid), pid)...)
 	fmt.Printf("%s: %s\n", j.Verdict, j.Reason)
 }

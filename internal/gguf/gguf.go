@@ -44,7 +44,7 @@ type File struct {
 type Tensor struct {
 	// Name is such as "token_embd.weight".
 	Name string
-	// Bytes is its size; for a type that is newer than this package, a lower bound.
+	// Bytes is its size. One of a type that is newer than this package reaches to the next, or if it is the last has a lower bound.
 	Bytes int64
 }
 

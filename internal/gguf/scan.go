@@ -141,6 +141,7 @@ func (s *scanner) value(key string) value {
 // tensors reads n tensor records and returns them, with how many bytes of data they need.
 func (s *scanner) tensors(n int) (list []Tensor, extent uint64) {
 	const tooLarge = 1 << 56
+	unknownAt := uint64(tooLarge) // the offset of the tensor before, if its type is unknown
 	for i := 0; i < n && s.err == nil; i++ {
 		name := string(s.take(s.count("bytes in a tensor's name", maxKeyBytes)))
 		dimensions := s.uint32()
@@ -159,7 +160,13 @@ func (s *scanner) tensors(n int) (list []Tensor, extent uint64) {
 		if elements == tooLarge || offset >= tooLarge {
 			s.fail(malformed("tensor %d has an impossible size or offset", i))
 		}
-		size := tensorBytes(tensorType, elements)
+		if offset > unknownAt && s.err == nil { // tensors lie one after the other
+			list[i-1].Bytes = max(list[i-1].Bytes, int64(offset-unknownAt))
+		}
+		size, known := tensorBytes(tensorType, elements)
+		if unknownAt = offset; known {
+			unknownAt = tooLarge
+		}
 		list, extent = append(list, Tensor{Name: name, Bytes: int64(size)}), max(extent, offset+size)
 	}
 	return list, extent
@@ -167,7 +174,7 @@ func (s *scanner) tensors(n int) (list []Tensor, extent uint64) {
 
 // tensorBytes returns the size of a tensor. For a type not listed here it
 // returns a lower bound, one bit an element, so a new type is never refused.
-func tensorBytes(tensorType uint32, elements uint64) uint64 {
+func tensorBytes(tensorType uint32, elements uint64) (size uint64, known bool) {
 	type block struct{ elements, bytes uint64 }
 	blocks := [...]block{
 		0:  {1, 4},     // F32
@@ -204,7 +211,7 @@ func tensorBytes(tensorType uint32, elements uint64) uint64 {
 		39: {32, 17},   // MXFP4
 	}
 	if tensorType >= uint32(len(blocks)) || blocks[tensorType].elements == 0 {
-		return elements / 8
+		return elements / 8, false
 	}
-	return elements / blocks[tensorType].elements * blocks[tensorType].bytes
+	return elements / blocks[tensorType].elements * blocks[tensorType].bytes, true
 }

@@ -39,7 +39,7 @@ func TestExamples(t *testing.T) {
 		"fenced":    {[]string{"cat", "/proc/net/dev"}, `lo:.*\nnetns: held\n.*\nexit code 0`},
 		"tokens":    {[]string{model, " the the the"}, `^3 tokens`},
 		"verify":    {[]string{rowtest.Bundle(t, rowtest.Journal(t, rowtest.Options{}))}, `is valid .*\n  depth 64: 100.0 tok/s`},
-		"arm":       {[]string{model, testenv.Tool(t, "llama-server"), "-m", "{model}", "--port", "{port}", "-c", "{ctx}", "-t", "1"}, `is valid .*\nladder 1024 \d+.* tok/s`},
+		"arm":       {[]string{"--model", model, "--depths", "1024", "--engine", testenv.Tool(t, "llama-server"), "--engine-arg", "-m {model} --port {port} -c {ctx} -t 1"}, `(?s): valid\n.*\nladder 1024 .* 6 of 6`},
 	}
 	programs, _ := os.ReadDir(bin)
 	for _, program := range programs {
