@@ -136,6 +136,18 @@ type Window struct {
 	Sources []SourceWindow `json:"sources,omitempty"`
 }
 
+// String gives the window's energy, or why it has none.
+func (w Window) String() string {
+	if w.Status == Verified && w.Joules != nil && w.MeanWatts != nil {
+		return fmt.Sprintf("%.1f J in %.2f s, at %.1f W, by %s", *w.Joules, w.Seconds, *w.MeanWatts, w.Method)
+	}
+	text := string(w.Status)
+	for _, f := range w.Faults {
+		text += "; " + f.Message
+	}
+	return text
+}
+
 // Has reports whether one of the faults has the code.
 func (f Figures) Has(code Code) bool {
 	return slices.ContainsFunc(f.Faults, func(x Fault) bool { return x.Code == code })

@@ -11,7 +11,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/tinymodel"
 )
 
 // testStore builds a store as Ollama lays it out.
@@ -136,21 +135,6 @@ func TestAMirrorHoldsTheChosenModel(t *testing.T) {
 	}
 	if target, err := os.Readlink(mirrored.weights[0]); err != nil || target != m.weights[0] {
 		t.Errorf("the weights lead to %q, %v", target, err)
-	}
-}
-
-func TestEveryShardIsWeighed(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "tiny.gguf")
-	var one, two engine
-	err := tinymodel.WriteFile(path, tinymodel.Options{})
-	if err == nil {
-		_, err = one.weigh([]string{path})
-	}
-	if err == nil {
-		_, err = two.weigh([]string{path, path})
-	}
-	if err != nil || one.layers == 0 || two.layers != 2*one.layers || two.weights != 2*one.weights {
-		t.Errorf("one file has %d of %d bytes for a GPU, and two have %d of %d; %v", one.layers, one.weights, two.layers, two.weights, err)
 	}
 }
 

@@ -16,6 +16,7 @@ const (
 	CodeEncodingGuessed Code = "encoding-guessed"
 	CodeRandomWeights   Code = "random-weights"
 	CodeSimulated       Code = "simulated"
+	CodeOwnTimings      Code = "own-timings"
 )
 
 // Findings about the machine and the life of the row.
@@ -118,6 +119,7 @@ var cures = map[Code]string{
 	CodeEncodingGuessed: "Save the file as UTF-8: in another code page those characters stand for other letters.",
 	CodeRandomWeights:   "Run a row on a real model with --model.",
 	CodeSimulated:       "Run a row on a real engine and real cards.",
+	CodeOwnTimings:      "Let benchrow send the requests, through an arm.",
 
 	CodeFenceOpen:         "Run `benchrow doctor` to see what this machine needs for the fence.",
 	CodeAdmissionRefused:  "Use a smaller model, context or KV type, or free the memory or disk that is short.",

@@ -1,6 +1,11 @@
 package row
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/benchrow/benchrow/internal/plain"
+)
 
 // Severity says how much a finding matters.
 type Severity string
@@ -24,6 +29,11 @@ type Finding struct {
 	Message string `json:"message"`
 	// Cure says what to do.
 	Cure string `json:"cure,omitempty"`
+}
+
+// String gives the finding in one line that is safe on a terminal, without its cure.
+func (f Finding) String() string {
+	return plain.Text(fmt.Sprintf("%s %s: %s", f.Severity, f.Code, f.Message))
 }
 
 // NewFinding makes a finding with its code's usual cure.

@@ -1,6 +1,10 @@
 package sandbox
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // Fence names one barrier between the payload and the network.
 type Fence string
@@ -61,6 +65,11 @@ type Proof struct {
 	Reason string `json:"reason,omitempty"`
 	// Cure says what would make it hold.
 	Cure string `json:"cure,omitempty"`
+}
+
+// String gives the fence and its state, with any reason.
+func (p Proof) String() string {
+	return strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", p.Fence, p.State, p.Reason), ": ")
 }
 
 const (

@@ -31,7 +31,7 @@ func main() {
 
 	<-box.Done()
 	for _, proof := range box.Prove(ctx) {
-		fmt.Printf("%s: %s\n", proof.Fence, proof.State)
+		fmt.Println(proof)
 	}
 	fmt.Println(box.Exit())
 }
