@@ -31,7 +31,7 @@ func PrintRow(w io.Writer, r *row.Row) {
 		command.Printf(w, "residency: %s; fences held: %s; prompts: %s", r.Residency.Verdict, joinOr(r.FencesHeld, "none"), promptSet(r))
 	}
 	if len(r.Groups) > 0 {
-		printGroups(w, r.Groups)
+		printGroups(w, r.Groups, slices.ContainsFunc(r.Findings, func(f row.Finding) bool { return f.Code == row.CodeOwnTimings }))
 	}
 	if len(r.Tasks) > 0 && r.State != row.Refused {
 		printTasks(w, r.Tasks)
@@ -87,7 +87,7 @@ func counted(s row.Summary, told int) string {
 	return fmt.Sprintf("%s n=%d", spread(s), s.N)
 }
 
-func printGroups(w io.Writer, groups []row.Group) {
+func printGroups(w io.Writer, groups []row.Group, ownClock bool) {
 	concurrent := slices.ContainsFunc(groups, func(g row.Group) bool { return g.Throughput != nil })
 	table := [][]string{{"workload", "prompt", "verified", "decode tok/s", "prefill tok/s", "TTFT s"}}
 	if concurrent {
@@ -119,6 +119,9 @@ func printGroups(w io.Writer, groups []row.Group) {
 	fmt.Fprintln(w)
 	command.PrintTable(w, table)
 	note := "Median (range) of the verified runs, on benchrow's clock."
+	if ownClock {
+		note = "Median (range) of the verified runs, on the clock of the program that wrote the row."
+	}
 	if marked {
 		note += " n counts the runs or batches behind a figure, where that is another number."
 	}
