@@ -40,6 +40,9 @@ type Model struct {
 // Open reads the model at path, which for a split one is the first shard. It
 // reads every shard's header, so that a missing or cut-off one is found before a launch.
 func Open(path string) (*Model, error) {
+	if path == "" {
+		return nil, errors.New("no model is named; give the path of a GGUF model")
+	}
 	abs, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err

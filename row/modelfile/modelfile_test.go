@@ -44,7 +44,7 @@ func TestShards(t *testing.T) {
 		return write(t, filepath.Join(dir, name), f.Bytes())
 	}
 	first, renamed := shard("m-00001-of-00002.gguf", "token_embd.weight"), shard("renamed.gguf", "token_embd.weight")
-	for path, want := range map[string]string{first: "missing 1 of its 2", renamed: "one of 2 shards", filepath.Join(dir, "gone.gguf"): "there is no file"} {
+	for path, want := range map[string]string{"": "no model is named", first: "missing 1 of its 2", renamed: "one of 2 shards", filepath.Join(dir, "gone.gguf"): "there is no file"} {
 		if _, err := Open(path); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v, want %q", path, err, want)
 		}
