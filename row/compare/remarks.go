@@ -29,7 +29,7 @@ func remarks(rows []*row.Row) []string {
 			}
 		}
 		for _, f := range r.Findings {
-			if f.Severity == row.Warning && (f.Code == row.CodeDrift || f.Code == row.CodeOutputShort) {
+			if f.Severity == row.Warning && (f.Code == row.CodeDrift || f.Code == row.CodeOutputShort || f.Code == row.CodeOwnTimings) {
 				say("%s, %s", r.ID, f.Message)
 			}
 		}
