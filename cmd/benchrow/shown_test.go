@@ -5,15 +5,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/internal/rowtest"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/runner/armcmd"
 )
 
 func wantPrinted(t *testing.T, j row.Journal, want string) {
 	t.Helper()
 	var out strings.Builder
-	command.PrintRow(&out, rowtest.Derive(t, j))
+	armcmd.PrintRow(&out, rowtest.Derive(t, j))
 	if !strings.Contains(out.String(), want) {
 		t.Errorf("no %q in\n%s", want, out.String())
 	}
