@@ -14,6 +14,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/arms"
 	"github.com/benchrow/benchrow/internal/command"
+	"github.com/benchrow/benchrow/row/runner/armcmd"
 	"github.com/benchrow/benchrow/row/sweep"
 )
 
@@ -82,7 +83,7 @@ func runSweep(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	command.PrintFindings(command.Stderr(cmd), s.Warnings())
+	armcmd.PrintFindings(command.Stderr(cmd), s.Warnings())
 	dir := cmd.String("out")
 	if dir != "" {
 		if err := command.OutsideBundles(dir); err != nil {
