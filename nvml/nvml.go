@@ -9,7 +9,6 @@
 package nvml
 
 import (
-	"context"
 	"errors"
 	"os"
 	"slices"
@@ -65,20 +64,15 @@ func (e *UnavailableError) Error() string { return e.Reason }
 // Unavailable returns the driver to use when [Open] fails with err. Its
 // snapshots have no cards, and say why.
 func Unavailable(err error) residency.Driver {
-	s := residency.Snapshot{Unavailable: "NVML was not opened", Failed: true}
+	s := residency.Fixed{Unavailable: "NVML was not opened", Failed: true}
 	if err != nil {
 		s.Unavailable = err.Error()
 	}
 	if e, ok := errors.AsType[*UnavailableError](err); ok {
 		s.Failed, s.Simulated = !e.NoGPU, e.simulated
 	}
-	return absent{s}
+	return s
 }
-
-type absent struct{ snapshot residency.Snapshot }
-
-func (a absent) Snapshot(context.Context) (residency.Snapshot, error) { return a.snapshot, nil }
-func (a absent) Usage(context.Context) (residency.Snapshot, error)    { return a.snapshot, nil }
 
 // hasDevice looks for a card without NVML: the driver's device on Linux and on
 // Tegra, and its library under WSL.

@@ -16,9 +16,12 @@ type Selection struct {
 	// Cards holds indices, UUIDs or unambiguous beginnings of UUIDs. If it is
 	// empty, Choose picks.
 	Cards []string `json:"cards,omitempty"`
-	// Visible is CUDA_VISIBLE_DEVICES as granted, for instance by Slurm, or nil
-	// if that is unset. Indices in Cards then count within it.
+	// Visible lists the cards that were granted, for instance by Slurm, or is nil. Indices in Cards then count within it.
 	Visible *string `json:"visible,omitempty"`
+	// Variable names the variable that holds the grant, for messages; default: CUDA_VISIBLE_DEVICES.
+	Variable string `json:"variable,omitempty"`
+	// Shared allows a busy card, for a caller that only reads it.
+	Shared bool `json:"shared,omitempty"`
 	// Own lists the pids that are not foreign: those of a server to be measured
 	// that already runs.
 	Own []int `json:"own,omitempty"`
@@ -75,7 +78,8 @@ func Choose(s Snapshot, sel Selection) ([]string, error) {
 		}
 		return nil, nil
 	}
-	pool, err := granted(s, sel.Visible)
+	sel.Variable = cmp.Or(sel.Variable, "CUDA_VISIBLE_DEVICES")
+	pool, err := granted(s, sel)
 	if err != nil {
 		return nil, err
 	}
@@ -99,17 +103,16 @@ func Choose(s Snapshot, sel Selection) ([]string, error) {
 	return uuids, nil
 }
 
-// granted applies CUDA's reading of CUDA_VISIBLE_DEVICES: the list ends at the
-// first entry that names no card.
-func granted(s Snapshot, visible *string) ([]Card, error) {
-	if visible == nil {
+// granted reads a grant as GPU runtimes do: the list ends at the first entry that names no card.
+func granted(s Snapshot, sel Selection) ([]Card, error) {
+	if sel.Visible == nil {
 		return s.Cards, nil
 	}
 	var pool []Card
-	for entry := range strings.SplitSeq(*visible, ",") {
+	for entry := range strings.SplitSeq(*sel.Visible, ",") {
 		entry = strings.TrimSpace(entry)
 		if strings.HasPrefix(entry, "MIG-") {
-			return nil, fmt.Errorf("%w: CUDA_VISIBLE_DEVICES grants the MIG slice %q, whose memory and energy cannot be told from its card's; ask for a whole card", ErrNoSuchCard, entry)
+			return nil, fmt.Errorf("%w: %s grants the slice %q, whose memory and energy cannot be told from its card's; ask for a whole card", ErrNoSuchCard, sel.Variable, entry)
 		}
 		c, ok := lookUp(s.Cards, entry, false)
 		if !ok || contains(pool, c) {
@@ -125,7 +128,7 @@ func named(pool []Card, sel Selection) ([]Card, error) {
 	for _, name := range sel.Cards {
 		c, ok := lookUp(pool, strings.TrimSpace(name), sel.Visible != nil)
 		if !ok {
-			return nil, fmt.Errorf("%w: %q; %s", ErrNoSuchCard, name, offer(pool, sel.Visible))
+			return nil, fmt.Errorf("%w: %q; %s", ErrNoSuchCard, name, offer(pool, sel))
 		}
 		if contains(chosen, c) {
 			return nil, fmt.Errorf("%s is chosen twice; name each card once", c.label())
@@ -166,17 +169,17 @@ func lookUp(cards []Card, name string, relative bool) (Card, bool) {
 	return fits[0], true
 }
 
-func offer(pool []Card, visible *string) string {
+func offer(pool []Card, sel Selection) string {
 	choices := make([]string, len(pool))
 	for i, c := range pool {
 		number := c.Index
-		if visible != nil {
+		if sel.Visible != nil {
 			number = i
 		}
 		choices[i] = fmt.Sprintf("%d (%s, %s)", number, c.Name, c.UUID)
 	}
-	if visible != nil {
-		return fmt.Sprintf("CUDA_VISIBLE_DEVICES=%q grants %s", *visible, cmp.Or(strings.Join(choices, ", "), "no card"))
+	if sel.Visible != nil {
+		return fmt.Sprintf("%s=%q grants %s", sel.Variable, *sel.Visible, cmp.Or(strings.Join(choices, ", "), "no card"))
 	}
 	return "the cards are " + strings.Join(choices, ", ")
 }
@@ -216,6 +219,9 @@ func obstacle(s Snapshot, c Card, sel Selection) error {
 	}
 	if slices.Contains(sel.Skip, c.UUID) {
 		return fmt.Errorf("%s is %w; wait for it or choose another card", c.label(), ErrLocked)
+	}
+	if sel.Shared {
+		return nil
 	}
 	var competitors []Process
 	for _, f := range Foreign(s, []string{c.UUID}, sel.Own) {

@@ -28,7 +28,7 @@ const (
 	// processes must hold. Engines keep a little, such as embeddings, on the host.
 	DefaultLeastShare = 0.9
 	// DefaultContextBytes is the most memory on one card that is put down to a
-	// bare CUDA context.
+	// bare GPU context.
 	DefaultContextBytes = 768 * mib
 )
 
@@ -62,7 +62,7 @@ type Evidence struct {
 	Claim Claim `json:"claim"`
 	// LeastShare is the share of ExpectedBytes that must be held; 0 means 0.9.
 	LeastShare float64 `json:"least_share,omitempty"`
-	// ContextBytes is the most on one card that may be a bare CUDA context;
+	// ContextBytes is the most on one card that may be a bare GPU context;
 	// 0 means 768 MiB.
 	ContextBytes int64 `json:"context_bytes,omitempty"`
 }
@@ -177,10 +177,10 @@ func judgeSeen(e Evidence, t tally) (Verdict, string) {
 
 	switch {
 	case t.holders == 0 && (claim == Whole || claim == Partial):
-		return Unknown, "the engine says that the model is on a GPU, but its processes hold nothing on any NVIDIA card"
+		return Unknown, "the engine says that the model is on a GPU, but its processes hold nothing on any card that can be read"
 	case t.holders == 0:
 		if claim == Unknown {
-			return Unknown, "the engine's processes hold nothing on any NVIDIA card, and the engine does not say where the model is"
+			return Unknown, "the engine's processes hold nothing on any card that can be read, and the engine does not say where the model is"
 		}
 		return CPU, "the engine's processes hold nothing on any card"
 	case claim == CPU && e.ExpectedBytes > 0 && float64(all-contexts) >= least:
@@ -192,7 +192,7 @@ func judgeSeen(e Evidence, t tally) (Verdict, string) {
 	case e.ExpectedBytes <= 0:
 		return Unknown, holds + ", but the size of the model was not given"
 	case float64(all) < least && all <= contexts && all < e.ExpectedBytes/4:
-		return CPU, holds + ", no more than a CUDA context takes"
+		return CPU, holds + ", no more than a GPU context takes"
 	case float64(t.allowed) < least:
 		return Partial, fmt.Sprintf("%s; whole needs %g%%", holds, float64(int(e.LeastShare*1000+0.5))/10)
 	case t.mismatch != "":
@@ -202,7 +202,7 @@ func judgeSeen(e Evidence, t tally) (Verdict, string) {
 	case claim == Whole:
 		return Whole, holds + ", and the engine agrees"
 	case all <= contexts:
-		return Unknown, holds + ", but a CUDA context alone can take that much, and there is no engine's word"
+		return Unknown, holds + ", but a GPU context alone can take that much, and there is no engine's word"
 	}
 	return Whole, holds
 }

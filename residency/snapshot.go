@@ -18,6 +18,15 @@ type Driver interface {
 	Usage(ctx context.Context) (Snapshot, error)
 }
 
+// Fixed is a driver that always gives one snapshot, such as one that says why there are no cards.
+type Fixed Snapshot
+
+// Snapshot implements [Driver].
+func (f Fixed) Snapshot(context.Context) (Snapshot, error) { return Snapshot(f), nil }
+
+// Usage implements [Driver].
+func (f Fixed) Usage(context.Context) (Snapshot, error) { return Snapshot(f), nil }
+
 // Read takes a full snapshot, and turns a failure into a snapshot that records
 // it.
 func Read(ctx context.Context, driver Driver) Snapshot {
@@ -38,7 +47,7 @@ type Snapshot struct {
 	// Cards lists the cards in the driver's order.
 	Cards []Card `json:"cards,omitempty"`
 	// Unavailable says why there are no cards. Unless Failed is set, the machine
-	// has no NVIDIA driver or card.
+	// has no GPU driver or card.
 	Unavailable string `json:"unavailable,omitempty"`
 	// Failed means that the driver could not be asked, so the machine may have
 	// cards that are not listed.
@@ -47,7 +56,7 @@ type Snapshot struct {
 	Simulated bool `json:"simulated,omitempty"`
 }
 
-// NoGPU reports whether the machine is known to have no NVIDIA driver or card.
+// NoGPU reports whether the machine is known to have no GPU driver or card.
 // It is false when the driver could not be asked, and for a zero Snapshot.
 func (s Snapshot) NoGPU() bool {
 	return len(s.Cards) == 0 && !s.Failed && (s.Unavailable != "" || s.DriverVersion != "")

@@ -125,7 +125,7 @@ var cures = map[Code]string{
 	CodeAdmissionRefused:  "Use a smaller model, context or KV type, or free the memory or disk that is short.",
 	CodeResidencyMismatch: "Use a GPU build of the engine and a model and context that fit, or allow more cards with --cards.",
 	CodeResidencyUnknown:  "Run `benchrow doctor` to see what this machine needs to attribute GPU memory.",
-	CodeMemoryNotReleased: "Look for a leftover engine process with nvidia-smi before the next row.",
+	CodeMemoryNotReleased: "End what the engine left on the card before the next row.",
 	CodeForeignProcess:    "Stop the other process, or choose another card with --cards.",
 	CodeCardLocked:        "Wait for the other row with --wait, or choose another card with --cards.",
 	CodeGuardTripped:      "Remove the cause, or raise the limit in the spec's [guard] table.",
@@ -176,7 +176,7 @@ var cures = map[Code]string{
 	CodeWindowUncovered: "Check that the meter answers throughout the row.",
 	CodeSensorStale:     "Use a longer window, or a meter that updates more often.",
 	CodePeakBelowMean:   "Take the peak of the summed draw, over the same cards as the mean.",
-	CodeBoxBelowBoards:  "Check that the machine is plugged into this UPS, and use a longer window.",
+	CodeBoxBelowBoards:  "Check that the machine is plugged into this meter, and use a longer window.",
 	CodeIdleUnsettled:   "Let the cards rest, with nothing else on them, before the row.",
 	CodeMetersDisagree:  "Use a longer window; if it persists, trust neither of this card's meters.",
 

@@ -9,50 +9,48 @@ import (
 	"github.com/benchrow/benchrow/residency"
 )
 
-// metering is the energy of a row, by kind of meter.
-type metering struct {
-	cards, box, cpu meterKind
-	work            []bar // for each window, what speaks against its work
-}
+// meterKinds are the kinds of source that get windows, with their keys in one. The cards come first, since the box is held against them.
+var meterKinds = []struct {
+	kind energy.Kind
+	key  string
+}{{energy.Card, "cards"}, {energy.Box, "box"}, {energy.CPU, "cpu"}}
 
-type meterKind struct {
-	name string
-	ids  []string
-	bar  bar // what speaks against all of its figures
-	of   func(*EnergyWindow) **energy.Window
+// metering is the energy of a row, by kind of source.
+type metering struct {
+	ids   map[energy.Kind][]string         // the sources that count
+	bars  map[energy.Kind]bar              // what speaks against all of a kind's figures
+	reads []map[energy.Kind]*energy.Window // for each window, what was read
+	work  []bar                            // for each window, what speaks against its work
 }
 
 func (d *deriver) energy() {
 	trace := energy.NewTrace(d.cards.Sources, d.samples)
-	m := &metering{
-		cards: meterKind{name: "cards", of: func(w *EnergyWindow) **energy.Window { return &w.Cards }},
-		box:   meterKind{name: "box", ids: trace.IDs(energy.Box), of: func(w *EnergyWindow) **energy.Window { return &w.Box }},
-		cpu:   meterKind{name: "cpu", ids: trace.IDs(energy.CPU), of: func(w *EnergyWindow) **energy.Window { return &w.CPU }},
+	m := &metering{ids: map[energy.Kind][]string{}, bars: map[energy.Kind]bar{}}
+	for _, k := range meterKinds {
+		m.ids[k.kind] = trace.IDs(k.kind)
 	}
-	d.meters = m
-	serving, metered := d.servingCards(), trace.IDs(energy.Card)
+	serving, metered := d.servingCards(), m.ids[energy.Card]
+	d.meters, m.ids[energy.Card] = m, serving
 	claim := cmp.Or(d.row.Residency.Claim, &residency.Claim{}).Verdict
 	switch {
 	case len(serving) == 0 || slices.ContainsFunc(serving, func(id string) bool { return !slices.Contains(metered, id) }):
-		m.cards.bar = unavailable(CodeNoMeter)
+		m.ids[energy.Card], m.bars[energy.Card] = nil, unavailable(CodeNoMeter)
 	case d.row.Residency.Verdict == residency.Unknown && claim != residency.Whole && claim != residency.Partial:
 		// A card that may not hold the model would flatter it.
-		m.cards.ids, m.cards.bar = serving, withheld(CodeResidencyUnknown)
-	default:
-		m.cards.ids = serving
+		m.bars[energy.Card] = withheld(CodeResidencyUnknown)
 	}
 
 	e := &d.row.Energy
-	e.Cards, e.Sources, e.Unmetered = m.cards.ids, d.cards.Sources, d.cards.Unmetered
+	e.Cards, e.Sources, e.Unmetered = m.ids[energy.Card], d.cards.Sources, d.cards.Unmetered
 	for i, w := range d.windows {
 		d.window(trace, w, fmt.Sprintf("/energy/windows/%d", i))
 	}
-	e.Costs = d.costs(m.cards)
-	if len(m.box.ids) > 0 {
-		e.Box = new(d.costs(m.box))
+	e.Costs = d.costs(energy.Card)
+	if len(m.ids[energy.Box]) > 0 {
+		e.Box = new(d.costs(energy.Box))
 	}
-	if len(m.cpu.ids) > 0 {
-		e.CPU = new(d.costs(m.cpu))
+	if len(m.ids[energy.CPU]) > 0 {
+		e.CPU = new(d.costs(energy.CPU))
 	}
 	e.Status, e.Reason = e.PerOutputToken.Status, e.PerOutputToken.Reason
 	if d.requires(RequireEnergy) && d.row.State == Ended && !d.imports() {
@@ -71,29 +69,31 @@ func (d *deriver) window(trace *energy.Trace, w Window, path string) {
 	if idle && out.Requests > 0 {
 		against = voided(CodeIdleUnsettled)
 	}
-	m.work = append(m.work, against)
+	reads := map[energy.Kind]*energy.Window{}
+	m.work, m.reads = append(m.work, against), append(m.reads, reads)
 
-	for _, kind := range []meterKind{m.cards, m.box, m.cpu} {
-		if len(kind.ids) == 0 {
+	for _, k := range meterKinds {
+		if len(m.ids[k.kind]) == 0 {
 			continue
 		}
 		var read energy.Window
 		if idle {
-			read = trace.Idle(w.Span, rules, kind.ids...)
+			read = trace.Idle(w.Span, rules, m.ids[k.kind]...)
 		} else {
-			read = trace.Window(w.Span, rules, kind.ids...).Covering(spans, rules)
+			read = trace.Window(w.Span, rules, m.ids[k.kind]...).Covering(spans, rules)
 		}
-		if kind.name == m.box.name && out.Cards != nil {
-			read = read.AgainstBoards(*out.Cards, rules)
+		if cards := reads[energy.Card]; k.kind == energy.Box && cards != nil {
+			read = read.AgainstBoards(*cards, rules)
 		}
 		for _, fault := range read.Faults {
-			d.note(Code(fault.Code), Warning, path+"/"+kind.name, "%s window, %s: %s", w.Purpose, kind.name, fault.Message)
+			d.note(Code(fault.Code), Warning, path+"/"+k.key, "%s window, %s: %s", w.Purpose, k.key, fault.Message)
 		}
 		if b := strongest(d.rowBar, onlyVoid(against)); b.stands() {
 			strike(&read, b)
 		}
-		*kind.of(&out) = &read
+		reads[k.kind] = &read
 	}
+	out.Cards, out.Box, out.CPU = reads[energy.Card], reads[energy.Box], reads[energy.CPU]
 	d.row.Energy.Windows = append(d.row.Energy.Windows, out)
 }
 
@@ -147,8 +147,8 @@ func (d *deriver) workIn(out *EnergyWindow, path string) (spans []energy.Span, a
 }
 
 // meterBar says what speaks against one kind of meter's reading of a window.
-func (d *deriver) meterBar(kind meterKind, i int) bar {
-	read := *kind.of(&d.row.Energy.Windows[i])
+func (d *deriver) meterBar(kind energy.Kind, i int) bar {
+	read := d.meters.reads[i][kind]
 	own := bar{}
 	if read != nil && read.Status != energy.Verified && len(read.Faults) > 0 {
 		own = bar{Status(read.Status), Code(read.Faults[0].Code)}
@@ -159,7 +159,7 @@ func (d *deriver) meterBar(kind meterKind, i int) bar {
 			}
 		}
 	}
-	b := strongest(kind.bar, d.rowBar, own, d.meters.work[i])
+	b := strongest(d.meters.bars[kind], d.rowBar, own, d.meters.work[i])
 	if !b.stands() && (read == nil || read.Joules == nil || read.MeanWatts == nil) {
 		return withheld(CodeEvidenceMissing)
 	}
@@ -170,11 +170,11 @@ func (d *deriver) findWindow(purpose Purpose, task int) int {
 	return slices.IndexFunc(d.row.Energy.Windows, func(w EnergyWindow) bool { return w.Purpose == purpose && w.Task == task })
 }
 
-func (d *deriver) notMeasured(kind meterKind, unit Unit) Figure {
-	return d.figure(0, unit, kind.bar, unavailable(CodeNotMeasured))
+func (d *deriver) notMeasured(kind energy.Kind, unit Unit) Figure {
+	return d.figure(0, unit, d.meters.bars[kind], unavailable(CodeNotMeasured))
 }
 
-func (d *deriver) idle(kind meterKind, purpose Purpose) Figure {
+func (d *deriver) idle(kind energy.Kind, purpose Purpose) Figure {
 	i := d.findWindow(purpose, 0)
 	if i < 0 {
 		return d.notMeasured(kind, Watts)
@@ -182,11 +182,11 @@ func (d *deriver) idle(kind meterKind, purpose Purpose) Figure {
 	if b := d.meterBar(kind, i); b.stands() {
 		return d.figure(0, Watts, b)
 	}
-	return d.figure(*(*kind.of(&d.row.Energy.Windows[i])).MeanWatts, Watts)
+	return d.figure(*d.meters.reads[i][kind].MeanWatts, Watts)
 }
 
 // perWork gives the gross and net joules of window i for each unit of its work.
-func (d *deriver) perWork(kind meterKind, i int, unit Unit) (gross, net Figure) {
+func (d *deriver) perWork(kind energy.Kind, i int, unit Unit) (gross, net Figure) {
 	if i < 0 {
 		return d.notMeasured(kind, unit), d.notMeasured(kind, unit)
 	}
@@ -198,13 +198,13 @@ func (d *deriver) perWork(kind meterKind, i int, unit Unit) (gross, net Figure) 
 	if b.stands() {
 		return d.figure(0, unit, b), d.figure(0, unit, b)
 	}
-	read, work := *kind.of(w), float64(w.Work)
+	read, work := d.meters.reads[i][kind], float64(w.Work)
 	idle := d.idle(kind, IdleResident)
 	watts, _ := idle.Get()
 	return d.figure(*read.Joules/work, unit), d.figure(energy.NetJoules(*read.Joules, read.Seconds, watts)/work, unit, idle.bar())
 }
 
-func (d *deriver) costs(kind meterKind) Costs {
+func (d *deriver) costs(kind energy.Kind) Costs {
 	over := func(purpose Purpose) (Summary, Summary) {
 		var gross, net []Figure
 		for i, w := range d.row.Energy.Windows {
@@ -225,7 +225,7 @@ func (d *deriver) costs(kind meterKind) Costs {
 	return c
 }
 
-// requireEnergy demands the gross figures of the serving cards and of a UPS,
+// requireEnergy demands the gross figures of the serving cards and of the box,
 // or failing both, of the processors.
 func (d *deriver) requireEnergy() {
 	e := &d.row.Energy

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/benchrow/benchrow/energy"
 )
 
 func (d *deriver) tasks() {
@@ -59,7 +61,7 @@ func (d *deriver) task(index int, plan TaskPlan, asked []*weighed) Task {
 	if d.imports() {
 		t.Time.Figure = d.figure(0, Seconds)
 	}
-	t.JoulesPerDecision, t.NetJoulesPerDecision = d.perWork(d.meters.cards, d.findWindow(TaskWork, index), JoulesPerDecision)
+	t.JoulesPerDecision, t.NetJoulesPerDecision = d.perWork(energy.Card, d.findWindow(TaskWork, index), JoulesPerDecision)
 	t.score(func(value float64, bars ...bar) Figure { return d.figure(value, Ratio, append(bars, against)...) })
 	d.incomplete = d.incomplete || against.stands()
 	d.remarkOnTask(&t, plan, path)

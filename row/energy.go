@@ -11,7 +11,7 @@ type Energy struct {
 	// Cards are the UUIDs of the serving cards.
 	Cards []string `json:"cards,omitempty"`
 	Costs
-	// Box holds the same figures for everything behind the UPS. It is box power, never wall power.
+	// Box holds the same figures for everything behind the box's meter. It is box power, never wall power.
 	Box *Costs `json:"box,omitempty"`
 	// CPU holds the same figures for the processor packages.
 	CPU *Costs `json:"cpu,omitempty"`
@@ -48,7 +48,7 @@ type EnergyWindow struct {
 	Work int `json:"work,omitempty"`
 	// Cards is the reading of the serving cards.
 	Cards *energy.Window `json:"cards,omitempty"`
-	// Box is the reading of the UPS.
+	// Box is the reading of the box's meter.
 	Box *energy.Window `json:"box,omitempty"`
 	// CPU is the reading of the processor packages.
 	CPU *energy.Window `json:"cpu,omitempty"`

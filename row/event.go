@@ -32,7 +32,7 @@ type Event struct {
 	Cards *Cards `json:"cards,omitempty"`
 	// Demand is what the model is expected to need, and what there is.
 	Demand *residency.Demand `json:"demand,omitempty"`
-	// Posture is a reading of the cards and the UPS.
+	// Posture is a reading of the cards and the box's meter.
 	Posture *Posture `json:"posture,omitempty"`
 	// Launch records the start of the engine.
 	Launch *Launch `json:"launch,omitempty"`

@@ -185,7 +185,7 @@ type Cards struct {
 	Unmetered []string `json:"unmetered,omitempty"`
 }
 
-// Posture is a reading of every card on the bus and of the UPS. It is read, never set.
+// Posture is a reading of every card on the bus and of the box's meter. It is read, never set.
 type Posture struct {
 	// When says when it was read.
 	When Moment `json:"when"`
@@ -195,7 +195,7 @@ type Posture struct {
 	Snapshot residency.Snapshot `json:"snapshot"`
 	// EnginePIDs are the engine's own processes at that moment.
 	EnginePIDs []int `json:"engine_pids,omitempty"`
-	// UPS is the state of the UPS.
+	// UPS is what the box's meter says of itself.
 	UPS *energy.State `json:"ups,omitempty"`
 }
 

@@ -82,7 +82,7 @@ type Row struct {
 	Admission *residency.Admission `json:"admission,omitempty"`
 	// Residency says where the model was.
 	Residency Residency `json:"residency"`
-	// Posture holds the readings of the cards and the UPS.
+	// Posture holds the readings of the cards and the box's meter.
 	Posture []Posture `json:"posture,omitempty"`
 	// Ceiling is the physical limit that decode rates were held against.
 	Ceiling *Ceiling `json:"ceiling,omitempty"`

@@ -9,18 +9,25 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/benchrow/benchrow/nvml"
 	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/runner"
 )
 
 // demoRoundsPerSecond is the demo's ceiling, about six times the stand-in's own pace.
 const demoRoundsPerSecond = 2000
 
-// Defaults fills in what a spec leaves open and the arm knows before the
-// runner chooses cards: the config's cards and slots, or the demo's nine runs
-// and its ceiling. driver reads the cards; nil means NVML.
+// Defaults gives the spec with the arm's defaults. driver reads the cards; nil means this machine's.
+//
+// Deprecated: the runner asks the arm for them itself.
 func (o Options) Defaults(ctx context.Context, spec runner.Spec, driver residency.Driver) (runner.Spec, error) {
+	m := machine.Open(machine.Options{Driver: driver})
+	defer m.Close()
+	return (&engine{options: o}).Defaults(ctx, spec, m.Devices(ctx))
+}
+
+// Defaults implements [runner.Defaulter], with the config's cards and slots, or the demo's nine runs and its ceiling.
+func (e *engine) Defaults(_ context.Context, spec runner.Spec, all []machine.Device) (runner.Spec, error) {
 	if spec.Demo {
 		if len(spec.Depths) == 0 {
 			spec.Depths = []int{1024, 2048, 4096}
@@ -30,10 +37,10 @@ func (o Options) Defaults(ctx context.Context, spec runner.Spec, driver residenc
 			spec.Ceiling.RoundsPerSecond = cmp.Or(spec.Ceiling.RoundsPerSecond, demoRoundsPerSecond)
 		}
 	}
-	if spec.Demo || o.Config == "" {
+	if spec.Demo || e.options.Config == "" {
 		return spec, nil
 	}
-	c, err := readConfig(o.Config, "")
+	c, err := readConfig(e.options.Config, "")
 	if err != nil {
 		return spec, err
 	}
@@ -47,14 +54,11 @@ func (o Options) Defaults(ctx context.Context, spec runner.Spec, driver residenc
 	if len(spec.Cards) > 0 || len(c.gpus) == 0 || c.backend == "hip" {
 		return spec, nil
 	}
-	if driver == nil {
-		library, absent := nvml.Open()
-		if driver = nvml.Unavailable(absent); absent == nil {
-			defer library.Close()
-			driver = library
-		}
+	var snapshot residency.Snapshot
+	for _, device := range machine.NVIDIA().Among(all) {
+		snapshot.Cards = append(snapshot.Cards, device.Card)
 	}
-	spec.Cards, err = c.cards(residency.Read(ctx, driver))
+	spec.Cards, err = c.cards(snapshot)
 	return spec, err
 }
 

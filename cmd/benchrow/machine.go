@@ -14,8 +14,8 @@ import (
 
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/internal/command"
-	"github.com/benchrow/benchrow/internal/machine"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/machine"
 )
 
 func machineCommands() []*cli.Command {
@@ -50,16 +50,20 @@ Examples:
 
 const simulatedCards = "SIMULATED: a stand-in for the driver answered for the cards."
 
+func instruments(cmd *cli.Command) machine.Options {
+	return machine.Options{Addresses: map[string]string{"nut": cmd.String("nut")}}
+}
+
 func runMeter(ctx context.Context, cmd *cli.Command) error {
 	args, err := command.Operands(cmd, 1, -1)
 	if err != nil {
 		return err
 	}
-	meters, err := machine.Open(ctx, machine.Options{Cards: command.List(cmd, "cards"), NUT: cmd.String("nut")})
-	if err != nil {
+	meters := machine.Open(instruments(cmd))
+	defer meters.Close()
+	if err := meters.OpenMeters(ctx); err != nil {
 		return err
 	}
-	defer meters.Close()
 
 	child := exec.Command(args[0], args[1:]...)
 	child.Stdin, child.Stdout, child.Stderr = cmd.Root().Reader, command.Stdout(cmd), command.Stderr(cmd)
@@ -78,7 +82,7 @@ func runMeter(ctx context.Context, cmd *cli.Command) error {
 	}
 	defer signal.Stop(signals)
 
-	m, err := meters.Measure(ctx, child, signals)
+	m, err := meters.Measure(ctx, child, signals, command.List(cmd, "cards")...)
 	if err != nil {
 		return err
 	}
@@ -135,7 +139,9 @@ func runDoctor(ctx context.Context, cmd *cli.Command) error {
 	if _, err := command.Operands(cmd, 0, 0); err != nil {
 		return err
 	}
-	checkup := machine.Examine(ctx, machine.Options{NUT: cmd.String("nut")})
+	checkup := machine.Examine(ctx, instruments(cmd),
+		machine.Program{Name: "ollama", Cure: "Install Ollama for ollama-row, or name it with --engine."},
+		machine.Program{Name: "llama-server", Cure: "Install llama.cpp for llama-row, or name its server with --engine."})
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}

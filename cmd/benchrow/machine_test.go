@@ -9,7 +9,7 @@ import (
 
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/internal/command"
-	"github.com/benchrow/benchrow/internal/machine"
+	"github.com/benchrow/benchrow/row/machine"
 )
 
 func TestMeterPassesOnStreamsAndExitCode(t *testing.T) {

@@ -20,14 +20,14 @@ import (
 	"github.com/benchrow/benchrow/nvml"
 )
 
-func measure(t *testing.T, o Options, args ...string) *Measurement {
+func measure(t *testing.T, o Options, cards []string, args ...string) *Measurement {
 	t.Helper()
-	meters, err := Open(t.Context(), o)
-	if err != nil {
+	meters := Open(o)
+	defer meters.Close()
+	if err := meters.OpenMeters(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	defer meters.Close()
-	m, err := meters.Measure(t.Context(), exec.Command(args[0], args[1:]...), nil)
+	m, err := meters.Measure(t.Context(), exec.Command(args[0], args[1:]...), nil, cards...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,10 +50,11 @@ func TestOnSimulatedCards(t *testing.T) {
 	stub := nvmlstub.New(t, state)
 	t.Setenv(nvmlstub.StateVariable, stub.Path())
 	t.Setenv("CUDA_VISIBLE_DEVICES", "0,1")
-	o := Options{RAPLRoot: t.TempDir(), NVML: []nvml.Option{nvml.WithPath(filepath.Join(nvmlstub.Build(t, nvmlstub.Options{}), nvmlstub.FileName))}}
+	o := bare(t)
+	o.Vendors = []Vendor{NVIDIA(nvml.WithPath(filepath.Join(nvmlstub.Build(t, nvmlstub.Options{}), nvmlstub.FileName)))}
 
 	t.Run("a long command", func(t *testing.T) {
-		m := measure(t, o, "sleep", "5.2")
+		m := measure(t, o, nil, "sleep", "5.2")
 		cards := m.Meters[0]
 		if !m.Simulated || len(cards.Sources) != 2 || cards.Sources[0].Method != energy.Counter || cards.Sources[1].Method != energy.Integrated {
 			t.Fatalf("%+v", m)
@@ -70,14 +71,13 @@ func TestOnSimulatedCards(t *testing.T) {
 		}
 	})
 	t.Run("a short command on a busy card", func(t *testing.T) {
-		o := o
-		o.Cards = []string{"0"}
-		if cards := measure(t, o, "true").Meters[0]; len(cards.Sources) != 1 || cards.Sources[0].ID != state.Cards[0].UUID || cards.Joules != nil || !cards.Has(energy.WindowShort) {
+		if cards := measure(t, o, []string{"0"}, "true").Meters[0]; len(cards.Sources) != 1 || cards.Sources[0].ID != state.Cards[0].UUID || cards.Joules != nil || !cards.Has(energy.WindowShort) {
 			t.Errorf("%+v", cards)
 		}
-		o.Cards = []string{"7"}
-		if _, err := Open(t.Context(), o); err == nil {
-			t.Error("a card that is not there was accepted")
+		m := Open(o)
+		defer m.Close()
+		if _, err := m.Measure(t.Context(), exec.Command("true"), nil, "7"); err == nil || !strings.Contains(err.Error(), `CUDA_VISIBLE_DEVICES="0,1" grants`) {
+			t.Errorf("a card that is not there: %v", err)
 		}
 	})
 	t.Run("doctor", func(t *testing.T) {
@@ -96,21 +96,25 @@ func TestOnSimulatedCards(t *testing.T) {
 
 // bare has no cards and no counters, whatever the machine has.
 func bare(t *testing.T) Options {
-	return Options{RAPLRoot: t.TempDir(), NVML: []nvml.Option{nvml.WithPath(filepath.Join(t.TempDir(), "absent.so"))}}
+	return Options{Vendors: []Vendor{NVIDIA(nvml.WithPath(filepath.Join(t.TempDir(), "absent.so")))}, Meters: []MeterKind{RAPL(t.TempDir()), NUT()}}
 }
 
 func TestUPS(t *testing.T) {
 	ups, o := nuttest.Start(t, map[string]string{"ups.load": "25", "ups.realpower.nominal": "1000"}), bare(t)
-	o.NUT = ups.Target
-	if box := measure(t, o, "true").Meters[2]; box.Status != energy.Withheld || len(box.Sources) != 1 || !box.Has(energy.WindowShort) {
+	o.Addresses = map[string]string{"nut": ups.Target}
+	if box := measure(t, o, nil, "true").Meters[2]; box.Status != energy.Withheld || len(box.Sources) != 1 || !box.Has(energy.WindowShort) {
 		t.Errorf("%+v", box)
 	}
-	if c := checkUPS(t.Context(), o.NUT); c.State != OK || c.Detail != "250 W, estimated from its load" {
+	if c := checkMeter(t.Context(), NUT(), ups.Target); c.State != OK || c.Detail != "250 W, estimated from its load" {
 		t.Errorf("%+v", c)
 	}
 	ups.StopServer()
-	if _, err := Open(t.Context(), o); err == nil || checkUPS(t.Context(), o.NUT).State != Missing {
+	if Open(o).OpenMeters(t.Context()) == nil || checkMeter(t.Context(), NUT(), ups.Target).State != Missing {
 		t.Error("a UPS that does not answer was accepted")
+	}
+	o.Meters = o.Meters[:1]
+	if err := Open(o).OpenMeters(t.Context()); err == nil || !strings.Contains(err.Error(), "nut has an address") {
+		t.Errorf("an address that no meter takes: %v", err)
 	}
 }
 
@@ -131,7 +135,7 @@ func TestSignalsArePassedOn(t *testing.T) {
 				send(cancel, signals)
 			}
 		}()
-		if m, err := new(Meters).Measure(ctx, child, signals); err != nil || m.ExitCode != want {
+		if m, err := Open(bare(t)).Measure(ctx, child, signals); err != nil || m.ExitCode != want {
 			t.Errorf("got %+v and %v, want exit code %d", m, err, want)
 		}
 	}
@@ -143,7 +147,7 @@ func TestDoctorGivesCures(t *testing.T) {
 		t.Errorf("with bubblewrap: %v", got)
 	}
 	t.Setenv("PATH", t.TempDir())
-	for _, c := range Examine(t.Context(), bare(t)).Checks {
+	for _, c := range Examine(t.Context(), bare(t), Program{"an-engine", "Install it."}).Checks {
 		if c.Name != "cgo" && (c.State == OK || c.Detail == "" || c.Cure == "") {
 			t.Errorf("on a bare machine: %+v", c)
 		}

@@ -1,0 +1,200 @@
+package machine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/benchrow/benchrow/energy"
+	"github.com/benchrow/benchrow/internal/program"
+	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/sandbox"
+)
+
+// Checkup is what a row could prove on this machine.
+type Checkup struct {
+	// Simulated is true if a stand-in for the driver answered for the cards.
+	Simulated bool `json:"simulated"`
+	// Checks has one entry for each thing that was tried.
+	Checks []Check `json:"checks"`
+}
+
+// State is the outcome of a check.
+type State string
+
+// The outcomes.
+const (
+	OK      State = "ok"      // It was tried, and works.
+	Missing State = "missing" // It was tried, and does not.
+	Unknown State = "unknown" // It could not be tried.
+)
+
+// Check is one thing that was tried.
+type Check struct {
+	// Name names it.
+	Name string `json:"name"`
+	// Card is the UUID of the card that it is about, if any.
+	Card string `json:"card,omitempty"`
+	// State is the outcome.
+	State State `json:"state"`
+	// Detail says what was seen.
+	Detail string `json:"detail"`
+	// Cure says how to get it, unless it is there.
+	Cure string `json:"cure,omitempty"`
+}
+
+// Program is an outside program to look for on PATH, and how to get it.
+type Program struct{ Name, Cure string }
+
+// Examine tries the fences, the cards and the meters, and looks for the engines and the other outside programs. It changes nothing.
+func Examine(ctx context.Context, o Options, engines ...Program) Checkup {
+	m := Open(o)
+	defer m.Close()
+	snapshot := residency.Read(ctx, m)
+	checks := slices.Concat(checkFences(ctx), []Check{checkCgo()}, m.checkCards(ctx, snapshot))
+	for _, kind := range m.options.Meters {
+		checks = append(checks, checkMeter(ctx, kind, o.Addresses[kind.Name]))
+	}
+	for _, p := range slices.Concat(engines, []Program{
+		{"git", "Install git, to tie an engine to its source tree."},
+		{"ssh-keygen", "Install OpenSSH's client, to sign rows and check signatures."},
+	}) {
+		c := Check{Name: p.Name, State: Missing, Detail: "it is not on PATH", Cure: p.Cure}
+		if path, err := program.Find(p.Name); err == nil {
+			c = Check{Name: p.Name, State: OK, Detail: path}
+		}
+		checks = append(checks, c)
+	}
+	return Checkup{Simulated: snapshot.Simulated, Checks: checks}
+}
+
+func checkFences(ctx context.Context) []Check {
+	proofs, err := sandbox.Probe(ctx)
+	var checks []Check
+	for _, fence := range []sandbox.Fence{sandbox.NetNS, sandbox.IPFilter} {
+		c := Check{Name: string(fence), State: Unknown, Detail: fmt.Sprint("it could not be probed: ", err), Cure: "Run this again."}
+		if at := slices.IndexFunc(proofs, func(p sandbox.Proof) bool { return p.Fence == fence }); at >= 0 {
+			proof := proofs[at]
+			c.State, c.Detail, c.Cure = Missing, proof.Reason, proof.Cure
+			if proof.Holds() {
+				c.State, c.Detail, c.Cure = OK, fmt.Sprintf("held, by %d checks and controls", len(proof.Checks)), ""
+			}
+		}
+		checks = append(checks, c)
+	}
+	return checks
+}
+
+func checkCgo() Check {
+	const name, cure = "cgo", "Build benchrow with CGO_ENABLED=1 and a C compiler."
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, s := range info.Settings {
+			if s.Key == "CGO_ENABLED" && s.Value == "1" {
+				return Check{Name: name, State: OK, Detail: "this build can load a card's driver"}
+			} else if s.Key == "CGO_ENABLED" {
+				return Check{Name: name, State: Missing, Detail: "this build cannot read cards", Cure: cure}
+			}
+		}
+	}
+	return Check{Name: name, State: Unknown, Detail: "this build does not say how it was made", Cure: cure}
+}
+
+func (m *Machine) checkCards(ctx context.Context, all residency.Snapshot) (checks []Check) {
+	var names, cures []string
+	for _, g := range m.gpus {
+		cures = append(cures, g.CardsCure)
+		for _, card := range residency.Read(ctx, g.Cards).Cards {
+			names = append(names, fmt.Sprintf("%d: %s", card.Index, cmp.Or(card.Name, "unreadable")))
+			var reading energy.Reading
+			if card.UUID != "" && g.Meter != nil {
+				reading = g.Meter(card.UUID).Read(ctx)[0]
+			}
+			for _, c := range []Check{checkProcessMemory(card), checkCounter(reading, g.CounterCure)} {
+				c.Card, c.Detail = card.UUID, fmt.Sprintf("card %d: %s", card.Index, c.Detail)
+				checks = append(checks, c)
+			}
+		}
+	}
+	if len(names) > 0 {
+		return append([]Check{{Name: "cards", State: OK, Detail: fmt.Sprintf("%s (driver %s)", strings.Join(names, ", "), all.DriverVersion)}}, checks...)
+	}
+	return []Check{
+		{Name: "cards", State: Missing, Detail: cmp.Or(all.Unavailable, "the driver lists no card"), Cure: strings.Join(cures, " ")},
+		{Name: "process_memory", State: Unknown, Detail: "it needs a card", Cure: "See cards."},
+		{Name: "energy_counter", State: Unknown, Detail: "it needs a card", Cure: "See cards."},
+	}
+}
+
+func checkProcessMemory(card residency.Card) Check {
+	c := Check{Name: "process_memory", State: Missing, Cure: "Run on the host, or in a container that shares its process ids (--pid=host); until then residency is unknown."}
+	computing := slices.DeleteFunc(slices.Clone(card.Processes), func(p residency.Process) bool { return p.Kind != residency.Compute })
+	switch why := card.WhyUnreadable(residency.FieldProcesses); {
+	case card.UnifiedMemory:
+		c.Detail, c.Cure = "its memory is the host's", "None: a card with unified memory cannot prove whole residency."
+	case why != "":
+		c.Detail = "its processes cannot be listed: " + why
+	case len(computing) == 0:
+		c.State, c.Detail, c.Cure = Unknown, "its processes can be listed, but none is computing", "Run this again while a model is loaded."
+	case slices.ContainsFunc(computing, func(p residency.Process) bool { return p.Bytes != nil && !p.Outside }):
+		c.State, c.Detail, c.Cure = OK, "the driver says what each process holds", ""
+	case computing[0].Outside:
+		c.Detail = "the driver's process ids are not those of this container"
+	default:
+		c.Detail = "the driver does not say what its processes hold"
+	}
+	return c
+}
+
+func checkCounter(r energy.Reading, cure string) Check {
+	c := Check{Name: "energy_counter", State: Missing, Cure: cure}
+	switch {
+	case r.CounterJoules != nil:
+		c.State, c.Detail, c.Cure = OK, "it can be read", ""
+	case r.Watts != nil:
+		c.Detail = "there is none, so joules come from sampled power"
+	default:
+		c.Detail = "neither energy nor power can be read: " + cmp.Or(r.Error, "the card does not answer")
+	}
+	return c
+}
+
+func checkMeter(ctx context.Context, kind MeterKind, address string) Check {
+	if kind.Unnamed != "" && address == "" {
+		return Check{Name: kind.Name, State: Unknown, Detail: kind.Unnamed, Cure: kind.Cure("", nil)}
+	}
+	seen, err := tryMeter(ctx, kind, address)
+	if err == nil {
+		return Check{Name: kind.Name, State: OK, Detail: strings.Join(seen, ", ")}
+	}
+	detail := err.Error()
+	if address == "" {
+		detail, _, _ = strings.Cut(detail, "; ") // the rest is the cure again
+	}
+	return Check{Name: kind.Name, State: Missing, Detail: detail, Cure: kind.Cure(address, err)}
+}
+
+// tryMeter reads a meter once, and gives each source's power, or the ID of one that only counts.
+func tryMeter(ctx context.Context, kind MeterKind, address string) (seen []string, _ error) {
+	meter, err := kind.Open(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	defer release(meter)
+	for _, r := range meter.Read(ctx) {
+		switch {
+		case r.CounterJoules != nil:
+			seen = append(seen, r.Source)
+		case r.Watts == nil:
+			return nil, errors.New(r.Error)
+		case slices.ContainsFunc(meter.Sources(), func(s energy.Source) bool { return s.ID == r.Source && s.Estimate }):
+			seen = append(seen, fmt.Sprintf("%.0f W, estimated from its load", *r.Watts))
+		default:
+			seen = append(seen, fmt.Sprintf("%.0f W, measured", *r.Watts))
+		}
+	}
+	return seen, nil
+}
