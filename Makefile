@@ -8,8 +8,8 @@ RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
 MODELS = .tools/models
 
-# Tests that keep a real engine busy for long: test-engines runs them, and test does not.
-SLOW = ^Test(Trained.*|AgainstAUsersOllama|TwoRealEnginesAgree|CommandsInTheManualRun|Examples)$$
+# Tests that keep an engine busy for long: test-engines runs them, and test does not.
+SLOW = ^Test(Trained.*|AgainstAUsersOllama|TwoRealEnginesAgree|EnergyWithTheDefaultThresholds|CommandsInTheManualRun|Examples)$$
 
 .PHONY: apidiff build model demo test test-engines tools lint generate fuzz soak bench dist install-check slurm-check gpu-check
 

@@ -3,6 +3,5 @@
 // the real NVML binding. It has no code but its tests.
 //
 // BENCHROW_KILLS sets the number of seeded kills, and BENCHROW_KILL_SEED their
-// seed. BENCHROW_SLOW=1 adds a row with the default energy thresholds, which
-// takes over a minute.
+// seed. The rows with the default energy thresholds take minutes, so `make test-engines` runs them.
 package faulttest

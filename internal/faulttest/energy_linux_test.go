@@ -2,7 +2,6 @@ package faulttest
 
 import (
 	"math"
-	"os"
 	"slices"
 	"testing"
 	"time"
@@ -128,9 +127,6 @@ func TestEnergyAgainstKnownWatts(t *testing.T) {
 }
 
 func TestEnergyWithTheDefaultThresholds(t *testing.T) {
-	if os.Getenv("BENCHROW_SLOW") == "" {
-		t.Skip("it takes over a minute; set BENCHROW_SLOW=1")
-	}
 	for _, method := range []energy.Method{energy.Counter, energy.Integrated} {
 		t.Run(string(method), func(t *testing.T) {
 			r, c := onCards(t, 5, 3)
