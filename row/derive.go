@@ -23,6 +23,18 @@ func Derive(journal Journal) (*Row, error) {
 	return d.row, nil
 }
 
+// DeriveSoFar derives a row that is still running. void is true if no figure could stand even if it ran to its end.
+func DeriveSoFar(journal Journal) (r *Row, void bool, err error) {
+	d, err := derive(journal, RulesVersion)
+	if err != nil {
+		return nil, false, err
+	}
+	if d.unended {
+		d.row.Findings = slices.DeleteFunc(d.row.Findings, func(f Finding) bool { return f.Code == CodeInterrupted })
+	}
+	return d.row, !d.unended, nil
+}
+
 // derive applies one version of the rules.
 func derive(journal Journal, rules int) (*deriver, error) {
 	o, err := gather(journal)
@@ -58,7 +70,7 @@ func derive(journal Journal, rules int) (*deriver, error) {
 		d.posture()
 		d.hostUse()
 	}
-	if !d.imports() && d.row.State != Ended && !d.rowBar.stands() {
+	if d.unended = !d.imports() && d.row.State != Ended && !d.rowBar.stands(); d.unended {
 		d.void(CodeInterrupted, "/state", "the row did not end")
 	}
 
@@ -192,6 +204,7 @@ type deriver struct {
 	row    *Row
 
 	rowBar     bar        // what keeps every figure from being verified
+	unended    bool       // nothing else voids it than that it has no end
 	incomplete bool       // a needed figure is not verified
 	weighed    []weighed  // one for each request
 	counted    []*weighed // for each of Row.Counted, the request that gave its decode

@@ -19,7 +19,7 @@ func (d *deriver) weighCache(w *weighed) {
 	case cached != nil:
 	case w.sentBefore:
 		d.doubtCache(w, withheld(CodePromptCached), "the same prompt was sent before, and the engine does not say what its cache served")
-	case !w.Workload.isGenerated():
+	case w.traits.Given:
 		d.doubtCache(w, withheld(CodePromptCached), "the prompt may open like an earlier one, and the engine does not say what its cache served")
 	case d.mayBeKnown():
 		d.doubtCache(w, withheld(CodePromptCached), "the server may have seen this prompt before, and does not say what its cache served")
@@ -39,7 +39,7 @@ func (d *deriver) mayBeKnown() bool { return d.attached() && !d.plan.FreshSalt }
 // doubtCache doubts a prefill, with the cure that fits where its prompt and its server came from.
 func (d *deriver) doubtCache(w *weighed, b bar, format string, args ...any) {
 	var cure string
-	switch generated := w.Workload.isGenerated(); {
+	switch generated := !w.traits.Given; {
 	case w.Spare != 0 && w.sentBefore:
 		cure = spareRepeats
 	case generated && d.mayBeKnown():
@@ -58,7 +58,7 @@ func (d *deriver) doubtCache(w *weighed, b bar, format string, args ...any) {
 
 // promptSeconds gives the time in which a sound, lone prompt was read.
 func (d *deriver) promptSeconds(w *weighed) (float64, bool) {
-	if len(w.content) > 0 || (len(w.ChunkGapsUS) == 0 && !w.loneToken()) || w.Streams > 1 {
+	if len(w.content) > 0 || (len(w.ChunkGapsUS) == 0 && !w.loneToken()) || !w.alone() {
 		return 0, false
 	}
 	seconds := w.toFirstToken()
@@ -87,7 +87,7 @@ func (d *deriver) suspectCaches() {
 	}
 	for i := range d.weighed {
 		w := &d.weighed[i]
-		miscounted := d.rules >= 2 && d.mayBeKnown() && w.Workload.isGenerated() && len(w.prefill) == 0
+		miscounted := d.rules >= 2 && d.mayBeKnown() && !w.traits.Given && len(w.prefill) == 0
 		if r, ok := rate(w); ok && (w.cacheUnknown || miscounted) {
 			peers := rates[w.groupKey()]
 			if usual := peers[(len(peers)-1)/2]; r > d.limits.CacheRateFactor*usual {
@@ -114,7 +114,7 @@ func (d *deriver) suspectSharedOpenings() {
 	for i := range d.weighed {
 		w := &d.weighed[i]
 		seconds, ok := d.promptSeconds(w)
-		if !ok || len(w.prefill)+len(w.timing) > 0 || w.Workload == WorkloadWarmUp || w.promptWork <= 0 {
+		if !ok || len(w.prefill)+len(w.timing) > 0 || w.traits.WarmUp || w.promptWork <= 0 {
 			continue
 		}
 		if r := (reading{float64(w.promptWork), seconds}); 2*w.sharedTokens() > w.count.PromptTokens {

@@ -155,14 +155,14 @@ func (d *deriver) mayBeOneDrain(v *delivery) bool {
 	}
 	// The few chunks that were made after the drain have the true pace.
 	const few = 4
-	slowEnd := n > 2*few && v.Streams <= 1 && !v.guessed
+	slowEnd := n > 2*few && v.alone() && !v.guessed
 	for i := n - few; slowEnd && i < n; i++ {
 		slowEnd = v.seconds(i, i+1)*max(d.limits.BacklogShare, d.limits.DrainShare-3*max(v.noise, d.limits.DecodeShare)) > v.due(i, i+1, v.latePace)
 	}
 	// No engine writes hundreds of tokens a second and reads its prompt hardly faster.
 	const fast, longWait, readsFaster = 450, 0.25, 4
 	rate := v.perSecond(0, n)
-	return slowEnd || v.engineRate == 0 && v.Streams <= 1 && rate > fast && min(ttft, v.unexplained) > span+longWait && readsFaster*rate > float64(v.promptWork)/ttft
+	return slowEnd || v.engineRate == 0 && v.alone() && rate > fast && min(ttft, v.unexplained) > span+longWait && readsFaster*rate > float64(v.promptWork)/ttft
 }
 
 // choppy reports whether a launched engine writes tokens faster than the system

@@ -161,7 +161,7 @@ func (d *deriver) usualTimes() *peerTimes {
 			continue
 		}
 		waits[w.groupKey()] = append(waits[w.groupKey()], d.unexplained(w))
-		if rate := w.engineRate(); rate > 0 && w.outputWork >= d.limits.LeastDecodeTokens && len(w.ChunkGapsUS) > 1 && w.Workload != WorkloadWarmUp {
+		if rate := w.engineRate(); rate > 0 && w.outputWork >= d.limits.LeastDecodeTokens && len(w.ChunkGapsUS) > 1 && !w.traits.WarmUp {
 			ratios = append(ratios, w.outputSpan().Seconds()*rate/float64(w.outputWork-w.firstChunk))
 		}
 	}

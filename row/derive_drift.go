@@ -61,7 +61,7 @@ func trendPoints(group int, runs []*Run, rate func(*Run) Figure) []trendPoint {
 			continue
 		}
 		p := trendPoint{work: [2]int{group}, start: r.StartSeconds, log: math.Log(v)}
-		if r.Workload == WorkloadPrompts && r.PromptTokens != nil {
+		if !r.Workload.Traits().Repeated && r.PromptTokens != nil {
 			p.work[1] = int(math.Log(float64(max(*r.PromptTokens, 1))) / math.Log(alikeLengths))
 		}
 		if r.Streams > 0 && r.Repeat == batch {

@@ -137,7 +137,7 @@ func (d *deriver) workIn(out *EnergyWindow, path string) (spans []energy.Span, a
 		if w.Fill {
 			d.explain(path, fmt.Sprintf("a request that filled a %s window", out.Purpose), doubts...)
 		}
-		if string(w.Workload) != string(out.Purpose) {
+		if w.traits.Window != out.Purpose {
 			against = strongest(against, voided(CodeWindowUncovered))
 		}
 		spans, against = append(spans, w.Span), strongest(append(barsOf(doubts...), against)...)

@@ -30,7 +30,7 @@ func (d *deriver) trueFirstToken(v *delivery, decodeStands bool) (ttft, prefill 
 	const inHand = 1.2 // the pace at which a backlog was made is only estimated
 	const backlog, beyond = "its first chunk came with a backlog of %s s, in a TTFT of %s s", "%s s of its TTFT of %s s are not in the engine's times"
 	switch {
-	case v.Streams > 1:
+	case !v.alone():
 		// The wait among other streams is what their users would see, but it is no rate of reading.
 		if tooLate(unexplained) || math.IsInf(unexplained, 1) {
 			prefill = []doubt{{bar: withheld(CodeRequestsQueued)}}
@@ -50,7 +50,7 @@ func (d *deriver) trueFirstToken(v *delivery, decodeStands bool) (ttft, prefill 
 		// Nothing lies between a launched engine and benchrow, so what it usually takes before a prompt is its own.
 		consider(min(unexplained, inHand*v.held()), backlog)
 		own := waited - unexplained + d.limits.OverheadSeconds
-		if v.Workload != WorkloadPrompts { // whose prompts differ in size
+		if !v.traits.Given { // whose prompts differ in size
 			own = min(own, d.usualTimes().overhead[v.groupKey()])
 		}
 		consider(unexplained-own, beyond)

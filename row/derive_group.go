@@ -74,7 +74,7 @@ func (d *deriver) groups() {
 		g, path := summarizeGroup(runs), fmt.Sprintf("/groups/%d", i)
 		if g.Streams > 0 {
 			d.concurrency(&g, runs, requests[runs[0].groupKey()], path)
-		} else if g.Workload != WorkloadPrompts {
+		} else if !d.traits(g.Workload).Given {
 			d.oddRuns(g.Name(), "decode", path, g.Decode, runs[0].Decode)
 			d.oddRuns(g.Name(), "prefill", path, g.Prefill, runs[0].Prefill)
 		}

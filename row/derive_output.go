@@ -5,8 +5,6 @@ import (
 	"slices"
 )
 
-func (w Workload) isGenerated() bool { return w != WorkloadPrompts && w != WorkloadTask }
-
 // loop says how an output loops; it is empty if it does not.
 func (d *deriver) loop(w *weighed) string {
 	switch c := w.count; {
@@ -31,7 +29,7 @@ func (d *deriver) drafted(q *Request) bool {
 
 // weighRate doubts a decode rate that the engine owes to text that it could foresee.
 func (d *deriver) weighRate(w *weighed) {
-	if d.rules < 2 || len(w.content) > 0 || !w.Workload.hasDecode() {
+	if d.rules < 2 || len(w.content) > 0 || w.traits.NoDecode {
 		return
 	}
 	drafted, loop := d.drafted(w.Request), d.loop(w)
@@ -44,20 +42,20 @@ func (d *deriver) weighRate(w *weighed) {
 		w.rate = append(w.rate, repeated)
 	case loop == "":
 	case drafted:
-		w.rate = append(w.rate, doubtf(withheld(CodeOutputLooped), "%s, which drafts foresee far better than ordinary text", loop).curedBy(loopCure(w.Workload)))
+		w.rate = append(w.rate, doubtf(withheld(CodeOutputLooped), "%s, which drafts foresee far better than ordinary text", loop).curedBy(loopCure(w.traits)))
 	case slices.ContainsFunc(d.claims, func(c Claim) bool { return c.CachesExperts }):
-		w.rate = append(w.rate, doubtf(withheld(CodeOutputLooped), "%s, which keeps to the cached experts far more than ordinary text", loop).curedBy(loopCure(w.Workload)))
+		w.rate = append(w.rate, doubtf(withheld(CodeOutputLooped), "%s, which keeps to the cached experts far more than ordinary text", loop).curedBy(loopCure(w.traits)))
 	}
 }
 
 const spareRepeats = "Run the row again: the spare of a file's prompt has to repeat it."
 
-func loopCure(w Workload) string {
-	switch w {
-	case WorkloadLadder:
-		return CodeOutputLooped.Cure()
-	case WorkloadPrompts:
+func loopCure(t Traits) string {
+	switch {
+	case t.Given:
 		return "Use prompts that this model answers without looping, or lower their limit so that the reply ends before the loop."
+	case t.Main:
+		return CodeOutputLooped.Cure()
 	}
 	return "Probes, streams and energy windows use generated prompts: lower --max-tokens, or take this figure without drafts or an expert cache. For decode, use --prompts FILE."
 }
@@ -80,7 +78,7 @@ func medianOutput(runs []*Run, rules int) *float64 {
 // oddOutputs names, once for a group, the replies that looped at no cost to
 // their rate, and those that ended early.
 func (d *deriver) oddOutputs(g *Group, requests []*weighed, path string) {
-	if d.rules < 2 || d.imports() || !g.Workload.hasDecode() {
+	if d.rules < 2 || d.imports() || d.traits(g.Workload).NoDecode {
 		return
 	}
 	var loops []string
@@ -102,7 +100,7 @@ func (d *deriver) oddOutputs(g *Group, requests []*weighed, path string) {
 	}
 	least := slices.MinFunc(short, func(a, b *weighed) int { return *a.Report.OutputTokens - *b.Report.OutputTokens })
 	message := fmt.Sprintf("%s: %d of %d replies ended well before their limit, the shortest after %d of %d tokens", g.Name(), len(short), len(requests), *least.Report.OutputTokens, least.MaxTokens)
-	if g.Workload.isGenerated() {
+	if !d.traits(g.Workload).Given {
 		d.note(CodeOutputShort, Warning, path, "%s", message)
 		return
 	}

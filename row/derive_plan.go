@@ -64,7 +64,7 @@ type sentRuns struct {
 func (d *deriver) sentRuns() sentRuns {
 	t := sentRuns{repeats: map[Ask][]int{}, phased: d.phase != PhasePreflight}
 	for _, q := range d.requests {
-		if q.Fill || q.Spare > 0 || q.Workload == WorkloadWarmUp || q.Workload == WorkloadTask {
+		if !q.hasRun() || q.Spare > 0 {
 			continue
 		}
 		key := q.groupKey()
@@ -91,7 +91,7 @@ func (t sentRuns) gap() string {
 	for _, key := range t.groups {
 		repeats, streams := slices.Sorted(slices.Values(t.repeats[key])), max(key.Streams, 1)
 		for i, repeat := range repeats {
-			if repeat != i/streams {
+			if repeat != i/streams && key.Workload.BuiltIn() {
 				return fmt.Sprintf("%s lacks a request of run %d, or has one twice", askName(key), min(repeat, i/streams)+1)
 			}
 		}
@@ -102,20 +102,14 @@ func (t sentRuns) gap() string {
 	return ""
 }
 
-// leastTTFTRuns is how often the TTFT probe runs, if the other groups run less often.
-const leastTTFTRuns = 12
-
 // short finds a group that ran less often than a row of so many repeats runs it.
 func (t sentRuns) short(repeats int, source string) string {
 	for _, key := range t.groups {
-		want := repeats
-		switch {
-		case key.Workload == WorkloadPrompts:
-			continue
-		case key.Workload == WorkloadTTFT && t.phased:
-			want = max(want, leastTTFTRuns)
+		want, traits := repeats, key.Workload.Traits()
+		if t.phased {
+			want = max(want, traits.LeastRuns)
 		}
-		if got := t.batches(key); got < want {
+		if got := t.batches(key); traits.Repeated && got < want {
 			return fmt.Sprintf("%s ran %d times, and by %s it should have run %d times", askName(key), got, source, want)
 		}
 	}
@@ -132,7 +126,7 @@ func (t sentRuns) has(w Workload) bool {
 func (t sentRuns) unequal() string {
 	most := 0
 	for _, key := range t.groups {
-		if n := t.batches(key); key.Workload != WorkloadPrompts && (key.Workload != WorkloadTTFT || n > leastTTFTRuns) {
+		if n, traits := t.batches(key), key.Workload.Traits(); traits.Repeated && n > traits.LeastRuns {
 			most = max(most, n)
 		}
 	}

@@ -31,6 +31,7 @@ func (d doubt) curedBy(cure string) doubt {
 type weighed struct {
 	*Request
 	index  int // among the journal's requests
+	traits Traits
 	count  *Count
 	output *tokenize.Judgement
 
@@ -45,6 +46,9 @@ type weighed struct {
 	outputWork   int  // the output tokens to credit
 	firstChunk   int  // those of them in the first chunk
 }
+
+// alone reports whether no other request of the row was in flight with it.
+func (w *weighed) alone() bool { return w.Streams <= 1 && !w.traits.Overlap }
 
 func barsOf(lists ...[]doubt) []bar {
 	var bars []bar
@@ -90,7 +94,7 @@ func (d *deriver) weighAll() {
 	d.weighed = make([]weighed, len(d.requests))
 	for i, q := range d.requests {
 		w := &d.weighed[i]
-		w.Request, w.index = q, i
+		w.Request, w.index, w.traits = q, i, d.traits(q.Workload)
 		if d.row.Vocabulary != nil && i < len(d.recount.Counts) {
 			if c := &d.recount.Counts[i]; c.PromptSHA256 == q.PromptSHA256 && c.OutputSHA256 == q.OutputSHA256 {
 				w.count = c
@@ -106,13 +110,13 @@ func (d *deriver) weighAll() {
 		switch load := q.Report.LoadSeconds; {
 		case q.Report.Restarted:
 			w.timing = append(w.timing, doubtf(voided(CodeEngineRestarted), "the engine loaded the model again for this request"))
-		case load != nil && warmLoad != nil && q.Streams <= 1 && *load > *warmLoad+d.limits.Reload.of(*warmLoad):
+		case load != nil && warmLoad != nil && w.alone() && *load > *warmLoad+d.limits.Reload.of(*warmLoad):
 			w.timing = append(w.timing, doubtf(voided(CodeEngineRestarted), "the engine spent %s s on loading, against %s s with the model resident", FormatValue(*load), FormatValue(*warmLoad)))
 		}
 		if f := d.rival(q.Span); f != nil {
 			w.timing = append(w.timing, doubtf(voided(CodeForeignProcess), "%s was computing on %s", f.Process, f.Card))
 		}
-		if q.Workload == WorkloadWarmUp && !q.Fill {
+		if w.traits.WarmUp && !q.Fill {
 			d.row.Load.WarmUpSeconds, warmLoad = new(q.Span.Seconds()), q.Report.LoadSeconds
 			if len(w.content) == 0 {
 				d.row.Load.TemplateTokens = new(max(*q.Report.PromptTokens-w.count.PromptTokens, 0))
@@ -194,9 +198,9 @@ func (d *deriver) weighPrompt(w *weighed) {
 	// Only a lone generated message is sure to get the warm-up's template: a
 	// system message may replace a default one, a body may bring tools, and
 	// the prefill probe is sent with thinking off.
-	alike := template != nil && w.Messages <= 1 && !w.Replayed && (w.Workload != WorkloadPrefill || !d.plan.Options.Think)
+	alike := template != nil && w.Messages <= 1 && !w.Replayed && (!w.traits.OneToken || !d.plan.Options.Think)
 	switch {
-	case w.Workload == WorkloadWarmUp:
+	case w.traits.WarmUp:
 		most += d.limits.TemplateTokens
 	case alike:
 		least, most = least+*template, most+*template
@@ -209,7 +213,7 @@ func (d *deriver) weighPrompt(w *weighed) {
 		w.content = append(w.content, doubtf(voided(CodePromptTruncated), "the engine says that it cut the prompt"))
 	case claimed < least:
 		w.content = append(w.content, doubtf(voided(CodePromptTruncated), "the engine read %d prompt tokens, but the text alone has %d", claimed, counted))
-	case claimed > most && (alike || w.Workload == WorkloadWarmUp):
+	case claimed > most && (alike || w.traits.WarmUp):
 		w.content = append(w.content, doubtf(voided(CodeCountMismatch), "the engine claims %d prompt tokens, but text and template have at most %d", claimed, most))
 	case claimed > most:
 		w.prefill = append(w.prefill, doubtf(withheld(CodeCountUnverified), "the engine claims %d prompt tokens, and the recount accounts for at most %d", claimed, most))

@@ -10,11 +10,9 @@ import (
 
 // hasRun reports whether a request is shown as a run.
 func (q *Request) hasRun() bool {
-	return !q.Fill && q.Workload != WorkloadWarmUp && q.Workload != WorkloadTask
+	t := q.Workload.Traits()
+	return !q.Fill && !t.WarmUp && !t.Scored
 }
-
-func (w Workload) isMain() bool    { return w == WorkloadLadder || w == WorkloadPrompts }
-func (w Workload) hasDecode() bool { return w != WorkloadPrefill && w != WorkloadTTFT }
 
 // groupKey is the part of an ask that its group shares.
 func (a Ask) groupKey() Ask { return Ask{Workload: a.Workload, Depth: a.Depth, Streams: a.Streams} }
@@ -23,7 +21,7 @@ func askName(a Ask) string {
 	switch {
 	case a.Streams > 0:
 		return fmt.Sprintf("%s x%d", a.Workload, a.Streams)
-	case a.Depth > 0 && a.Workload.isMain():
+	case a.Depth > 0 && (a.Workload.Traits().Main || !a.Workload.BuiltIn()):
 		return fmt.Sprintf("%s %d", a.Workload, a.Depth)
 	}
 	return string(a.Workload)
@@ -52,7 +50,7 @@ func (d *deriver) runs() {
 	planned := d.planned()
 	for _, w := range planned {
 		list, name := &d.row.ProbeRuns, "probe_runs"
-		if w.Workload.isMain() {
+		if w.traits.Main {
 			list, name = &d.row.Runs, "runs"
 		}
 		*list = append(*list, d.run(w, fmt.Sprintf("/%s/%d", name, len(*list))))
@@ -67,13 +65,13 @@ func (d *deriver) planned() []*weighed {
 	for i := range d.weighed {
 		switch w := &d.weighed[i]; {
 		case !w.hasRun() || w.Spare != 0:
-		case w.Workload.isMain():
+		case w.traits.Main:
 			main = append(main, w)
 		default:
 			probes = append(probes, w)
 		}
 	}
-	if d.start.Rules >= 2 && len(main) > 0 && main[0].Workload == WorkloadLadder && !d.imports() {
+	if d.start.Rules >= 2 && len(main) > 0 && !main[0].traits.Given && !d.imports() {
 		place := map[identity.Digest]int{}
 		for i, digest := range d.plan.Prompts {
 			place[digest] = i

@@ -219,7 +219,7 @@ func (d *deriver) spares(planned []*weighed) {
 
 func (w *weighed) canReplace(planned *weighed) bool {
 	ask := w.Ask
-	if w.Workload != WorkloadPrompts {
+	if !w.traits.Main || !w.traits.Given {
 		ask.PromptSHA256 = planned.PromptSHA256
 	}
 	return ask == planned.Ask && w.MaxTokens == planned.MaxTokens && w.index > planned.index

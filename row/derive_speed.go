@@ -28,7 +28,7 @@ func (d *deriver) speed(run *Run, w *weighed, shared bar, path string) {
 // back, since its first chunk then came late too.
 func (d *deriver) decode(run *Run, w *weighed, v *delivery, shared bar, path string) (late bar) {
 	switch {
-	case !w.Workload.hasDecode():
+	case w.traits.NoDecode:
 		shared = unavailable(CodeNotMeasured)
 	case v != nil && w.outputWork < d.limits.LeastDecodeTokens && w.Report.Finish == FinishStop:
 		shared = unavailable(CodeTooFewTokens)
@@ -148,7 +148,7 @@ func (d *deriver) clocks(w *weighed, timedTokens int, timedSeconds float64) (eng
 // loneToken reports whether a request is a prefill probe that got its one
 // token. That may have no text, being a think tag or a channel marker.
 func (q *Request) loneToken() bool {
-	return q.Workload == WorkloadPrefill && q.MaxTokens == 1 && q.Report.OutputTokens != nil && *q.Report.OutputTokens == 1
+	return q.Workload.Traits().OneToken && q.MaxTokens == 1 && q.Report.OutputTokens != nil && *q.Report.OutputTokens == 1
 }
 
 // toFirstToken gives the seconds to the first chunk. A lone token without
@@ -202,7 +202,7 @@ func (d *deriver) firstToken(run *Run, w *weighed, shared, late, unread bar, pat
 // needRates keeps a row from being valid if generated prompts, which are there for a decode rate, all drew too short a reply.
 func (d *deriver) needRates() {
 	for i, g := range d.row.Groups {
-		if g.Workload != WorkloadPrompts && g.Decode.bar() == unavailable(CodeTooFewTokens) {
+		if !d.traits(g.Workload).Given && g.Decode.bar() == unavailable(CodeTooFewTokens) {
 			d.incomplete = true
 			d.note(CodeTooFewTokens, Error, fmt.Sprintf("/groups/%d/decode", i), "%s: the model ended every reply too soon for a decode rate", g.Name())
 			d.lastCure("Use --prompts with prompts that draw longer answers from this model.")

@@ -11,7 +11,7 @@ import (
 func (d *deriver) tasks() {
 	asked := map[int][]*weighed{}
 	for i := range d.weighed {
-		if w := &d.weighed[i]; w.Workload == WorkloadTask {
+		if w := &d.weighed[i]; w.traits.Scored {
 			asked[w.Task] = append(asked[w.Task], w)
 		}
 	}

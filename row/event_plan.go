@@ -39,6 +39,8 @@ type Plan struct {
 	Groups []PlannedGroup `json:"groups,omitempty"`
 	// Reference is the row whose prompts these must equal.
 	Reference *Reference `json:"reference,omitempty"`
+	// Workloads declare those that are not built in.
+	Workloads []WorkloadPlan `json:"workloads,omitempty"`
 	// Tasks are the scored tasks.
 	Tasks []TaskPlan `json:"tasks,omitempty"`
 	// Ceiling is the spec's physical limit on decode rates.

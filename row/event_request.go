@@ -64,6 +64,8 @@ type Request struct {
 	Replayed bool `json:"replayed,omitempty"`
 	// MaxTokens limits the output; absent if the request set no limit.
 	MaxTokens int `json:"max_tokens,omitempty"`
+	// Due is when it was meant to be sent, on the row's clock; absent if that was at once.
+	Due time.Duration `json:"due_ns,omitempty"`
 	// Span runs from just before the request was written, on an open connection, to the end of the reply.
 	Span energy.Span `json:"span"`
 	// ChunkGapsUS has one entry for each chunk with output: the microseconds since the one before, or for the first since the request.

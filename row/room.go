@@ -68,14 +68,14 @@ func (t *tally) add(e *Event, lines []byte) {
 
 func (t *tally) valuesOf(q *Request) int {
 	switch {
-	case q.Workload == WorkloadTask:
+	case q.Workload.Traits().Scored:
 		if p := t.plan; p != nil && q.Choice != nil && len(q.Choice.Letters) > 0 && q.Task < len(p.Tasks) && q.Repeat < len(p.Tasks[q.Task].Items) && min(q.Task, q.Repeat) >= 0 {
 			return decisionValues + p.Tasks[q.Task].Items[q.Repeat].Options
 		}
 		return decisionValues
 	case !q.hasRun():
 		return 0
-	case q.Repeat == 0 && q.Workload != WorkloadPrompts:
+	case q.Repeat == 0 && !q.Workload.Traits().Given:
 		return runValues + groupValues/max(q.Streams, 1) + 1
 	}
 	return runValues

@@ -15,7 +15,7 @@ import (
 func (v *verifier) answerKeys(o *observed, texts map[identity.Digest]string) {
 	prompts := map[int][]string{}
 	for _, q := range o.requests {
-		if text, ok := texts[q.PromptSHA256]; ok && q.Workload == WorkloadTask && q.Repeat == len(prompts[q.Task]) {
+		if text, ok := texts[q.PromptSHA256]; ok && q.Workload.Traits().Scored && q.Repeat == len(prompts[q.Task]) {
 			prompts[q.Task] = append(prompts[q.Task], text)
 		}
 	}

@@ -120,8 +120,8 @@ func runsOf(g *row.Group, lists ...[]row.Run) []*row.Run {
 }
 
 func groupPrompts(r *row.Row, g *row.Group) promptSet {
-	p := promptSet{name: probesName(r), whole: g.Workload == row.WorkloadPrompts}
-	if p.whole || g.Workload == row.WorkloadLadder {
+	p := promptSet{name: probesName(r), whole: g.Workload.Traits().Given}
+	if g.Workload.Traits().Main {
 		p.name = promptsName(r)
 	}
 	if g.Streams > 0 {

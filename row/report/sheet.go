@@ -149,9 +149,7 @@ func promptSet(r *row.Row) string {
 	return join(" ", r.Prompts.Generator, r.Prompts.SHA256.Short())
 }
 
-func isMain(g row.Group) bool {
-	return g.Workload == row.WorkloadLadder || g.Workload == row.WorkloadPrompts
-}
+func isMain(g row.Group) bool { return g.Workload.Traits().Main }
 
 // leadGroup is the group behind the headline: the first of the ladder or the
 // prompt file, whether or not it looks best.

@@ -71,7 +71,7 @@ func againstDepth(r *row.Row, name string, ofRun func(*row.Run) row.Figure, ofGr
 		return nil
 	}
 	for i := range r.Groups {
-		if g := &r.Groups[i]; g.Workload == row.WorkloadLadder && g.PromptTokens != nil && *g.PromptTokens > 0 {
+		if g := &r.Groups[i]; isMain(*g) && !g.Workload.Traits().Given && g.PromptTokens != nil && *g.PromptTokens > 0 {
 			v, ok := ofGroup(g).Get()
 			if !ok {
 				v = math.NaN()

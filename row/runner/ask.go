@@ -16,45 +16,52 @@ import (
 	"github.com/benchrow/benchrow/row"
 )
 
-// reply is an exchange that has ended.
-type reply struct {
-	job    job
+// outcome is an exchange that has ended.
+type outcome struct {
+	job    Job
+	index  int // among the jobs that were asked together
 	x      *Exchange
 	report row.Report
 	err    error
 }
 
-// ask sends jobs at the same time, and journals each once all have ended. A
+// ask sends each job when it is due, and journals each once all have ended. A
 // broken reply is an observation; the error is for what ends the row.
-func (s *supervisor) ask(ctx context.Context, jobs ...job) ([]*row.Request, error) {
-	if err := cmp.Or(context.Cause(ctx), s.writeFailure()); err != nil {
+func (s *schedule) ask(ctx context.Context, jobs ...Job) ([]Reply, error) {
+	if err := cmp.Or(context.Cause(ctx), s.log.failure()); err != nil {
 		return nil, err
 	}
-	replies := make([]reply, len(jobs))
+	outcomes, asked := make([]outcome, len(jobs)), s.log.now()
 	s.live.begin(jobs)
-	pauses := s.pulse.during(s.epoch, func() {
+	pauses := s.log.clock.during(s.log.epoch, func() {
 		var streams sync.WaitGroup
 		for i, j := range jobs {
-			streams.Go(func() { replies[i] = s.exchange(ctx, j, len(jobs)) })
+			streams.Go(func() {
+				if j.Due > 0 {
+					s.log.clock.sleep(ctx, j.Due)
+				}
+				outcomes[i] = s.exchange(ctx, j, len(jobs))
+				outcomes[i].index = i
+			})
 		}
 		streams.Wait()
 	})
-	s.live.end(replies[0].x)
-	if len(pauses) > 0 && !s.offer(row.Event{Pauses: pauses}) {
-		return nil, s.writeFailure()
+	s.live.end(outcomes[0].x)
+	if len(pauses) > 0 && !s.log.offer(row.Event{Pauses: pauses}) {
+		return nil, s.log.failure()
 	}
-	slices.SortFunc(replies, func(a, b reply) int { return a.x.sent.Compare(b.x.sent) })
+	slices.SortFunc(outcomes, func(a, b outcome) int { return a.x.sent.Compare(b.x.sent) })
 
-	var requests []*row.Request
+	replies := make([]Reply, len(jobs))
 	var fatal error
-	broken := false
-	for _, r := range replies {
+	cut := false
+	for _, r := range outcomes {
 		if r.err != nil && ctx.Err() != nil {
 			r.err = context.Cause(ctx)
 		}
 		switch {
 		case errors.Is(r.x.failed, errSilent):
-			fatal = stopf(row.CodeGuardTripped, "the engine was silent for %s (silence_s) after %d chunks of %s", r.x.wait().Round(time.Millisecond), len(r.x.arrivals), r.job.describe())
+			fatal = stopf(row.CodeGuardTripped, "the engine was silent for %s (silence_s) after %d chunks of %s", r.x.wait().Round(time.Millisecond), len(r.x.arrivals), r.job)
 		case r.x.sent.IsZero():
 			fatal = cmp.Or(fatal, r.err, errors.New("the arm sent no request"))
 			continue
@@ -62,25 +69,25 @@ func (s *supervisor) ask(ctx context.Context, jobs ...job) ([]*row.Request, erro
 		if why, tripped := errors.AsType[*stop](r.err); tripped && fatal == nil {
 			fatal = why
 		}
-		q, kept := s.journalReply(r)
+		reply, kept := s.journal(r, asked)
 		if !kept {
-			return nil, s.writeFailure()
+			return nil, s.log.failure()
 		}
-		requests, broken = append(requests, q), broken || (q.Report.Finish == "" && q.HTTPStatus == 0)
+		replies[r.index], cut = reply, cut || (r.report.Finish == "" && reply.Request.HTTPStatus == 0)
 	}
-	if _, tripped := errors.AsType[*stop](fatal); (fatal != nil || broken) && !tripped {
-		fatal = s.blame(ctx, fatal)
+	if _, tripped := errors.AsType[*stop](fatal); (fatal != nil || cut) && !tripped {
+		fatal = s.arm.cause(ctx, fatal)
 	}
-	return requests, cmp.Or(context.Cause(ctx), fatal)
+	return replies, cmp.Or(context.Cause(ctx), fatal)
 }
 
-func (s *supervisor) exchange(ctx context.Context, j job, streams int) reply {
-	silence := s.spec.Guard.SilenceSeconds
+func (s *schedule) exchange(ctx context.Context, j Job, streams int) outcome {
+	silence := s.arm.limits.SilenceSeconds
 	// A long prompt takes long before its first token, and a queued one waits for those before it.
 	patience := silence * float64(streams) * (1 + float64(j.tokens(nil))/4096)
-	r := reply{job: j, x: &Exchange{Server: s.server.within(seconds(silence)), silence: seconds(silence), patience: seconds(patience),
+	r := outcome{job: j, x: &Exchange{Server: s.arm.server.within(seconds(silence)), silence: seconds(silence), patience: seconds(patience),
 		chunks: &s.live.chunks, scored: j.options > 0}}
-	r.report, r.err = s.engine.Generate(ctx, r.x, j.request)
+	r.report, r.err = s.arm.engine.Generate(ctx, r.x, j.request())
 	if r.x.conn != nil {
 		r.x.conn.Close()
 	}
@@ -88,10 +95,10 @@ func (s *supervisor) exchange(ctx context.Context, j job, streams int) reply {
 	return r
 }
 
-func (s *supervisor) journalReply(r reply) (_ *row.Request, kept bool) {
+func (s *schedule) journal(r outcome, asked time.Duration) (_ Reply, kept bool) {
 	j, x := r.job, r.x
 	// The journal can hold only UTF-8, and the digest must be that of what it holds.
-	parts := s.reasoning.split(x, j.request.Think, r.report.Finish)
+	parts := s.reasoning.split(x, j.Think, r.report.Finish)
 	thinking := string([]rune(parts.thinking))
 	output := thinking + string([]rune(parts.rest))
 	for _, seconds := range []**float64{&r.report.LoadSeconds, &r.report.PromptSeconds, &r.report.DecodeSeconds} {
@@ -100,12 +107,15 @@ func (s *supervisor) journalReply(r reply) (_ *row.Request, kept bool) {
 		}
 	}
 	q := &row.Request{
-		Ask: j.ask, Task: j.task, Fill: j.fill, Spare: j.spare, Replaces: j.replaces,
-		Messages: len(j.request.Messages), Replayed: j.request.Body != nil, MaxTokens: j.request.MaxTokens,
-		Span:        energy.Span{From: x.sent.Sub(s.epoch), To: x.read.Sub(s.epoch)},
+		Ask: j.ask(), Task: j.task, Fill: j.fill, Spare: j.spare, Replaces: j.replaces,
+		Messages: len(j.Prompt.Messages), Replayed: j.Prompt.Body != nil, MaxTokens: j.MaxTokens,
+		Span:        energy.Span{From: x.sent.Sub(s.log.epoch), To: x.read.Sub(s.log.epoch)},
 		ChunkGapsUS: x.gapsUS(), ChunkBytes: x.sizes, FirstAnswerChunk: parts.firstAnswer,
 		OutputSHA256: identity.Sum([]byte(output)), ThinkingBytes: len(thinking),
 		TokenIDs: x.ids, LogprobEntries: x.entries, Report: r.report,
+	}
+	if j.Due > 0 {
+		q.Due = asked + j.Due
 	}
 	if len(x.sizes) > 0 {
 		q.FirstChunkBytes = x.sizes[0]
@@ -114,47 +124,28 @@ func (s *supervisor) journalReply(r reply) (_ *row.Request, kept bool) {
 		q.ChunkBytes = nil
 	}
 	if r.err != nil {
-		q.Error = plain.Clip(s.secrets.hide(fmt.Sprint(r.err)), 1000)
+		q.Error = plain.Clip(s.log.secrets.hide(fmt.Sprint(r.err)), 1000)
 		if status, ok := errors.AsType[*StatusError](r.err); ok {
 			q.HTTPStatus = status.Status
 		}
 	}
 	if j.options > 0 {
-		q.Choice = new(row.ReadAnswer(j.text, parts.answer, parts.tokens, j.options))
+		q.Choice = new(row.ReadAnswer(j.Prompt.Text(), parts.answer, parts.tokens, j.options))
 		q.Choice.Letters = slices.DeleteFunc(q.Choice.Letters, func(l row.Logprob) bool { return !finite(l.Logprob) })
 	}
 	var events []row.Event
-	for _, text := range []row.Text{{SHA256: j.ask.PromptSHA256, Body: j.text}, {SHA256: q.OutputSHA256, Body: output}} {
+	for _, text := range []row.Text{{SHA256: q.PromptSHA256, Body: j.Prompt.Text()}, {SHA256: q.OutputSHA256, Body: output}} {
 		if !s.texts[text.SHA256] {
 			s.texts[text.SHA256] = true
 			events = append(events, row.Event{Text: &text})
 		}
 	}
-	if !s.offer(append(events, row.Event{Request: q})...) {
-		return nil, false
+	if !s.log.offer(append(events, row.Event{Request: q})...) {
+		return Reply{}, false
 	}
 	s.sent = append(s.sent, j)
 	s.numbered[j.series()]++
-	return q, true
+	return Reply{Thinking: thinking, Text: parts.answer, Request: q}, true
 }
 
 func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
-
-// checkpoint does the bookkeeping that must stay out of timed requests and energy windows.
-func (s *supervisor) checkpoint(ctx context.Context) error {
-	s.drain()
-	s.writeErr = cmp.Or(s.writeErr, s.writer.Sync())
-	return cmp.Or(context.Cause(ctx), s.writeFailure())
-}
-
-// drain journals what the meters and the guard saw meanwhile.
-func (s *supervisor) drain() {
-	if s.guard != nil {
-		s.note(s.guard.drain()...)
-	}
-	if recorder := s.machine.recorder; recorder != nil {
-		for samples := range slices.Chunk(recorder.Drain(), 4096) {
-			s.offer(row.Event{Samples: samples})
-		}
-	}
-}

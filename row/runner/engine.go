@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/residency"
@@ -35,7 +36,8 @@ type Engine interface {
 
 // Setup is what an engine plans from.
 type Setup struct {
-	// Spec is the row's spec, with its defaults filled in.
+	// Spec is the row's spec, with its defaults filled in. An arm that settles Threads or Slots
+	// sets them here, and the row records that.
 	Spec Spec
 	// Server is the server that already runs at Spec.URL; nil if one is to be launched.
 	Server *Server
@@ -171,7 +173,7 @@ func (s *Setup) FitContext(t *tokenize.Tokenizer, trained int) (int, error) {
 		prompt += prompt / 4 // the count is only an estimate
 	}
 	room := prompt + output
-	if s.work.metered {
+	if slices.ContainsFunc(s.work.workloads, func(w Workload) bool { return w.forEnergy }) {
 		room = max(room, s.work.probe(workload.Prefill, 0).tokens(t), s.Spec.MaxTokens+step)
 	}
 	fit := (room + roomyTemplate + step - 1) / step * step

@@ -1,6 +1,13 @@
 package runner
 
-import "github.com/benchrow/benchrow/row"
+import (
+	"time"
+
+	"github.com/benchrow/benchrow/row"
+)
+
+// OnAlarms gives a row's limits and waits to a test.
+func (o *Options) OnAlarms(after func(time.Duration, func()) (stop func())) { o.after = after }
 
 // OnCreated lets a test write to the bundle before the row does.
 func (o *Options) OnCreated(f func(*row.Writer)) { o.created = f }

@@ -10,7 +10,6 @@ import (
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
-	"github.com/benchrow/benchrow/sandbox"
 )
 
 const guardInterval = 500 * time.Millisecond
@@ -18,10 +17,11 @@ const guardInterval = 500 * time.Millisecond
 // guard watches the machine through a row. It ends the row when a limit is
 // passed, and collects what Derive needs to know about other users of the cards.
 type guard struct {
-	s      *supervisor // only its settled parts: spec, folders, machine, epoch
-	trip   context.CancelCauseFunc
-	quit   chan struct{}
-	worker sync.WaitGroup
+	site     *site
+	trip     context.CancelCauseFunc
+	watching context.Context
+	quit     context.CancelFunc
+	worker   sync.WaitGroup
 
 	mu      sync.Mutex
 	pids    func() []int
@@ -36,37 +36,28 @@ type guard struct {
 	told     map[string]bool
 }
 
-func startGuard(ctx context.Context, s *supervisor, trip context.CancelCauseFunc) *guard {
-	g := &guard{s: s, trip: trip, quit: make(chan struct{}), pids: s.server.pids, told: map[string]bool{}}
+func startGuard(ctx context.Context, s *site, trip context.CancelCauseFunc) *guard {
+	g := &guard{site: s, trip: trip, pids: s.server.pids, told: map[string]bool{}}
+	g.watching, g.quit = context.WithCancel(context.WithoutCancel(ctx))
 	g.poll(ctx)
 	g.worker.Go(func() {
-		ticker := time.NewTicker(guardInterval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-g.quit:
-				return
-			case <-ticker.C:
-				g.poll(ctx)
-			}
+		for s.log.clock.sleep(g.watching, guardInterval) {
+			g.poll(ctx)
 		}
 	})
 	return g
 }
 
-// watch tells the guard of the engine's processes. box is nil for a server that already ran.
-func (g *guard) watch(pids func() []int, box *sandbox.Box) {
+// follow tells the guard of a launched engine's processes, and of how to learn that it has ended.
+func (g *guard) follow(pids func() []int, ended <-chan struct{}, why func() error) {
 	g.mu.Lock()
 	g.pids = pids
 	g.mu.Unlock()
-	if box == nil {
-		return
-	}
 	g.worker.Go(func() {
 		select {
-		case <-g.quit:
-		case <-box.Done():
-			g.trip(g.s.engineEnded(box))
+		case <-g.watching.Done():
+		case <-ended:
+			g.trip(why())
 		}
 	})
 }
@@ -81,12 +72,12 @@ func (g *guard) setLoading(loading bool) {
 
 // stop polls once more if all was measured, so that the last request is covered too.
 func (g *guard) stop(ctx context.Context, measured bool) {
-	close(g.quit)
+	g.quit()
 	g.worker.Wait()
 	if measured {
 		g.poll(ctx)
 	}
-	g.track(nil, g.s.now())
+	g.track(nil, g.site.log.now())
 }
 
 func (g *guard) drain() []row.Event {
@@ -108,40 +99,24 @@ func (g *guard) tripf(format string, args ...any) {
 }
 
 func (g *guard) poll(ctx context.Context) {
-	limits := g.s.spec.Guard
-	if why := g.s.lowMemory(); why != nil {
+	limits := g.site.spec.Guard
+	if why := g.site.lowMemory(); why != nil {
 		g.trip(why)
 	}
-	if free := g.s.diskFree(); free != nil && float64(*free) < limits.DiskFloorMiB*mib {
+	if free := g.site.diskFree(); free != nil && float64(*free) < limits.DiskFloorMiB*mib {
 		g.tripf("%s of disk was free, below the floor of %g MiB (disk_floor_mib)", plain.Bytes(*free), limits.DiskFloorMiB)
 	}
-	if len(g.s.machine.cards) > 0 && ctx.Err() == nil {
+	if len(g.site.cards) > 0 && ctx.Err() == nil {
 		g.pollCards(ctx)
 	}
 }
 
-func (s *supervisor) lowMemory() *stop {
-	floor := s.spec.Guard.HostFloorMiB
-	if free, ok := s.options.host.availableMemory(); ok && float64(free) < floor*mib {
-		return stopf(row.CodeGuardTripped, "%s of host memory was available, below the floor of %g MiB (host_floor_mib)", plain.Bytes(free), floor)
-	}
-	return nil
-}
-
-func (s *supervisor) tooHot(card residency.Card) *stop {
-	limit := s.spec.Guard.TemperatureC
-	if t := card.TemperatureCelsius; t != nil && float64(*t) > limit {
-		return stopf(row.CodeGuardTripped, "card %d was at %d C, above the limit of %g C (temperature_c)", card.Index, *t, limit)
-	}
-	return nil
-}
-
 func (g *guard) pollCards(ctx context.Context) {
-	asking, cancel := g.s.pulse.within(ctx, 10*time.Second, context.DeadlineExceeded)
+	asking, cancel := g.site.log.clock.within(ctx, 10*time.Second, context.DeadlineExceeded)
 	defer cancel()
-	began := g.s.now()
-	cards, limits := g.s.machine.cards, g.s.spec.Guard
-	snapshot, err := g.s.machine.driver.Usage(asking)
+	began := g.site.log.now()
+	cards, limits := g.site.cards, g.site.spec.Guard
+	snapshot, err := g.site.driver.Usage(asking)
 	if err != nil {
 		if ctx.Err() == nil {
 			g.blind(err.Error())
@@ -171,7 +146,7 @@ func (g *guard) pollCards(ctx context.Context) {
 		}
 	}
 	if !loading {
-		g.track(strangers, g.s.now())
+		g.track(strangers, g.site.log.now())
 	}
 	g.lastPoll = began
 
@@ -185,8 +160,8 @@ func (g *guard) pollCards(ctx context.Context) {
 		}
 		held += here
 		// For a server that already ran, every card counts as chosen until it holds one.
-		watched := slices.Contains(cards, card.UUID) && (g.s.spec.URL == "" || here > 0)
-		if why := g.s.tooHot(card); watched && why != nil {
+		watched := slices.Contains(cards, card.UUID) && (!g.site.occupied || here > 0)
+		if why := g.site.tooHot(card); watched && why != nil {
 			g.trip(why)
 		}
 	}
@@ -233,7 +208,7 @@ func (g *guard) review(snapshot residency.Snapshot) {
 		g.first = snapshot
 	}
 	fresh := false
-	for _, f := range residency.Review([]residency.Snapshot{g.first, snapshot}, g.s.machine.cards) {
+	for _, f := range residency.Review([]residency.Snapshot{g.first, snapshot}, g.site.cards) {
 		key := string(f.Code) + f.Card
 		fresh, g.told[key] = fresh || !g.told[key], true
 	}

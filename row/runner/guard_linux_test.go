@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/benchrow/benchrow/internal/fakeengine"
 	"github.com/benchrow/benchrow/residency"
@@ -66,8 +68,9 @@ func TestHotCardIsRefused(t *testing.T) {
 func TestRuntimeLimit(t *testing.T) {
 	r := parallel(t)
 	r.spec.URL, _ = fakeengine.Serve(t, r.spec.Model, fakeengine.Script{Hang: fakeengine.Streaming(1)})
-	r.spec.Guard.RuntimeSeconds = 2
-	got := r.run().Has(row.CodeGuardTripped, row.Error, "longer than its limit of 2s")
+	r.start()
+	r.pass(12 * time.Hour)
+	got := r.wait().Has(row.CodeGuardTripped, row.Error, "longer than its limit of 12h")
 	if got.State == row.Ended || got.Verdict != row.VerdictVoid {
 		t.Errorf("the row is %s and %s", got.State, got.Verdict)
 	}
@@ -113,35 +116,53 @@ func TestEngineHangs(t *testing.T) {
 		code  row.Code
 		text  string
 	}{
-		{fakeengine.Starting, row.Aborted, row.CodeGuardTripped, "not ready within 300ms"},
-		{fakeengine.Loading, row.Aborted, row.CodeGuardTripped, "not ready within 300ms"},
+		{fakeengine.Starting, row.Aborted, row.CodeGuardTripped, "not ready within 15m"},
+		{fakeengine.Loading, row.Aborted, row.CodeGuardTripped, "not ready within 15m"},
 		{fakeengine.Asked(0), row.Aborted, row.CodeGuardTripped, "after 0 chunks of the warm-up"},
-		{fakeengine.Claiming(0), row.Aborted, row.CodeGuardTripped, "did not answer for 2s"},
-		{fakeengine.Streaming(2), row.Aborted, row.CodeGuardTripped, "silent for 2s (silence_s) after 8 chunks of depth 128"},
+		{fakeengine.Claiming(0), row.Aborted, row.CodeGuardTripped, "did not answer for 5m"},
+		{fakeengine.Streaming(2), row.Aborted, row.CodeGuardTripped, "silent for 5m0s (silence_s) after 8 chunks of depth 128"},
 		{fakeengine.Claiming(1), row.Ended, row.CodeEngineFailed, "did not answer at the close"},
 	} {
 		t.Run(string(c.at), func(t *testing.T) {
 			r := parallel(t)
-			r.script.Hang, r.spec.Guard.SilenceSeconds = c.at, 2
-			if c.at == fakeengine.Starting || c.at == fakeengine.Loading {
-				r.spec.Guard.ReadySeconds = 0.3
+			var chunks atomic.Int64
+			r.options.Live = func(l runner.Live) { chunks.Store(l.Chunks) }
+			r.startUntil(c.at)
+			switch c.at {
+			case fakeengine.Starting, fakeengine.Loading:
+				r.pass(15 * time.Minute)
+			case fakeengine.Streaming(2):
+				fakeengine.Eventually(t, "half the reply is read", func() bool { return chunks.Load() == 8 })
+				fallthrough
+			default:
+				r.pass(6 * time.Minute)
 			}
-			r.run().Is(c.state, row.VerdictVoid).Has(c.code, row.Error, c.text)
+			r.wait().Is(c.state, row.VerdictVoid).Has(c.code, row.Error, c.text)
 		})
 	}
 }
 
 func TestTroubleAfterTheLastCheckCostsNothing(t *testing.T) {
-	for name, script := range map[string]fakeengine.Script{
-		"dies unloading":  {Die: fakeengine.Unloading},
-		"hangs unloading": {Hang: fakeengine.Unloading},
-		"ignores SIGTERM": {Hang: fakeengine.Stopping, Child: true},
+	for name, c := range map[string]struct {
+		script fakeengine.Script
+		limit  time.Duration
+	}{
+		"dies unloading":  {fakeengine.Script{Die: fakeengine.Unloading}, 0},
+		"hangs unloading": {fakeengine.Script{Hang: fakeengine.Unloading}, time.Minute},
+		"ignores SIGTERM": {fakeengine.Script{Hang: fakeengine.Stopping, Child: true}, 30 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := parallel(t)
-			r.script, r.spec.Guard.SilenceSeconds = script, 2
-			got := r.run().Is(row.Ended, row.VerdictValid)
-			if !script.Child {
+			c.script.Gates = r.script.Gates
+			r.script = c.script
+			if c.limit > 0 {
+				r.startUntil(c.script.Hang)
+				r.pass(c.limit)
+			} else {
+				r.start()
+			}
+			got := r.wait().Is(row.Ended, row.VerdictValid)
+			if !c.script.Child {
 				got.Has(row.CodeEngineFailed, row.Warning, "did not unload")
 			} else if got.Engine.Exit.Signal != "SIGKILL" {
 				t.Errorf("the engine ended with %s", got.Engine.Exit)

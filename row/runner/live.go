@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"context"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,7 +29,7 @@ type liveState struct {
 	chunks atomic.Int64
 
 	mu     sync.Mutex
-	flying []job
+	flying []Job
 	sent   time.Time
 	groups map[row.Ask]*pace
 	// The latest seconds for a prompt's token and an output's, for groups that have not begun.
@@ -43,32 +44,29 @@ type pace struct {
 	least          float64 // the seconds of each, for its energy window
 }
 
-func (j job) group() row.Ask {
-	return row.Ask{Workload: j.ask.Workload, Depth: j.ask.Depth, Streams: j.ask.Streams, Repeat: j.task}
+func (j Job) group() row.Ask {
+	return row.Ask{Workload: j.kind, Depth: j.Prompt.Depth, Streams: j.streams, Repeat: j.task}
 }
 
-// expected lists the work that the measuring will do.
-func (s *supervisor) expected(windows bool) map[row.Ask]*pace {
-	groups := map[row.Ask]*pace{}
-	for _, st := range s.work.stints(windows) {
-		p := cmp.Or(groups[st.group()], &pace{})
-		groups[st.group()] = p
-		batches := st.times / max(st.ask.Streams, 1)
-		p.planned, p.prompt, p.output = p.planned+batches, p.prompt+st.times*st.tokens(nil), p.output+batches*st.request.MaxTokens
-		if kind := st.ask.Workload; (kind == row.WorkloadDecode || kind == row.WorkloadPrefill) && len(s.waitedFor(s.serving)) > 0 {
-			p.least = s.spec.Thresholds.Energy.LeastSeconds
-		}
-	}
-	return groups
-}
-
-func (l *liveState) expect(groups map[row.Ask]*pace) {
+// expect learns the work that the measuring will do, and the least seconds of an energy window.
+func (l *liveState) expect(workloads []Workload, window float64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.groups = groups
+	l.groups = map[row.Ask]*pace{}
+	for _, w := range workloads {
+		for _, batch := range w.Planned {
+			j := batch[0]
+			p := cmp.Or(l.groups[j.group()], &pace{})
+			l.groups[j.group()] = p
+			p.planned, p.prompt, p.output = p.planned+1, p.prompt+len(batch)*j.tokens(nil), p.output+j.MaxTokens
+			if traits := w.Kind.Traits(); traits.Window != "" && !traits.Scored {
+				p.least = window
+			}
+		}
+	}
 }
 
-func (l *liveState) begin(jobs []job) {
+func (l *liveState) begin(jobs []Job) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.flying, l.sent = jobs, time.Now()
@@ -88,7 +86,7 @@ func (l *liveState) end(x *Exchange) {
 	}
 	if n := len(x.arrivals); n > 0 && len(l.flying) == 1 {
 		// A short prompt's time is mostly overhead.
-		if tokens := j.tokens(nil); l.perPrompt == 0 || tokens >= 128 || j.fill && j.ask.Workload == row.WorkloadWarmUp {
+		if tokens := j.tokens(nil); l.perPrompt == 0 || tokens >= 128 || j.fill && j.kind.Traits().WarmUp {
 			l.perPrompt = x.arrivals[0].Seconds() / float64(max(tokens, 1))
 		}
 		if n > answerTokens {
@@ -122,25 +120,20 @@ func (l *liveState) now(began time.Time) Live {
 }
 
 // tell calls watch once a second until stop returns.
-func (l *liveState) tell(watch func(Live)) (stop func()) {
+func (l *liveState) tell(clock *pulse, watch func(Live)) (stop func()) {
 	if watch == nil {
 		return func() {}
 	}
-	began, ticker, quit := time.Now(), time.NewTicker(time.Second), make(chan struct{})
+	ctx, quit := context.WithCancel(context.Background())
+	began := time.Now()
 	var teller sync.WaitGroup
 	teller.Go(func() {
-		defer ticker.Stop()
-		for {
-			select {
-			case <-quit:
-				return
-			case <-ticker.C:
-				watch(l.now(began))
-			}
+		for clock.sleep(ctx, time.Second) {
+			watch(l.now(began))
 		}
 	})
 	return func() {
-		close(quit)
+		quit()
 		teller.Wait()
 	}
 }

@@ -40,6 +40,7 @@ type rig struct {
 	spec    runner.Spec
 	options runner.Options
 	cards   *cards
+	clock   clock
 
 	cancel context.CancelFunc
 	done   chan struct{}
@@ -54,6 +55,7 @@ func newRig(t *testing.T) *rig {
 	r.spec.Thresholds = fakeengine.Thresholds()
 	r.options = runner.Options{Driver: residencytest.New(), Command: []string{"fake-row"}}
 	r.options.OnFixtures("", r.dir)
+	r.options.OnAlarms(r.clock.after)
 	return r
 }
 

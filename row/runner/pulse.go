@@ -22,8 +22,9 @@ const (
 // A pulse knows when the supervisor itself was running: a stopped or starved
 // process misses its beats. The row's limits count only that time.
 type pulse struct {
-	ticker *time.Ticker
-	quit   chan struct{}
+	afterFunc alarms
+	ticker    *time.Ticker
+	quit      chan struct{}
 
 	mu       sync.Mutex
 	interval time.Duration
@@ -33,8 +34,16 @@ type pulse struct {
 	pauses   []energy.Span
 }
 
-func startPulse() *pulse {
+// alarms calls f once limit has passed, unless stop is called first. Every limit
+// and wait of a row is one, so a test can let them pass without waiting.
+type alarms func(limit time.Duration, f func()) (stop func())
+
+// startPulse starts a pulse whose alarms are after's, or else its own.
+func startPulse(after alarms) *pulse {
 	p := &pulse{ticker: time.NewTicker(slowBeat), quit: make(chan struct{}), interval: slowBeat, last: time.Now()}
+	if p.afterFunc = after; after == nil {
+		p.afterFunc = p.afterRunning
+	}
 	go func() {
 		defer p.ticker.Stop()
 		for {
@@ -99,8 +108,8 @@ func (p *pulse) pace(interval time.Duration, epoch time.Time) (pauses []energy.S
 	return pauses
 }
 
-// afterFunc calls f once the supervisor has run for limit, unless stop is called first.
-func (p *pulse) afterFunc(limit time.Duration, f func()) (stop func()) {
+// afterRunning calls f once the supervisor has run for limit, unless stop is called first.
+func (p *pulse) afterRunning(limit time.Duration, f func()) (stop func()) {
 	due := p.ran() + limit
 	var mu sync.Mutex
 	var timer *time.Timer
@@ -135,4 +144,12 @@ func (p *pulse) within(ctx context.Context, limit time.Duration, cause error) (c
 		stop()
 		cancel(nil)
 	}
+}
+
+// sleep reports false if ctx ended first.
+func (p *pulse) sleep(ctx context.Context, d time.Duration) bool {
+	waiting, cancel := p.within(ctx, d, nil)
+	defer cancel()
+	<-waiting.Done()
+	return ctx.Err() == nil
 }

@@ -86,6 +86,24 @@ func (s *Server) Log(offset int64) []byte {
 	return data[:bytes.LastIndexByte(data, '\n')+1]
 }
 
+// logTail gives the engine's last words, to follow a message.
+func (s *Server) logTail() string {
+	info, err := os.Stat(s.log)
+	if err != nil {
+		return ""
+	}
+	tail := s.Log(max(info.Size()-4096, 0))
+	lines := strings.FieldsFunc(s.secrets.hideSaid(string(tail)), func(r rune) bool { return r == '\n' || r == '\r' })
+	if len(lines) == 0 {
+		return ""
+	}
+	lines = lines[max(len(lines)-3, 0):]
+	for i, line := range lines {
+		lines[i] = plain.Clip(plain.Text(strings.TrimSpace(line)), 240)
+	}
+	return "; its log ends: " + strings.Join(lines, " | ")
+}
+
 // Get reads the JSON at path into reply.
 func (s *Server) Get(ctx context.Context, path string, reply any) error {
 	return s.Send(ctx, http.MethodGet, path, nil, 0, reply)
@@ -140,19 +158,9 @@ func (s *Server) Await(ctx context.Context, try func() error) error {
 		if err == nil {
 			return nil
 		}
-		if !sleep(ctx, pause) {
+		if !s.pulse.sleep(ctx, pause) {
 			return fmt.Errorf("%w (last: %w)", context.Cause(ctx), err)
 		}
-	}
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
 

@@ -2,11 +2,11 @@ package runner
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"slices"
 
 	"github.com/benchrow/benchrow/row"
-	"github.com/benchrow/benchrow/row/workload"
 )
 
 const (
@@ -17,49 +17,34 @@ const (
 
 // spares gives the most spares that the row may send.
 func (w *work) spares() int {
-	spec := w.spec
-	if spec.Spares != nil {
-		return *spec.Spares
+	if w.spec.Spares != nil {
+		return *w.spec.Spares
 	}
-	places := len(w.main) + len(spec.Concurrency)*spec.Repeats
-	if spec.Probes {
-		places += 2*spec.Repeats + max(spec.Repeats, leastTTFTRuns)
+	places := 0
+	for _, one := range w.workloads {
+		if one.Spare != nil && !one.forEnergy {
+			places += len(one.Planned)
+		}
 	}
 	return max(leastSpares, places/4)
 }
 
 // series names the numbered prompts that a job's is one of.
-func (j job) series() row.Ask { return row.Ask{Workload: j.ask.Workload, Depth: j.ask.Depth} }
-
-// spareFor makes a job like a lost one: with generated prompt number n, or with the user's own again.
-func (w *work) spareFor(lost job, n int) job {
-	var p workload.Prompt
-	switch lost.ask.Workload {
-	case row.WorkloadPrompts:
-		return lost
-	case row.WorkloadLadder:
-		p = workload.Rung(lost.ask.Depth, n, w.salt)
-	default:
-		p = workload.Probe(workload.ProbeKind(lost.ask.Workload), n, w.salt)
-	}
-	lost.ask.PromptSHA256, lost.request.Messages, lost.text = p.Digest(), p.Messages, p.Text()
-	return lost
-}
+func (j Job) series() row.Ask { return row.Ask{Workload: j.kind, Depth: j.Prompt.Depth} }
 
 // replaceLost follows a workload with spares for the runs that a disturbance cost.
 // The rules weigh a run against its peers, so one of an earlier workload may be among them.
-func (s *supervisor) replaceLost(ctx context.Context, kind row.Workload) error {
+func (s *schedule) replaceLost(ctx context.Context) error {
 	allowed := s.work.spares()
-	s.losses.Tokenizer = s.plan.Tokenizer
-	measured := slices.ContainsFunc(s.sent, func(j job) bool { return j.ask.Workload == kind && !j.fill })
-	for measured && s.plan.Tokenizer != nil && s.spares < allowed {
-		places, err := s.losses.Find(ctx, s.journal)
+	s.losses.Tokenizer = s.arm.plan.Tokenizer
+	for s.losses.Tokenizer != nil && s.spares < allowed {
+		places, err := s.losses.Find(ctx, s.log.events)
 		if err != nil {
 			return err
 		}
-		places = slices.DeleteFunc(places, func(place []int) bool { return s.tries[place[0]] == mostTries })
+		places = slices.DeleteFunc(places, func(place []int) bool { return s.sent[place[0]].fresh == nil || s.tries[place[0]] == mostTries })
 		places = places[:min(len(places), allowed-s.spares)]
-		for len(places) > 0 && !s.hasRoom(places, kind) {
+		for len(places) > 0 && !s.hasRoom(places) {
 			places = places[:len(places)/2]
 		}
 		runtime.GC() // now, and not in the middle of the next run
@@ -75,26 +60,27 @@ func (s *supervisor) replaceLost(ctx context.Context, kind row.Workload) error {
 	return nil
 }
 
-// hasRoom reports whether the bundle can hold spares for places, and the workloads after theirs. A full one would cost the whole row.
-func (s *supervisor) hasRoom(places [][]int, kind row.Workload) bool {
-	need := s.work.after(kind)
+// hasRoom reports whether the bundle can hold spares for places, and the workloads that are left. A full one would cost the whole row.
+func (s *schedule) hasRoom(places [][]int) bool {
+	var spares []Job
 	for _, index := range slices.Concat(places...) {
-		need = append(need, s.sent[index].events(s.sent[index].request.MaxTokens)...)
+		spares = append(spares, s.sent[index])
 	}
-	return s.writer.CheckRoom(need...) == nil
+	return s.log.writer.CheckRoom(slices.Concat(events(jobsOf(s.left), false), events(spares, true))...) == nil
 }
 
 // sendSpare sends one request or batch in place of another.
-func (s *supervisor) sendSpare(ctx context.Context, place []int) error {
+func (s *schedule) sendSpare(ctx context.Context, place []int) error {
 	s.spares++
 	s.tries[place[0]]++
-	jobs := make([]job, len(place))
+	jobs := make([]Job, len(place))
 	for i, index := range place {
-		lost := s.sent[index]
-		jobs[i] = s.work.spareFor(lost, s.numbered[lost.series()]+i)
-		jobs[i].spare, jobs[i].replaces, jobs[i].extra = s.spares, index, true
+		j := s.sent[index]
+		j.Prompt.Messages = j.fresh(j.Prompt, s.numbered[j.series()]+i).Messages
+		j.Due, j.spare, j.replaces, j.extra = 0, s.spares, index, true
+		jobs[i] = j
 	}
-	s.progress("a spare for "+jobs[0].describe(), 0, 0)
+	s.log.progress(fmt.Sprint("a spare for ", jobs[0]), 0, 0)
 	if _, err := s.ask(ctx, jobs...); err != nil {
 		return err
 	}

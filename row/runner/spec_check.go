@@ -53,6 +53,10 @@ func (s Spec) withDefaults() Spec {
 
 func (s *Spec) requires(r row.Requirement) bool { return slices.Contains(s.Require, r) }
 
+func (s *Spec) wantsFence() bool {
+	return s.requires(row.RequireNetNS) || s.requires(row.RequireIPFilter)
+}
+
 var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]{0,127}$`)
 
 // Check reports everything that is wrong with a spec in itself, without

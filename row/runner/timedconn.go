@@ -60,36 +60,33 @@ func (c *timedConn) gather() error {
 	if c.buffer == nil {
 		c.buffer = make([]byte, gatherBytes)
 	}
-	free, due := c.buffer, c.x.pulse.ran()+c.x.wait()
-	deadline := time.Now().Add(c.x.wait())
-	for len(free) > 0 {
-		first := len(c.pending) == 0
-		// Moving a deadline wakes another thread, so it is not moved for every chunk.
-		if len(c.pending) <= 1 {
-			if err := c.SetReadDeadline(deadline); err != nil {
-				return err
-			}
-		}
-		n, err := c.Conn.Read(free[:min(len(free), arrivalBytes)])
-		now := time.Now()
-		if n > 0 {
-			c.pending, free = append(c.pending, arrival{free[:n], now}), free[n:]
-		}
-		switch timedOut := errors.Is(err, os.ErrDeadlineExceeded); {
-		case timedOut && first:
-			// A pause of the supervisor's own is no silence of the engine's.
-			left := due - c.x.pulse.ran()
-			if left <= 0 {
-				return errSilent
-			}
-			deadline = now.Add(left)
-		case timedOut || (err == nil && len(c.x.arrivals) <= gatherAfter):
-			return nil
-		case err != nil:
-			return err
-		case first:
-			deadline = now.Add(gatherFor)
-		}
+	if err := c.SetReadDeadline(time.Time{}); err != nil {
+		return err
 	}
-	return nil
+	stop := c.x.pulse.afterFunc(c.x.wait(), func() { _ = c.SetReadDeadline(time.Now()) }) // it fails only on a closed connection
+	free, err := c.receive(c.buffer)
+	stop()
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return errSilent
+	}
+	if err != nil || len(c.x.arrivals) <= gatherAfter {
+		return err
+	}
+	// Moving a deadline wakes another thread, so it is not moved for every chunk.
+	for err = c.SetReadDeadline(time.Now().Add(gatherFor)); err == nil && len(free) > 0; {
+		free, err = c.receive(free)
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil
+	}
+	return err
+}
+
+// receive reads one arrival into free, and returns what is left of that.
+func (c *timedConn) receive(free []byte) ([]byte, error) {
+	n, err := c.Conn.Read(free[:min(len(free), arrivalBytes)])
+	if n > 0 {
+		c.pending = append(c.pending, arrival{free[:n], time.Now()})
+	}
+	return free[n:], err
 }

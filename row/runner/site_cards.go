@@ -19,8 +19,7 @@ const (
 
 // choose picks and locks the cards. A card that is busy or locked refuses the
 // row; one that does not exist is bad input.
-func (s *supervisor) choose(ctx context.Context) error {
-	m := s.machine
+func (s *site) choose(ctx context.Context) error {
 	var selection residency.Selection
 	for _, card := range s.spec.Cards {
 		selection.Cards = append(selection.Cards, string(card))
@@ -28,9 +27,9 @@ func (s *supervisor) choose(ctx context.Context) error {
 	if granted, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set {
 		selection.Visible = &granted
 	}
-	var lastLocked time.Time
+	waited := lingering // since a card was last seen locked
 	for lost := 0; ; {
-		snapshot := residency.Read(ctx, m.driver)
+		snapshot := residency.Read(ctx, s.driver)
 		selection.Own, selection.Skip = s.server.PIDs(), nil
 		for _, card := range snapshot.Cards {
 			if isLocked(card.UUID) {
@@ -40,7 +39,7 @@ func (s *supervisor) choose(ctx context.Context) error {
 		cards, err := residency.Choose(snapshot, selection)
 		if err == nil {
 			// A row that started with this one may have been quicker, and left another card free.
-			if err = m.locks.take(cards); err != nil && lost < len(snapshot.Cards) {
+			if err = s.locks.take(cards); err != nil && lost < len(snapshot.Cards) {
 				lost++
 				continue
 			}
@@ -48,54 +47,41 @@ func (s *supervisor) choose(ctx context.Context) error {
 		busy, _ := errors.AsType[*residency.BusyError](err)
 		locked := errors.Is(err, residency.ErrLocked)
 		if locked {
-			lastLocked = time.Now()
+			waited = 0
 		}
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case err == nil:
-			m.use(cards)
+			s.use(cards)
 			return nil
 		case busy == nil && !locked:
 			return err
-		case s.spec.Wait && time.Since(lastLocked) < lingering:
+		case s.spec.Wait && waited < lingering:
 			s.awaitCard(ctx)
+			waited += waitInterval
 			continue
 		case locked:
-			s.early = append(s.early, row.NewFinding(row.CodeCardLocked, row.Error, "/residency/cards", err.Error()))
+			s.log.finding(row.NewFinding(row.CodeCardLocked, row.Error, "/residency/cards", err.Error()))
 		default:
-			s.early = append(s.early, row.NewFinding(row.CodeForeignProcess, row.Error, "/residency/cards", err.Error()))
+			s.log.finding(row.NewFinding(row.CodeForeignProcess, row.Error, "/residency/cards", err.Error()))
 		}
-		m.use(nil)
+		s.use(nil)
 		return nil
 	}
-}
-
-// chooseForServer settles the cards of a server that already runs. Unless the
-// spec names them, all are watched, and those that it holds are locked.
-func (s *supervisor) chooseForServer(ctx context.Context) error {
-	if len(s.spec.Cards) > 0 {
-		return s.choose(ctx)
-	}
-	err := s.lockHeld(ctx)
-	if why, ok := errors.AsType[*stop](err); ok {
-		s.early = append(s.early, why.finding)
-		return nil
-	}
-	return err
 }
 
 // lockHeld locks the cards on which a server that already ran holds memory.
-func (s *supervisor) lockHeld(ctx context.Context) error {
+func (s *site) lockHeld(ctx context.Context) error {
 	var cards []string
 	pids := s.server.PIDs()
-	for _, card := range s.machine.posture(ctx).Snapshot.Cards {
+	for _, card := range s.read(ctx).Snapshot.Cards {
 		if slices.ContainsFunc(card.Processes, func(p residency.Process) bool { return slices.Contains(pids, p.PID) }) {
 			cards = append(cards, card.UUID)
 		}
 	}
 	for {
-		err := s.machine.locks.take(cards)
+		err := s.locks.take(cards)
 		switch {
 		case err == nil:
 			return nil
@@ -107,16 +93,16 @@ func (s *supervisor) lockHeld(ctx context.Context) error {
 	}
 }
 
-func (s *supervisor) awaitCard(ctx context.Context) bool {
-	s.progress("waiting for another row to free the card", 0, 0)
-	return sleep(ctx, waitInterval)
+func (s *site) awaitCard(ctx context.Context) bool {
+	s.log.progress("waiting for another row to free the card", 0, 0)
+	return s.log.clock.sleep(ctx, waitInterval)
 }
 
 // noteUnlocked warns of cards that another row could take too.
-func (s *supervisor) noteUnlocked() {
-	for _, uuid := range s.machine.locks.failed {
-		s.finding(row.Finding{Code: row.CodeCardLocked, Severity: row.Warning, Path: "/residency/cards",
+func (s *site) noteUnlocked() {
+	for _, uuid := range s.locks.failed {
+		s.log.finding(row.Finding{Code: row.CodeCardLocked, Severity: row.Warning, Path: "/residency/cards",
 			Message: "card " + uuid + " could not be locked, so another row may take it too", Cure: "Make /run/lock or /tmp writable."})
 	}
-	s.machine.locks.failed = nil
+	s.locks.failed = nil
 }

@@ -1,0 +1,92 @@
+package runner
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/row"
+)
+
+// attached is a server that already runs.
+type attached struct {
+	site   *site
+	server *Server
+	pid    int // of the local process behind its address, or 0
+}
+
+func (t *attached) locate(ctx context.Context, setup *Setup) error {
+	spec := t.site.spec
+	base, err := url.Parse(spec.URL)
+	if err != nil {
+		return err
+	}
+	// People paste the address that an OpenAI client wants.
+	base.Path = strings.TrimSuffix(strings.TrimSuffix(base.Path, "/"), "/v1")
+	t.server.base, t.server.apiKey, t.server.dial = base, spec.APIKey, new(net.Dialer).DialContext
+
+	addr, _ := netip.ParseAddr(base.Hostname()) // a name gives the zero address
+	if t.pid = spec.PID; t.pid != 0 {
+		if _, err := identity.CommandLine(t.pid); err != nil {
+			return fmt.Errorf("--pid %d names no process that can be read here: %w", t.pid, err)
+		}
+	} else if port, err := strconv.Atoi(t.server.port()); err == nil && (addr.IsLoopback() || addr.IsUnspecified() || base.Hostname() == "localhost") {
+		t.pid, _ = identity.Listener(port) // without it the row says what it could not pin
+	}
+	setup.Server, setup.PID, t.site.occupied = t.server, t.pid, true
+	if t.pid != 0 {
+		t.site.useAll(ctx) // until the plan says whether that process is the engine
+	}
+	return nil
+}
+
+// freshSalt keeps a server that already runs from having seen the generated prompts.
+func freshSalt() string { return strings.ToLower(rand.Text()[:12]) }
+
+// adopt lets the cards count only for a server that is known to run on this machine. Unless
+// the spec names them, all are watched, and those that it holds are locked.
+func (t *attached) adopt(ctx context.Context, plan *Plan) (err error) {
+	spec := t.site.spec
+	if t.pid == 0 || (!plan.Identified && spec.PID == 0) {
+		t.site.disown()
+	} else {
+		t.server.pids = func() []int { return append(identity.Descendants(t.pid), t.pid) }
+		if len(spec.Cards) > 0 {
+			err = t.site.choose(ctx)
+		} else {
+			err = t.site.lockHeld(ctx)
+		}
+	}
+	if why, refused := errors.AsType[*stop](err); refused {
+		t.site.log.finding(why.finding)
+		err = nil
+	}
+	if spec.wantsFence() {
+		refuseFence(t.site.log, "a fence is required, but a server that already runs is behind none", "Leave out --url, or the fence from --require.")
+	}
+	return err
+}
+
+func (t *attached) start(ctx context.Context) error {
+	t.site.log.progress("starting the engine", 0, 0)
+	t.site.guard.setLoading(true)
+	return context.Cause(ctx)
+}
+
+func (t *attached) loaded(ctx context.Context) error {
+	defer t.site.noteUnlocked()
+	return t.site.lockHeld(ctx)
+}
+
+func (t *attached) describe(p *row.Plan)                { p.URL = t.server.base.String() }
+func (t *attached) inspect()                            {}
+func (t *attached) exited(context.Context) error        { return nil }
+func (t *attached) stop(context.Context, ending, []int) {}
+func (t *attached) release()                            {}
