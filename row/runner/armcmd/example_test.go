@@ -21,8 +21,8 @@ func ExampleArm() {
 		Engine: func(context.Context) (runner.Engine, error) { return llamacpp.New(spec.Options), nil },
 	}
 	// A program calls arm.Main() instead.
-	fmt.Println(arm.Run(context.Background(), []string{"my-row", "--chat-onyl"}, nil, os.Stdout, os.Stdout))
+	fmt.Println(arm.Run(context.Background(), []string{"my-row", "--chatonly"}, nil, os.Stdout, os.Stdout))
 	// Output:
-	// my-row: there is no flag --chat-onyl; did you mean --chat-only? (see `my-row --help`)
+	// my-row: there is no flag --chatonly; did you mean --chat-only? (see `my-row --help`)
 	// 2
 }
