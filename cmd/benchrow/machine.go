@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/benchrow/benchrow/energy"
+	"github.com/benchrow/benchrow/internal/arms"
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/machine"
@@ -139,9 +140,11 @@ func runDoctor(ctx context.Context, cmd *cli.Command) error {
 	if _, err := command.Operands(cmd, 0, 0); err != nil {
 		return err
 	}
-	checkup := machine.Examine(ctx, instruments(cmd),
-		machine.Program{Name: "ollama", Cure: "Install Ollama for ollama-row, or name it with --engine."},
-		machine.Program{Name: "llama-server", Cure: "Install llama.cpp for llama-row, or name its server with --engine."})
+	var engines []machine.Program
+	for _, arm := range arms.All() {
+		engines = append(engines, arm.Engines...)
+	}
+	checkup := machine.Examine(ctx, instruments(cmd), engines...)
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}

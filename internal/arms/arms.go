@@ -4,6 +4,7 @@ package arms
 import (
 	"github.com/benchrow/benchrow/llamacpp"
 	"github.com/benchrow/benchrow/ollama"
+	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/row/sweep"
 	"github.com/benchrow/benchrow/strata"
@@ -12,20 +13,21 @@ import (
 // Arm is what is known of an arm outside its own command.
 type Arm struct {
 	sweep.Arm
-	Title  string // the engine's name for people
-	Detail any    // the type of its rows' detail
-	// Engine is the program that it looks for on PATH, if any, and Cure says how to get that.
-	Engine, Cure string
+	Title   string            // the engine's name for people
+	Detail  any               // the type of its rows' detail
+	Engines []machine.Program // those that it looks for on PATH
 }
 
 // All lists the arms. Each also has a table in File.
 func All() []Arm {
 	return []Arm{{
 		Arm:   sweep.Arm{Kind: ollama.Kind, Program: "ollama-row", Options: ollama.Options{}},
-		Title: "Ollama", Detail: ollama.Detail{}, Engine: "ollama", Cure: "Install Ollama for ollama-row, or name it with --engine.",
+		Title: "Ollama", Detail: ollama.Detail{},
+		Engines: []machine.Program{{Name: "ollama", Cure: "Install Ollama for ollama-row, or name it with --engine."}},
 	}, {
 		Arm:   sweep.Arm{Kind: llamacpp.Kind, Program: "llama-row", Options: llamacpp.Options{}},
-		Title: "llama-server", Detail: llamacpp.Detail{}, Engine: "llama-server", Cure: "Install llama.cpp for llama-row, or name its server with --engine.",
+		Title: "llama-server", Detail: llamacpp.Detail{},
+		Engines: []machine.Program{{Name: "llama-server", Cure: "Install llama.cpp for llama-row, or name its server with --engine."}},
 	}, {
 		Arm:   sweep.Arm{Kind: strata.Kind, Program: "strata-row", Options: strata.Options{}},
 		Title: "Strata", Detail: strata.Detail{},
