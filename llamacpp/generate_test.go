@@ -1,6 +1,8 @@
 package llamacpp
 
 import (
+	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -8,6 +10,7 @@ import (
 
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/row/runner/runnertest"
 )
 
 const textless = `data: {"content":"","tokens":[1]}
@@ -43,6 +46,22 @@ func TestReadCompletion(t *testing.T) {
 	_, err := readCompletion(strings.NewReader(textless+`data: {"error":{"code":500,"message":"Failed to parse input"}}`+"\n"), func(runner.Chunk) {}, 8)
 	if err == nil || !strings.Contains(err.Error(), "Failed to parse input") {
 		t.Errorf("an error event gave %v", err)
+	}
+}
+
+func TestLengthMayMeanAFullContext(t *testing.T) {
+	server := runnertest.Server(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintln(w, `data: {"choices":[{"delta":{"content":"a"},"finish_reason":"length"}],"usage":{"prompt_tokens":500,"completion_tokens":11}}`)
+	}), "")
+	for _, c := range []struct {
+		context, limit int
+		want           row.Finish
+	}{{512, 64, row.FinishContext}, {513, 64, row.FinishLength}, {512, 11, row.FinishLength}, {0, 64, row.FinishLength}} {
+		x, _ := runnertest.Exchange(t, server)
+		e := &engine{want: settings{context: c.context}}
+		if report, err := e.Generate(t.Context(), x, runner.Request{MaxTokens: c.limit}); err != nil || report.Finish != c.want {
+			t.Errorf("%+v gives %q and %v", c, report.Finish, err)
+		}
 	}
 }
 
