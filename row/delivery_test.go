@@ -199,6 +199,7 @@ func TestDisturbedStreams(t *testing.T) {
 		"undisturbed and fast":           {paced{Rate: 1000}, verified, verified, ""},
 		"undisturbed, no times":          {paced{NoTimes: true}, verified, verified, ""},
 		"a short engine time":            {paced{Short: 0.17}, verified, verified, ""},
+		"a hiccup in a short reply":      {paced{Tokens: 16, Rate: 50, HoldAt: 0.21, Hold: 0.025, NoTimes: true}, verified, verified, ""},
 		"an end after 10 tokens":         {paced{Tokens: 10, Rate: 150}, verified, verified, ""},
 		"12 chunks held":                 {paced{Rate: 30, Hold: 0.468}, verified, lost, path},
 		"12 chunks held, launched":       {paced{Rate: 30, Hold: 0.468, Launched: true}, verified, lost, "the engine"},
@@ -320,8 +321,9 @@ func drawPaced(seed uint64, disturbed bool) paced {
 		p.HoldAt, p.Hold = p.TTFT+length*(1-between(0.002, 0.3)), between(0.01, 2)*length
 	case 4:
 		// Without them, rounds that are flushed look like larger rounds.
+		// In a short reply, a flush with about every token looks like the engine's own pace.
 		if p.Flush, p.LateClose = between(0.01, 0.5), one(2); p.NoTimes {
-			p.Round, p.Random = 0, false
+			p.Round, p.Random, p.Tokens = 0, false, max(p.Tokens, 40)
 		}
 	case 5:
 		if p.FlushChunks = 2 + random.IntN(30); p.NoTimes {

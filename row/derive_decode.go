@@ -1,6 +1,7 @@
 package row
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -39,7 +40,7 @@ func (d *deriver) trueDecode(v *delivery, plain timing) (timing, []doubt) {
 	proved := v.proved()
 	truth, shown := d.shown(v)
 	switch {
-	case d.choppy(v) && math.Abs(d.usualTimes().clockRatio-1) <= d.limits.DecodeShare/2:
+	case d.choppy(v) && v.engineRate > 0 && !v.drafts && math.Abs(d.usualTimes().clockRatio-1) <= d.limits.DecodeShare/2:
 		// This engine reports the time that its streams take, and no lump blurs its clock.
 		truth = rates{v.engineRate, v.engineRate}
 	case shown:
@@ -169,8 +170,9 @@ func (d *deriver) mayBeOneDrain(v *delivery) bool {
 // switches between processes. Both ends of such a stream come in lumps, and a
 // lump of less than a hiccup is taken to have been made at the stream's pace.
 func (d *deriver) choppy(v *delivery) bool {
-	const tokensInHiccup = 10
-	return !d.attached() && !v.drafts && v.engineRate*d.limits.HiccupSeconds > tokensInHiccup
+	const tokensInHiccup, roundsInHiccup = 10, 5
+	tokens := cmp.Or(v.engineRate, v.perSecond(0, v.last())) * d.limits.HiccupSeconds
+	return !d.attached() && tokens > tokensInHiccup && tokens*v.rounds()/float64(v.outputWork) > roundsInHiccup
 }
 
 // lostTime finds a long wait in mid-stream that was never made up for, and was not the engine's.

@@ -138,8 +138,14 @@ func (s *stream) jitter(from, to int) float64 {
 	for i := from; i < to; i++ {
 		off = append(off, math.Abs(s.seconds(i, i+1)-s.due(i, i+1, s.pace)))
 	}
-	// An end that comes early shows that the arrivals before it were late.
-	return max(1.5*quantile(off, 0.75), quantile(off, 0.92), s.due(to-1, to, s.pace)-s.seconds(to-1, to))
+	// One hiccup in a short stream says nothing about its ends.
+	const hiccups = 4
+	usual := max(1.5*quantile(off, 0.5), quantile(off, max(min(0.92, 1-hiccups/float64(len(off))), 0)))
+	if s.size > 1 {
+		// An end that comes early shows that the lumps before it were late.
+		return max(usual, s.due(to-1, to, s.pace)-s.seconds(to-1, to))
+	}
+	return usual
 }
 
 // spread gives the seconds by which so many tokens may take longer or shorter

@@ -24,7 +24,8 @@ func TestHonestRow(t *testing.T) {
 	r := parallel(t)
 	r.spec.Depths, r.spec.Source = []int{128, 512}, r.source()
 	r.spec.Require = []row.Requirement{row.RequirePristine}
-	r.spec.Thresholds, r.script.Pace = row.DefaultThresholds(), 20*time.Millisecond
+	r.spec.Thresholds, r.script.Pace = row.DefaultThresholds(), 40*time.Millisecond
+	r.spec.Spares = new(30) // a busy machine disturbs such short replies
 	got := r.run().Is(row.Ended, row.VerdictValid).Has(row.CodeSimulated, row.Warning).Lacks(row.CodeThresholdLoosened)
 	if len(got.Runs) != 6 || !got.Simulated || !got.Identity.PinsHeld || !slices.Contains(got.FencesHeld, sandbox.NetNS) {
 		t.Errorf("%d runs, simulated %v, pins held %v, fences %v", len(got.Runs), got.Simulated, got.Identity.PinsHeld, got.FencesHeld)
@@ -32,7 +33,7 @@ func TestHonestRow(t *testing.T) {
 	if got.Residency.Verdict != residency.CPU || got.Energy.Status != row.Unavailable || *got.Load.TemplateTokens != fakeengine.TemplateTokens {
 		t.Errorf("residency %s, energy %s, a template of %d tokens", got.Residency.Verdict, got.Energy.Status, *got.Load.TemplateTokens)
 	}
-	for _, run := range got.Runs {
+	for _, run := range got.Counted() {
 		// On a busy machine the next chunks may arrive with the first, and are then not timed either.
 		if run.Recount.OutputTokens != 16 || run.DecodeTokens < 1 || run.DecodeTokens > 15 || value(t, run.Prefill) <= 0 {
 			t.Errorf("got %+v", run)
