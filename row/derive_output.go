@@ -8,13 +8,13 @@ import (
 // loop says how an output loops; it is empty if it does not.
 func (d *deriver) loop(w *weighed) string {
 	switch c := w.count; {
-	case c == nil || len(w.content) > 0 || max(c.RepeatedShare, c.CopiedShare) < d.limits.LoopShare:
-		return ""
-	case c.RepeatedShare >= c.CopiedShare:
-		return fmt.Sprintf("%.0f%% of the output repeats itself", c.RepeatedShare*100)
-	default:
+	case c == nil || len(w.content) > 0:
+	case !w.traits.Given && c.CopiedShare >= d.limits.LoopShare && c.CopiedShare > c.RepeatedShare:
 		return fmt.Sprintf("%.0f%% of the output copies the prompt", c.CopiedShare*100)
+	case c.RepeatedShare >= d.limits.LoopShare:
+		return fmt.Sprintf("%.0f%% of the output repeats itself", c.RepeatedShare*100)
 	}
+	return ""
 }
 
 // drafted reports whether an engine speculated in a request. One that gives no

@@ -104,7 +104,7 @@ func (c *Count) observeRepeats(q *Request, earlier openings, prompt, thinking, a
 	n := loopLength(len(thinking)+len(answer), c.Output.Bytes)
 	c.RepeatedShare = repeatedShare(n, thinking, answer)
 	// The user's own prompt may ask for an edit, which copies by right.
-	if q.Workload.BuiltIn() && !q.Workload.Traits().Given {
+	if !q.Workload.Traits().Given {
 		c.CopiedShare = copiedShare(max(n/2, leastLoopTokens), prompt, append(thinking, answer...))
 	}
 }
