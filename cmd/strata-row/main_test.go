@@ -94,7 +94,7 @@ func TestInspect(t *testing.T) {
 func TestInspectAsJSON(t *testing.T) {
 	code, stdout, _ := run(t, "", "inspect", testenv.Sample(t, "strata/whole-rtxpro6000.engine.log"), "--json")
 	var in strata.Inspection
-	if err := json.Unmarshal([]byte(stdout), &in); err != nil || code != 0 || in.Residency.Verdict != "whole" || len(in.Requests) != 5 {
+	if err := json.Unmarshal([]byte(stdout), &in); err != nil || code != 0 || in.Residency.Verdict != "whole" || len(in.Requests) != 4 {
 		t.Fatalf("exit code %d, %v:\n%s", code, err, stdout)
 	}
 	for _, want := range []string{`"resident": 24576`, `"total": 24576`, `"prompt_tokens": 131105`, `"reused": 131065`, `"generated": 22`, `"tokens_per_round": 3.66`, `"prompt-cached"`} {

@@ -31,7 +31,7 @@ type server struct {
 
 	mu       sync.Mutex
 	loaded   bool
-	warmed   bool
+	limit    int // of the last request
 	begun    int
 	finished int
 	records  []record // the newest first
@@ -176,12 +176,12 @@ func (s *server) admit(ctx context.Context, prompt []int32, limit int) (number, 
 	const checkpoint = 16384
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// A row's long warm-up, of one token, shares the number of its first.
-	if s.begun == 1 && limit == 1 && !s.warmed {
-		s.warmed = true
-	} else {
+	// A row's long warm-up, of one token, shares the number of the short one before it.
+	const shortWarmUp = 32
+	if limit != 1 || s.limit != shortWarmUp {
 		s.begun++
 	}
+	s.limit = limit
 	if !s.loaded {
 		s.say("the engine had stopped (exit code 1); starting it again (a minute or two) ...")
 		if err := s.load(ctx); err != nil {

@@ -69,6 +69,17 @@ func (p *pulse) ran() time.Duration {
 	return p.awake
 }
 
+// heard is a beat that a stream's reader gives for nothing, being awake anyway.
+// It puts off the next one, since waking is all that a beat costs.
+func (p *pulse) heard() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if now := time.Now(); now.Sub(p.last) >= quickBeat/10 {
+		p.beat(now)
+		p.ticker.Reset(p.interval)
+	}
+}
+
 func (p *pulse) beat(now time.Time) {
 	gap := now.Sub(p.last)
 	if gap >= leastPause && !p.epoch.IsZero() {

@@ -87,6 +87,7 @@ func (c *timedConn) receive(free []byte) ([]byte, error) {
 	n, err := c.Conn.Read(free[:min(len(free), arrivalBytes)])
 	if n > 0 {
 		c.pending = append(c.pending, arrival{free[:n], time.Now()})
+		c.x.pulse.heard()
 	}
 	return free[n:], err
 }
