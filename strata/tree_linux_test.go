@@ -247,7 +247,7 @@ func TestARealPython(t *testing.T) {
 			table, err := json.Marshal(counts)
 			must(t, err)
 			write(t, filepath.Join(in.root, "serve/server.py"), string(script))
-			write(t, filepath.Join(in.root, "serve/frontend.py"), fmt.Sprintf("WORD = %q\ncount = %s.get\n", " "+tinymodel.Words()[0], table))
+			write(t, filepath.Join(in.root, "serve/frontend.py"), fmt.Sprintf("WORDS = %q.split()\ncount = %s.get\n", strings.Join(tinymodel.Words(), " "), table))
 			in.commit(t)
 			before := in.contents(t)
 

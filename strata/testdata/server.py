@@ -2,6 +2,7 @@
 import argparse
 import json
 import os
+import random
 import signal
 import sys
 import time
@@ -62,13 +63,13 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if config.get("api_key") and self.headers["Authorization"] != "Bearer " + config["api_key"]:
             return self.start(401)
-        prompt, output = frontend.count(request["messages"][0]["content"]), request["max_tokens"]
+        prompt, output = frontend.count(request["messages"][0]["content"], 128), request["max_tokens"]
         self.start(200)
         self.event({"role": "assistant", "content": ""})
         self.wfile.write(b": keep-alive\n\n")
         began = None
         for _ in range(output):
-            self.event({"content": frontend.WORD})
+            self.event({"content": " " + random.choice(frontend.WORDS)})
             began = began or time.monotonic()
             time.sleep(0.004)
         ms = (time.monotonic() - began) * 1000
