@@ -130,7 +130,7 @@ func (e *engine) command(setup *runner.Setup, server string, args arguments, tot
 	set("--fit", "off")
 	switch fitting := !slices.Contains([]string{"", "off", "false", "0", "disabled"}, args.value("--fit")); {
 	case fitting || args.has("--gpu-layers"): // fitting adjusts only what is not set
-	case len(setup.Cards) > 0 || args.has("--device"):
+	case len(setup.Devices) > 0 || args.has("--device"):
 		set("--gpu-layers", allLayers)
 	default:
 		set("--gpu-layers", "0")

@@ -12,6 +12,7 @@ import (
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/residency/residencytest"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/modelfile"
 	"github.com/benchrow/benchrow/row/runner"
 )
@@ -98,6 +99,19 @@ time=x level=INFO msg=load request="{Operation:commit Parallel:1 BatchSize:512 F
 time=x level=INFO msg="offloaded 30/33 layers to GPU"
 `
 
+func cardsOf(vendor string) []machine.Device {
+	return []machine.Device{{Vendor: vendor, Card: residency.Card{UUID: "GPU-a"}}, {Vendor: vendor, Card: residency.Card{UUID: "GPU-b"}}}
+}
+
+func TestAChosenVendorIsNotHidden(t *testing.T) {
+	env := new(engine).environment(&runner.Setup{Devices: cardsOf("other")})
+	for name, value := range env {
+		if strings.HasSuffix(name, "_VISIBLE_DEVICES") || (name == "OLLAMA_VULKAN" && value != "1") {
+			t.Errorf("%s=%s", name, value)
+		}
+	}
+}
+
 func TestReadBack(t *testing.T) {
 	log := readLog([]byte(gpuLog))
 	want := &Runner{FlashAttention: new(false), KVCacheType: "f16", Slots: 1, BatchTokens: 512, Threads: 8, OffloadedLayers: new(30), Layers: 33}
@@ -105,7 +119,7 @@ func TestReadBack(t *testing.T) {
 		t.Error(diff)
 	}
 	e := &engine{spec: runner.Spec{Slots: 1, Env: map[string]string{"OLLAMA_KV_CACHE_TYPE": "q8_0"}}}
-	e.env = e.environment(&runner.Setup{Cards: []string{"GPU-a", "GPU-b"}})
+	e.env = e.environment(&runner.Setup{Devices: cardsOf(machine.NVIDIA().Name)})
 	var wrong, unread []string
 	for _, s := range e.readBack(log) {
 		if s.Got == nil {

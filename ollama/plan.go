@@ -16,6 +16,7 @@ import (
 	"github.com/benchrow/benchrow/internal/hubmodel"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/modelfile"
 	"github.com/benchrow/benchrow/row/runner"
 )
@@ -192,13 +193,15 @@ func (e *engine) environment(setup *runner.Setup) map[string]string {
 		"OLLAMA_VULKAN":            "0",
 		"LLAMA_ARG_CACHE_RAM":      "0",
 	}
-	if len(setup.Cards) > 1 {
+	if len(setup.Devices) > 1 {
 		env["OLLAMA_SCHED_SPREAD"] = "1"
 	}
-	if len(setup.Cards) > 0 {
+	if cuda := machine.NVIDIA().Among(setup.Devices); len(cuda) > 0 {
 		// Another back end could reach a card that was not chosen.
-		env["CUDA_VISIBLE_DEVICES"] = strings.Join(setup.Cards, ",")
+		env["CUDA_VISIBLE_DEVICES"] = strings.Join(machine.UUIDs(cuda), ",")
 		env["GGML_VK_VISIBLE_DEVICES"], env["HIP_VISIBLE_DEVICES"], env["ROCR_VISIBLE_DEVICES"] = "-1", "-1", "-1"
+	} else if len(setup.Devices) > 0 {
+		env["OLLAMA_VULKAN"] = "1" // it may be the only way to this vendor's cards
 	}
 	maps.Copy(env, e.spec.Env)
 	return env

@@ -11,8 +11,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/residency/residencytest"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/runner"
 )
 
@@ -134,7 +136,8 @@ func TestRowConfig(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	own := c.forRow(&runner.Setup{Spec: runner.Spec{Slots: 1, Env: map[string]string{"A": "spec"}}, Scratch: "/scratch", Port: 9, Cards: []string{"GPU-a", "GPU-b"}})
+	cards := []machine.Device{{Vendor: "nvidia", Card: residency.Card{UUID: "GPU-a"}}, {Vendor: "nvidia", Card: residency.Card{UUID: "GPU-b"}}}
+	own := c.forRow(&runner.Setup{Spec: runner.Spec{Slots: 1, Env: map[string]string{"A": "spec"}}, Scratch: "/scratch", Port: 9, Devices: cards})
 	got := map[string]string{}
 	for key, value := range own.keys {
 		got[key] = filepath.ToSlash(string(value))

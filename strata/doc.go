@@ -2,7 +2,7 @@
 //
 // [New] makes the arm that [runner.Run] drives: it writes a config from the
 // user's own, starts serve/server.py in the sandbox, and takes the engine's
-// account of itself from the stream, /metrics and both logs. [Options.Defaults]
+// account of itself from the stream, /metrics and both logs. It also
 // fills in what a config or the demo implies for the spec.
 //
 // [ReadLog] and [Log.Inspect] need no engine, and work on any system.

@@ -27,13 +27,8 @@ strata serve: prompt 4096 tokens = 0 reused + 4096 read in 4700 ms (871.5 tok/s)
 }
 
 func ExampleNew() {
-	ctx := context.Background()
-	options := strata.Options{Config: "strata-iq3_s.json"}
-	spec, err := options.Defaults(ctx, runner.Spec{Depths: []int{4096, 32768}, Repeats: 3}, nil)
-	if err != nil {
-		log.Fatal(err)
-	}
-	result, err := runner.Run(ctx, strata.New(options), spec, runner.Options{})
+	arm := strata.New(strata.Options{Config: "strata-iq3_s.json"})
+	result, err := runner.Run(context.Background(), arm, runner.Spec{Depths: []int{4096, 32768}, Repeats: 3}, runner.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}

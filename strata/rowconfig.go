@@ -14,6 +14,7 @@ import (
 	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/secret"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/runner"
 )
 
@@ -75,7 +76,7 @@ func (c *config) forRow(setup *runner.Setup) *rowConfig {
 		}
 	}
 	maps.Copy(r.env, spec.Env) // the config's env wins over the server's own, so the spec's must be in it
-	r.useCards(c, setup.Cards)
+	r.useCards(c, machine.NVIDIA().Among(setup.Devices))
 
 	if spec.Slots != max(c.parallel, 1) {
 		r.drop("parallel")
@@ -106,12 +107,12 @@ func (c *config) forRow(setup *runner.Setup) *rowConfig {
 }
 
 // useCards ties the engine to the cards that the sensors watch. Without any, the config's own choice stands.
-func (r *rowConfig) useCards(c *config, cards []string) {
+func (r *rowConfig) useCards(c *config, cards []machine.Device) {
 	if len(cards) == 0 || c.backend == "hip" {
 		return
 	}
 	// The server would make indices of "gpu" visible, but env wins. The key's length still decides on a layer split.
-	r.env[visibleDevices], r.env["CUDA_DEVICE_ORDER"] = strings.Join(cards, ","), "PCI_BUS_ID"
+	maps.Copy(r.env, machine.NVIDIA().Select(cards))
 	if len(c.gpus) > 0 && len(c.gpus) != len(cards) {
 		r.unused = append(r.unused, "gpu")
 		r.drop("layer_split")

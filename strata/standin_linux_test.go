@@ -27,12 +27,12 @@ type measured struct {
 
 // onCard stands in for a driver's view of an engine that takes GPU memory as it loads.
 type onCard struct {
-	runner.Engine
+	*engine
 	driver *residencytest.Driver
 }
 
 func (e onCard) Ready(ctx context.Context, server *runner.Server) error {
-	err := e.Engine.Ready(ctx, server)
+	err := e.engine.Ready(ctx, server)
 	if err == nil {
 		e.driver.Hold(0, server.PIDs()[0], 3*gib)
 	}
@@ -41,17 +41,17 @@ func (e onCard) Ready(ctx context.Context, server *runner.Server) error {
 
 func (e onCard) Unload(ctx context.Context, server *runner.Server) error {
 	e.driver.Release(server.PIDs()[0])
-	return e.Engine.Unload(ctx, server)
+	return e.engine.Unload(ctx, server)
 }
 
 // attempt runs a short row: three runs, unless the spec says otherwise. A nil driver is a machine with no card.
 func attempt(t *testing.T, options Options, spec runner.Spec, driver *residencytest.Driver) (*runner.Result, error) {
 	t.Helper()
-	engine := New(options)
+	arm := New(options)
 	if driver == nil {
 		driver = residencytest.New()
 	} else {
-		engine, spec.Wait = onCard{engine, driver}, true
+		arm, spec.Wait = onCard{arm.(*engine), driver}, true
 	}
 	if spec.Depths == nil {
 		spec.Depths = []int{128}
@@ -59,11 +59,7 @@ func attempt(t *testing.T, options Options, spec runner.Spec, driver *residencyt
 	spec.Out, spec.Repeats, spec.MaxTokens, spec.NoEnergy = filepath.Join(t.TempDir(), "row"), cmp.Or(spec.Repeats, 3), cmp.Or(spec.MaxTokens, 48), true
 	// A test's machine may stall for longer than these replies take.
 	spec.Thresholds = cmp.Or(spec.Thresholds, patient())
-	spec, err := options.Defaults(t.Context(), spec, driver)
-	if err != nil {
-		return nil, err
-	}
-	return runner.Run(t.Context(), engine, spec, runner.Options{Driver: driver, Command: []string{"strata-row"}})
+	return runner.Run(t.Context(), arm, spec, runner.Options{Driver: driver, Command: []string{"strata-row"}})
 }
 
 func patient() row.Thresholds {

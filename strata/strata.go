@@ -25,7 +25,7 @@ type Options struct {
 	NoRecount bool `json:"no_recount,omitempty"`
 }
 
-// New returns the arm for one row. Pass its spec through [Options.Defaults] first.
+// New returns the arm for one row.
 func New(options Options) runner.Engine { return &engine{options: options} }
 
 type engine struct {

@@ -39,9 +39,6 @@ Examples:
 		},
 		Commands: []*cli.Command{inspectCommand()},
 		File:     &spec, Spec: &spec.Spec,
-		Engine: func(ctx context.Context) (_ runner.Engine, err error) {
-			spec.Spec, err = o.Defaults(ctx, spec.Spec, nil)
-			return strata.New(*o), err
-		},
+		Engine: func(context.Context) (runner.Engine, error) { return strata.New(*o), nil },
 	}
 }

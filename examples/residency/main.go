@@ -11,8 +11,8 @@ import (
 	"strconv"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/nvml"
 	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/modelfile"
 )
 
@@ -29,13 +29,8 @@ func main() {
 		log.Fatal(err)
 	}
 
-	var driver residency.Driver
-	if library, err := nvml.Open(); err != nil {
-		driver = nvml.Unavailable(err) // the verdict then says why it cannot tell
-	} else {
-		defer library.Close()
-		driver = library
-	}
+	driver := machine.Open(machine.Options{}) // without cards, the verdict says why it cannot tell
+	defer driver.Close()
 	// A server often holds the model in a child process.
 	j := residency.JudgePIDs(context.Background(), driver, model.GPUBytes, append(identity.Descendants(pid), pid)...)
 	fmt.Printf("%s: %s\n", j.Verdict, j.Reason)

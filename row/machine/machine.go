@@ -27,6 +27,21 @@ type Options struct {
 	Driver residency.Driver
 }
 
+func (o Options) withLists() Options {
+	if o.Vendors == nil {
+		o.Vendors = Vendors()
+	}
+	if o.Meters == nil {
+		o.Meters = Meters()
+	}
+	return o
+}
+
+// Reserves reports whether a variable selects cards, so that only [Machine.Environment] may set it.
+func (o Options) Reserves(variable string) bool {
+	return slices.ContainsFunc(o.withLists().Vendors, func(v Vendor) bool { return slices.Contains(v.Variables, variable) })
+}
+
 // Machine is the open instruments. It is a [residency.Driver] for the cards of all its vendors.
 type Machine struct {
 	// Unmetered says why meters that were looked for are missing.
@@ -45,14 +60,8 @@ type gpus struct {
 
 // Open loads each vendor's driver. One that is missing is no error: the snapshots say why it lists no card.
 func Open(o Options) *Machine {
-	if o.Vendors == nil {
-		o.Vendors = Vendors()
-	}
-	if o.Meters == nil {
-		o.Meters = Meters()
-	}
-	m := &Machine{options: o, absent: map[energy.Kind]string{}}
-	for _, v := range o.Vendors {
+	m := &Machine{options: o.withLists(), absent: map[energy.Kind]string{}}
+	for _, v := range m.options.Vendors {
 		if o.Driver != nil {
 			m.gpus = []gpus{{v, Driver{Cards: struct{ residency.Driver }{o.Driver}}}} // wrapped, as it is the caller's to close
 			break
@@ -162,11 +171,6 @@ func (m *Machine) Choose(ctx context.Context, want residency.Selection) (chosen 
 		missing = errors.Join(missing, err)
 	}
 	return nil, missing
-}
-
-// Reserved reports whether a variable selects cards, so that only [Machine.Environment] may set it.
-func (m *Machine) Reserved(variable string) bool {
-	return slices.ContainsFunc(m.gpus, func(g gpus) bool { return slices.Contains(g.Variables, variable) })
 }
 
 // Environment gives the variables that keep an engine to the chosen cards.

@@ -9,6 +9,7 @@ import (
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/workload"
 	"github.com/benchrow/benchrow/tokenize"
 )
@@ -34,6 +35,12 @@ type Engine interface {
 	Unload(ctx context.Context, server *Server) error
 }
 
+// A Defaulter is an engine that fills in what a spec leaves open. It is asked first, before
+// the spec is checked and cards are chosen. An engine that wraps another must pass this on.
+type Defaulter interface {
+	Defaults(ctx context.Context, spec Spec, cards []machine.Device) (Spec, error)
+}
+
 // Setup is what an engine plans from.
 type Setup struct {
 	// Spec is the row's spec, with its defaults filled in. An arm that settles Threads or Slots
@@ -50,7 +57,11 @@ type Setup struct {
 	Scratch string
 	// Inputs is a folder for the files that the arm makes for the engine, which can only read it.
 	Inputs string
-	// Cards are the UUIDs of the chosen NVIDIA cards. The runner puts them in CUDA_VISIBLE_DEVICES.
+	// Devices are the chosen cards. The runner sets the variables by which their vendor selects them.
+	Devices []machine.Device
+	// Cards are their UUIDs.
+	//
+	// Deprecated: Devices also says whose cards they are.
 	Cards []string
 
 	work *work

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/machine"
 )
 
 // OnAlarms gives a row's limits and waits to a test.
@@ -14,4 +15,6 @@ func (o *Options) OnCreated(f func(*row.Writer)) { o.created = f }
 
 // OnFixtures makes a row read the host from proc, which may be empty for the
 // real one, and find no RAPL meter in rapl.
-func (o *Options) OnFixtures(proc, rapl string) { o.host, o.raplRoot = host{proc}, rapl }
+func (o *Options) OnFixtures(proc, rapl string) {
+	o.host, o.Machine.Meters = host{proc}, []machine.MeterKind{machine.RAPL(rapl), machine.NUT()}
+}

@@ -124,7 +124,7 @@ type loading struct {
 func (l *loading) Plan(ctx context.Context, setup *runner.Setup) (*runner.Plan, error) {
 	l.Script = l.r.script
 	for i, uuid := range l.r.cards.uuids {
-		if len(setup.Cards) > 0 && uuid == setup.Cards[0] {
+		if len(setup.Devices) > 0 && uuid == setup.Devices[0].UUID {
 			l.card = i
 		}
 	}

@@ -14,13 +14,21 @@ import (
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/machine"
 )
 
 var errPlan = errors.New("the engine's plan needs a kind, and a command unless there is a url")
 
 // prepare does all that can fail through bad input, before anything is written.
 func prepare(ctx context.Context, engine Engine, given Spec, options Options) (_ *supervisor, err error) {
-	if err := given.Check(); err != nil {
+	if arm, ok := engine.(Defaulter); ok {
+		m := machine.Open(options.instruments(&given))
+		given, err = arm.Defaults(ctx, given, m.Devices(ctx))
+		if m.Close(); err != nil {
+			return nil, err
+		}
+	}
+	if err := given.check(options.Machine); err != nil {
 		return nil, err
 	}
 	if given.Out != "" {
@@ -50,7 +58,8 @@ func prepare(ctx context.Context, engine Engine, given Spec, options Options) (_
 		work.meter()
 	}
 	s.schedule.work = work
-	setup.Spec, setup.Cards, setup.Scratch, setup.Inputs = *s.spec, s.site.cards, s.site.folder.scratch(), s.site.folder.inputs()
+	setup.Devices, setup.Cards = s.site.devices, s.site.cards
+	setup.Spec, setup.Scratch, setup.Inputs = *s.spec, s.site.folder.scratch(), s.site.folder.inputs()
 
 	s.log.progress("planning", 0, 0)
 	planning, cancel := s.log.clock.within(ctx, max(seconds(s.spec.Guard.ReadySeconds), time.Minute), context.DeadlineExceeded)

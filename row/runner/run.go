@@ -10,6 +10,7 @@ import (
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/workload"
 )
 
@@ -20,10 +21,11 @@ type Options struct {
 	// Live is told about once a second how the row is getting on, also while a
 	// request is being timed. It has a goroutine of its own, and should do little.
 	Live func(Live)
-	// Driver reads the cards; default: NVML.
+	// Machine gives the GPU vendors and the kinds of meter; default: all that benchrow has.
+	Machine machine.Options
+	// Driver, if set, is Machine.Driver. For other cards than the first vendor's, give a vendor there instead.
 	Driver residency.Driver
-	// Meters are read beside NVML, RAPL and the spec's UPS. With a Driver of
-	// your own, give the meter for its cards here.
+	// Meters are read beside the machine's. With a Driver of your own, give the meter for its cards here.
 	Meters []energy.Meter
 	// Workloads are your own, and run after those that the spec asks for.
 	Workloads []Workload
@@ -31,10 +33,9 @@ type Options struct {
 	Command []string
 
 	// Tests aim these at fixtures.
-	host     host
-	raplRoot string
-	created  func(*row.Writer)
-	after    alarms
+	host    host
+	created func(*row.Writer)
+	after   alarms
 }
 
 // Progress is one step of a row.

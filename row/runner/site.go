@@ -3,20 +3,14 @@ package runner
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"os"
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/benchrow/benchrow/energy"
-	"github.com/benchrow/benchrow/energy/nut"
-	"github.com/benchrow/benchrow/energy/rapl"
-	"github.com/benchrow/benchrow/nvml"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/machine"
 )
 
 // site is the machine that a row runs on: its cards, their locks, the meters and the work folder.
@@ -33,91 +27,55 @@ type site struct {
 	serving    []string           // the metered cards that hold the model, or until that is known, may
 	lastWindow time.Duration      // when it ended
 
+	machine   *machine.Machine
 	driver    residency.Driver
-	cards     []string // the chosen ones, by UUID
+	devices   []machine.Device // the chosen cards
+	cards     []string         // their UUIDs
 	locks     cardLocks
-	library   *nvml.Library  // nil unless it is to meter the cards
-	others    []energy.Meter // than the library's
+	given     []energy.Meter // by the caller
 	meters    []energy.Meter
-	ups       *nut.Meter
 	unmetered []string
 	recorder  *energy.Recorder // nil without meters
-	closers   []io.Closer
 }
 
-// open makes the work folder, and opens the driver and the meters. No card is chosen yet.
+// instruments joins the options' instruments and the spec's.
+func (o Options) instruments(spec *Spec) machine.Options {
+	m := o.Machine
+	m.Driver, m.Addresses = cmp.Or(o.Driver, m.Driver), map[string]string{}
+	if maps.Copy(m.Addresses, o.Machine.Addresses); spec.NUT != "" {
+		m.Addresses["nut"] = spec.NUT
+	}
+	return m
+}
+
+// open makes the work folder, and opens the drivers and the meters. No card is chosen yet.
 func (s *site) open(ctx context.Context, options Options) (err error) {
 	if s.folder, err = newWorkFolder(); err != nil {
 		return err
 	}
-	spec := s.spec
-	s.driver = options.Driver
-	if s.driver == nil {
-		if library, absent := nvml.Open(); absent != nil {
-			s.driver = nvml.Unavailable(absent)
-			s.unmetered = append(s.unmetered, "cards: "+absent.Error())
-		} else {
-			s.driver, s.library, s.closers = library, library, append(s.closers, library)
-		}
-	}
-	if spec.NoEnergy {
-		s.library, s.unmetered = nil, []string{"no_energy is set"}
-		return nil
-	}
-
-	s.others = slices.Clone(options.Meters)
-	if cpu, absent := rapl.Open(cmp.Or(options.raplRoot, rapl.DefaultRoot)); absent != nil {
-		s.unmetered = append(s.unmetered, "cpu: "+absent.Error())
-	} else {
-		s.others = append(s.others, cpu)
-	}
-	if spec.NUT != "" {
-		ups, err := nut.Open(ctx, spec.NUT)
-		if err != nil {
-			return fmt.Errorf("the UPS: %w", err)
-		}
-		s.ups, s.others, s.closers = ups, append(s.others, ups), append(s.closers, ups)
+	s.machine = machine.Open(options.instruments(s.spec))
+	s.driver, s.given, s.unmetered = s.machine, options.Meters, []string{"no_energy is set"}
+	if !s.spec.NoEnergy {
+		err = s.machine.OpenMeters(ctx)
+		s.unmetered = s.machine.Unmetered
 	}
 	s.use(nil)
-	return nil
+	return err
 }
 
 // use settles the cards, for the launch and the sensors alike.
-func (s *site) use(cards []string) {
-	s.cards, s.serving, s.meters = cards, cards, slices.Clone(s.others)
-	if s.library != nil && len(cards) > 0 {
-		s.meters = append(s.meters, s.library.Meter(cards...))
+func (s *site) use(devices []machine.Device) {
+	s.devices, s.cards, s.serving = devices, machine.UUIDs(devices), machine.UUIDs(devices)
+	if !s.spec.NoEnergy {
+		s.meters = slices.Concat(s.given, s.machine.Meters(devices))
 	}
-}
-
-// useAll is for a server that already runs, and may load onto any card.
-func (s *site) useAll(ctx context.Context) {
-	var cards []string
-	for _, card := range residency.Read(ctx, s.driver).Cards {
-		if card.UUID != "" {
-			cards = append(cards, card.UUID)
-		}
-	}
-	s.use(cards)
 }
 
 // disown drops the cards and the meters, for a server that may be on another machine.
 func (s *site) disown() {
 	const why = "no process on this machine was identified as the engine; name it with --pid"
-	s.driver = nvml.Unavailable(errors.New("the cards were not read, as " + why))
-	s.others, s.ups, s.unmetered = nil, nil, []string{why}
 	s.use(nil)
-}
-
-// selection gives the variables that keep a launched engine to the chosen cards.
-func (s *site) selection() map[string]string {
-	env := map[string]string{"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
-	if len(s.cards) > 0 {
-		env["CUDA_VISIBLE_DEVICES"] = strings.Join(s.cards, ",")
-	} else if granted, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set {
-		env["CUDA_VISIBLE_DEVICES"] = granted // a scheduler's grant holds even where the cards cannot be read
-	}
-	return env
+	s.driver, s.meters, s.unmetered = residency.Fixed{Unavailable: "the cards were not read, as " + why, Failed: true}, nil, []string{why}
 }
 
 // watch starts the meters and the guard, which ends the row with trip.
@@ -171,14 +129,21 @@ func (s *site) sources(kind energy.Kind) []energy.Source {
 	return found
 }
 
+// A stateMeter says more of itself than its power, for the posture.
+type stateMeter interface {
+	State(ctx context.Context) (energy.State, error)
+}
+
 // read outlasts ctx, so that a signal does not pass for a failing driver.
 func (s *site) read(ctx context.Context) *row.Posture {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
 	p := &row.Posture{Snapshot: residency.Read(ctx, s.driver)}
-	if s.ups != nil {
-		if state, err := s.ups.State(ctx); err == nil {
-			p.UPS = &state
+	for _, meter := range s.meters {
+		if box, ok := meter.(stateMeter); ok && p.UPS == nil {
+			if state, err := box.State(ctx); err == nil {
+				p.UPS = &state
+			}
 		}
 	}
 	return p
@@ -189,8 +154,8 @@ func (s *site) close() {
 		s.recorder.Stop()
 	}
 	s.locks.release()
-	for _, c := range s.closers {
-		c.Close()
+	if s.machine != nil {
+		s.machine.Close()
 	}
 	if s.folder != nil && s.log.writer != nil {
 		s.folder.leave()

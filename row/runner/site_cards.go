@@ -3,12 +3,12 @@ package runner
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/machine"
 )
 
 const (
@@ -24,22 +24,19 @@ func (s *site) choose(ctx context.Context) error {
 	for _, card := range s.spec.Cards {
 		selection.Cards = append(selection.Cards, string(card))
 	}
-	if granted, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set {
-		selection.Visible = &granted
-	}
 	waited := lingering // since a card was last seen locked
 	for lost := 0; ; {
-		snapshot := residency.Read(ctx, s.driver)
+		all := s.machine.Devices(ctx)
 		selection.Own, selection.Skip = s.server.PIDs(), nil
-		for _, card := range snapshot.Cards {
+		for _, card := range all {
 			if isLocked(card.UUID) {
 				selection.Skip = append(selection.Skip, card.UUID)
 			}
 		}
-		cards, err := residency.Choose(snapshot, selection)
+		cards, err := s.machine.Choose(ctx, selection)
 		if err == nil {
 			// A row that started with this one may have been quicker, and left another card free.
-			if err = s.locks.take(cards); err != nil && lost < len(snapshot.Cards) {
+			if err = s.locks.take(machine.UUIDs(cards)); err != nil && lost < len(all) {
 				lost++
 				continue
 			}

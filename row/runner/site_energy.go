@@ -11,11 +11,11 @@ import (
 
 // wantsWindows reports whether the row measures energy per token unasked.
 func (s *site) wantsWindows() bool {
-	return len(s.waitedFor()) > 0 || s.ups != nil
+	return len(s.waitedFor()) > 0 || len(s.sources(energy.Box)) > 0
 }
 
 // waitedFor names the sources for whose sake windows are made long enough:
-// the serving cards, a UPS only if energy is required, and else the processors
+// the serving cards, the box only if energy is required, and else the processors
 // if the row asks for energy or probes.
 func (s *site) waitedFor() []string {
 	required := s.spec.requires(row.RequireEnergy)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/workload"
 )
 
@@ -61,7 +62,9 @@ var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]{0,127}$`)
 
 // Check reports everything that is wrong with a spec in itself, without
 // looking at any file. [Run] calls it too.
-func (s Spec) Check() error {
+func (s Spec) Check() error { return s.check(machine.Options{}) }
+
+func (s Spec) check(instruments machine.Options) error {
 	s = s.withDefaults()
 	var problems []error
 	reject := func(wrong bool, format string, args ...any) {
@@ -120,7 +123,7 @@ func (s Spec) Check() error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		reject(name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(s.Env[name], "\x00"), "%q is not a variable that can be set", name)
-		reject(name == "CUDA_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES cannot be set for the engine alone, or the sensors would watch other cards; use --cards")
+		reject(instruments.Reserves(name), "%s cannot be set for the engine alone, or the sensors would watch other cards; use --cards", name)
 	}
 
 	reject(s.PID != 0 && s.URL == "", "pid names the process behind a url, and there is none; add --url")

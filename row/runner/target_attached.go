@@ -42,7 +42,7 @@ func (t *attached) locate(ctx context.Context, setup *Setup) error {
 	}
 	setup.Server, setup.PID, t.site.occupied = t.server, t.pid, true
 	if t.pid != 0 {
-		t.site.useAll(ctx) // until the plan says whether that process is the engine
+		t.site.use(t.site.machine.Devices(ctx)) // it may load onto any card, if the plan says that it is the engine
 	}
 	return nil
 }

@@ -97,7 +97,7 @@ func (t *launched) environment() []string {
 		"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 		"HOME": scratch, "TMPDIR": scratch, "LANG": "C.UTF-8", "TZ": "UTC",
 	}
-	for _, layer := range []map[string]string{t.site.selection(), t.plan.Env, t.site.spec.Env} {
+	for _, layer := range []map[string]string{t.site.machine.Environment(t.site.devices), t.plan.Env, t.site.spec.Env} {
 		maps.Copy(env, layer)
 	}
 	return pairs(env)
