@@ -2,33 +2,72 @@ package projecttest
 
 import (
 	"fmt"
+	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/nvmlstub"
 	"github.com/benchrow/benchrow/internal/rowtest"
+	"github.com/benchrow/benchrow/internal/stratasim"
 	"github.com/benchrow/benchrow/internal/testenv"
 	"github.com/benchrow/benchrow/internal/tinymodel"
 	"github.com/benchrow/benchrow/row/publish"
 )
 
 // shim stands in for a command of a row. Demos and logs go to the real one as
-// they are. A row of a user's own model gets as far as its preflight, on two
-// stand-in cards; it passes unless its input is bad. An address is replaced by
-// one at which nothing can listen, and must get as far as the connection.
+// they are. A row of a user's own model or server gets as far as its preflight,
+// on two stand-in cards, and must not be refused.
 const shim = `#!/bin/bash
 case " $* " in
   *" --demo "* | " inspect "*) exec %[1]q "$@" ;;
-  *" --url "*) %[1]q "${@/#http:\/\/127.0.0.1:*/http://127.0.0.1:0}" 2>&1 | grep "cannot reach the server"; exit ;;
 esac
-env %[2]s %[1]q "$@" --dry-run
-(($? < 2))
+exec env %[2]s %[1]q "$@" --dry-run
 `
+
+// servers start what a user of each command has running at $HOST:$PORT.
+var servers = map[string]string{
+	"ollama-row": "env OLLAMA_HOST=$HOST:$PORT OLLAMA_NO_CLOUD=1 OLLAMA_NOPRUNE=1 CUDA_VISIBLE_DEVICES=-1 ollama serve",
+	"llama-row":  "llama-server --offline -m model.gguf -c 8192 -np 1 -t 1 --host $HOST --port $PORT",
+	"strata-row": "env -C Strata $REAL/strata-row " + stratasim.Arg + " --engine strata --config strata-iq3_s.json --host $HOST --port $PORT",
+}
+
+var serverURL = regexp.MustCompile(`--url \S+`)
+
+// withServer starts the server that a line names, and gives the line with its address.
+func withServer(t *testing.T, line, home, real string) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	check(t, listener.Close())
+	host, port, _ := net.SplitHostPort(listener.Addr().String())
+	name, url := filepath.Base(strings.Fields(line)[0]), "http://"+listener.Addr().String()
+	if servers[name] == "" {
+		t.Fatalf("there is no server for: %s", line)
+	}
+	server := exec.CommandContext(t.Context(), "bash", "-c", "exec "+servers[name]+" >server.out 2>&1")
+	server.Dir, server.Env = home, []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "REAL=" + real, "HOST=" + host, "PORT=" + port}
+	server.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	server.Cancel = func() error { return syscall.Kill(-server.Process.Pid, syscall.SIGKILL) }
+	check(t, server.Start())
+	t.Cleanup(func() { _ = server.Wait() }) // it was killed
+	for range 1200 {
+		if reply, err := http.Get(url + "/health"); err == nil {
+			if reply.Body.Close(); reply.StatusCode != http.StatusServiceUnavailable {
+				return serverURL.ReplaceAllString(line, "--url "+url)
+			}
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+	t.Fatalf("the server for %s did not start:\n%s", name, read(t, home, "server.out"))
+	return ""
+}
 
 // Lines that need other tools, or that CI runs itself.
 var notRun = regexp.MustCompile(`^(#|$|make |go |scripts/|jq |BENCHROW_KILLS=)`)
@@ -62,6 +101,9 @@ func TestCommandsInTheManualRun(t *testing.T) {
 			for _, line := range lines {
 				if strings.HasPrefix(line, "bin/benchrow verify rows/first") { // which the preflight alone did not write
 					copyBundle(t, home, "first", rowtest.Options{})
+				}
+				if serverURL.MatchString(line) {
+					line = withServer(t, line, home, real)
 				}
 				cmd := exec.Command("bash", "-o", "pipefail", "-c", line)
 				cmd.Dir = home
@@ -110,7 +152,7 @@ func usersHome(t *testing.T, page string) string {
 			t.Fatalf("%s: %v\n%s", script, err, out)
 		}
 	}
-	check(t, os.Symlink(filepath.Join(testenv.Root(), "examples"), filepath.Join(home, "examples")))
+	check(t, os.CopyFS(filepath.Join(home, "examples"), os.DirFS(filepath.Join(testenv.Root(), "examples"))))
 	var model strings.Builder
 	check(t, tinymodel.Write(&model, tinymodel.Options{}))
 	weights, config := identity.Sum([]byte(model.String())), identity.Sum([]byte("{}"))
@@ -134,8 +176,16 @@ func usersHome(t *testing.T, page string) string {
 		check(t, tinymodel.Vocabulary().WriteStrata(filepath.Join(home, pack, "iq3_s", "tokenizer")))
 	}
 
-	copyBundle(t, home, "ollama-1", rowtest.Options{})
+	var first rowtest.Options
+	if page == "docs/llama-server.md" { // where it is the reference of a row with the default ladder
+		first.Depths = []int{512, 4096}
+	}
+	copyBundle(t, home, "ollama-1", first)
 	switch page {
+	case "docs/spec.md": // The example asks for a commit of Strata's, and for a fence that not every user may set up.
+		shell(`git init -q Strata; git -C Strata add .; git -C Strata -c user.name=test -c user.email=test@example.org commit -qm tree
+			echo "CMAKE_HOME_DIRECTORY:INTERNAL=$HOME/Strata" > strata-build/CMakeCache.txt
+			sed -i -e "s/^commit = .*/commit = '$(git -C Strata rev-parse HEAD)'/" -e 's/"ip_filter", //' examples/specs/strata.toml`)
 	case "docs/guard.md":
 		check(t, os.Remove(filepath.Join(copyBundle(t, home, "ollama-20260301-101500-k3fa", rowtest.Options{}), "SHA256SUMS")))
 	case "docs/publishing.md", "docs/auditing.md":

@@ -42,7 +42,7 @@ func Model(t testing.TB, name string) string {
 	return path
 }
 
-// Missing skips a test that lacks a tool. In CI it fails the test instead, so
+// Missing skips a test that lacks a tool or a file. In CI it fails the test instead, so
 // that a broken installation cannot pass as a green run.
 func Missing(t testing.TB, why string) {
 	t.Helper()
@@ -54,16 +54,13 @@ func Missing(t testing.TB, why string) {
 
 // Sample returns the path of a file of third-party data, which is kept outside
 // the project: under $BENCHROW_SAMPLES, or in shared/samples beside the
-// checkout. Without it the test is skipped.
+// checkout. Without it the test is skipped, except in CI, where it fails.
 func Sample(t testing.TB, name string) string {
 	t.Helper()
-	dir := os.Getenv("BENCHROW_SAMPLES")
-	if dir == "" {
-		dir = filepath.Join(Root(), "..", "shared", "samples")
-	}
+	dir := cmp.Or(os.Getenv("BENCHROW_SAMPLES"), filepath.Join(Root(), "..", "shared", "samples"))
 	path := filepath.Join(dir, filepath.FromSlash(name))
 	if _, err := os.Stat(path); err != nil {
-		t.Skipf("third-party sample %s is not here", name)
+		Missing(t, "the third-party sample "+path+" is not there; BENCHROW_SAMPLES names the samples' folder")
 	}
 	return path
 }
