@@ -46,6 +46,7 @@ type View struct {
 
 // Create starts a bundle in dir. The folder must be absent, empty, or hold
 // only a refused row, which is replaced; otherwise the error wraps ErrOccupied.
+// It must not lie within another bundle.
 func Create(dir string) (*Writer, error) {
 	stale, err := replaceable(dir)
 	if err != nil {
@@ -104,8 +105,27 @@ func CheckFree(dir string) error {
 	return errors.Join(trial.Close(), os.Remove(trial.Name()))
 }
 
+// OutsideBundles refuses a folder that is a bundle or lies within one, where
+// any new file would keep the bundle from verifying. The folder need not exist.
+func OutsideBundles(dir string) error {
+	has := func(name string) bool { _, err := os.Stat(filepath.Join(dir, name)); return err == nil }
+	dir, err := filepath.Abs(dir)
+	for below := ""; err == nil && dir != below; below, dir = dir, filepath.Dir(dir) {
+		if real, err := filepath.EvalSymlinks(dir); err == nil {
+			dir = real
+		}
+		if has(JournalFile) && (has(LogFile) || has(SumsFile)) {
+			return fmt.Errorf("the output would lie within a bundle, which would no longer verify; choose an --out outside %s", dir)
+		}
+	}
+	return err
+}
+
 // replaceable lists the files of a row in dir that measured nothing, and fails if dir holds anything else.
 func replaceable(dir string) ([]string, error) {
+	if err := OutsideBundles(filepath.Join(dir, "..")); err != nil {
+		return nil, err
+	}
 	entries, err := os.ReadDir(dir)
 	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return isLitter(e.Name()) })
 	switch {

@@ -147,6 +147,9 @@ type Death struct {
 	Text string `json:"text"`
 }
 
+// Empty reports whether nothing of Strata's was found, as in another program's log.
+func (l *Log) Empty() bool { return len(l.Starts)+len(l.Deaths) == 0 }
+
 // ReadLog reads the engine's log, the server's output, or a client's log with
 // a /metrics record under "engine" in each line. The file may hold many starts
 // and other programs' output, have any line ending, be UTF-16, and be cut off.

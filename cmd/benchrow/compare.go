@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -47,7 +46,7 @@ Examples:
 		Flags: []cli.Flag{&cli.StringFlag{Name: "format", Required: true, Usage: "the `FORMAT`: benchstat, csv or markdown"}},
 		Action: func(ctx context.Context, cmd *cli.Command) error {
 			format := compare.Format(cmd.String("format"))
-			if err := compare.Export(io.Discard, format); err != nil {
+			if err := format.Check(); err != nil {
 				return err
 			}
 			rows, err := loadCompared(ctx, cmd, 1)
@@ -66,10 +65,7 @@ func loadCompared(ctx context.Context, cmd *cli.Command, least int) ([]*row.Row,
 	}
 	var rows []*row.Row
 	err = row.LoadEach(ctx, paths, func(r *row.Row, _ row.Journal) { rows = append(rows, r) })
-	if errors.Is(err, row.ErrInconsistent) {
-		return nil, command.Fail(err)
-	}
-	return rows, err
+	return rows, refused(err)
 }
 
 func compareOptions(cmd *cli.Command) (compare.Options, error) {
@@ -120,31 +116,13 @@ func runCompare(ctx context.Context, cmd *cli.Command) error {
 	} else {
 		printComparison(command.Stdout(cmd), c)
 	}
-
-	count := map[compare.Outcome]int{}
-	measured := map[string]bool{}
-	for _, g := range c.Groups {
-		for _, e := range g.Entries {
-			count[e.Outcome]++
-			measured[e.Side] = measured[e.Side] || e.Outcome != compare.NoFigure
-		}
-	}
-	compared := count[compare.Better]+count[compare.Worse]+count[compare.NoDifference]+count[compare.Undecided] > 0
-	switch {
-	case len(c.Sides) == 1 && len(options.By) > 0:
-		return errors.New("all the rows are in one pool, so there is nothing to set it against; pool by something in which they differ")
-	case len(c.Sides) == 1:
-		return errors.New("these are all the same row; name another to set it against")
-	case count[compare.DifferentPrompts] > 0:
-		return errors.New("the rows were asked different prompts; run them again with --reference, or pass --allow-different-prompts")
-	case !compared && !slices.ContainsFunc(c.Sides, func(s compare.Side) bool { return !measured[s.Name] }):
-		return errors.New("the rows have no prompts in common; run them at the same depths or tasks, or pass --allow-different-prompts to pair equally many groups in order")
-	case c.Gate != nil && !c.Gate.Passed:
+	switch err := c.Check(); {
+	case err != nil || c.Passed():
+		return err
+	case c.Gate != nil:
 		return command.Fail(nil)
-	case !compared:
-		return command.Fail(fmt.Errorf("no two sides have verified %s figures", c.Metric))
 	}
-	return nil
+	return command.Fail(fmt.Errorf("no two sides have verified %s figures", c.Metric))
 }
 
 func printComparison(w io.Writer, c *compare.Comparison) {

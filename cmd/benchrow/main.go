@@ -3,14 +3,27 @@ package main
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/benchrow/benchrow/internal/command"
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/publish"
+	"github.com/benchrow/benchrow/row/runner"
 )
 
 func main() { command.Main(newCommand()) }
+
+// refused gives the exit code for "no" to the library's refusals; any other error is bad input.
+func refused(err error) error {
+	refusals := []error{row.ErrInconsistent, row.ErrLive, runner.ErrSealed, runner.ErrUnsealed, publish.ErrSimulated, publish.ErrPrivate}
+	if slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) }) {
+		return command.Fail(err)
+	}
+	return err
+}
 
 func newCommand() *cli.Command {
 	return &cli.Command{

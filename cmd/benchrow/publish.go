@@ -11,7 +11,6 @@ import (
 
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/internal/plain"
-	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/publish"
 	"github.com/benchrow/benchrow/row/runner/armcmd"
 )
@@ -45,18 +44,13 @@ Examples:
 			if cmd.IsSet("sign") && cmd.String("sign") == "" {
 				return errors.New("--sign is empty; name an SSH key, or leave the flag out")
 			}
-			if err := command.OutsideBundles(cmd.String("out")); err != nil {
-				return err
-			}
 			result, err := publish.Site(ctx, paths, publish.Options{
 				Out: cmd.String("out"), SignKey: cmd.String("sign"), NoTexts: cmd.Bool("no-texts"), AllowSimulated: cmd.Bool("allow-simulated"),
 				Hide: cmd.StringSlice("hide"), KeepEnv: command.List(cmd, "keep-env"),
 			})
 			switch {
-			case errors.Is(err, row.ErrInconsistent), errors.Is(err, publish.ErrSimulated), errors.Is(err, publish.ErrPrivate):
-				return command.Fail(err)
 			case err != nil:
-				return err
+				return refused(err)
 			case cmd.Bool("json"):
 				return command.PrintJSON(command.Stdout(cmd), result)
 			}

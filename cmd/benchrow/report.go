@@ -1,18 +1,12 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/benchrow/benchrow/internal/command"
-	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/report"
 )
@@ -33,46 +27,25 @@ Example:
 				return err
 			}
 			out := cmd.String("out")
-			if err := checkReportFile(out); err != nil {
+			if out == "" {
+				return errors.New("--out is empty; name a file such as report.html")
+			}
+			if err := report.CheckFile(out); err != nil && out != "-" {
 				return err
 			}
 			var entries []report.Entry
 			err = row.LoadEach(ctx, paths, func(r *row.Row, j row.Journal) { entries = append(entries, report.Entry{Row: r, Journal: j}) })
-			if errors.Is(err, row.ErrInconsistent) {
-				return command.Fail(err)
-			}
 			if err != nil {
-				return err
+				return refused(err)
 			}
 			if out == "-" {
 				return report.Write(command.Stdout(cmd), entries...)
 			}
-			var page bytes.Buffer
-			if err := errors.Join(report.Write(&page, entries...), os.MkdirAll(filepath.Dir(out), 0o777)); err != nil {
-				return err
-			}
-			if err := files.Write(out, page.Bytes(), 0o644); err != nil {
+			if err := report.WriteFile(out, entries...); err != nil {
 				return err
 			}
 			command.Printf(command.Stdout(cmd), "report: %s", out)
 			return nil
 		},
 	}}
-}
-
-// checkReportFile keeps a slip of --out from spoiling a bundle or another file.
-func checkReportFile(out string) error {
-	if out == "-" {
-		return nil
-	}
-	if out == "" {
-		return errors.New("--out is empty; name a file such as report.html")
-	}
-	if err := command.OutsideBundles(filepath.Dir(out)); err != nil {
-		return err
-	}
-	if info, err := os.Stat(out); err == nil && (!info.Mode().IsRegular() || (info.Size() > 0 && !slices.Contains([]string{".html", ".htm"}, filepath.Ext(out)))) {
-		return fmt.Errorf("%s exists and is no HTML file; name a file such as report.html, or - for stdout", out)
-	}
-	return nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 
 	"github.com/urfave/cli/v3"
 
@@ -50,13 +49,8 @@ func rewrite(cmd *cli.Command, do func(dir string) (*runner.Result, error)) (*ru
 		return nil, err
 	}
 	result, err := do(args[0])
-	for _, refusal := range []error{row.ErrInconsistent, runner.ErrSealed, runner.ErrUnsealed, row.ErrLive} {
-		if errors.Is(err, refusal) {
-			return nil, command.Fail(err)
-		}
-	}
 	if err != nil {
-		return nil, err
+		return nil, refused(err)
 	}
 	if err := armcmd.PrintResult(command.Stdout(cmd), command.Stderr(cmd), result, cmd.Bool("json")); err != nil {
 		return nil, command.Fail(err)

@@ -85,11 +85,6 @@ func runSweep(ctx context.Context, cmd *cli.Command) error {
 	}
 	armcmd.PrintFindings(command.Stderr(cmd), s.Warnings())
 	dir := cmd.String("out")
-	if dir != "" {
-		if err := command.OutsideBundles(dir); err != nil {
-			return err
-		}
-	}
 	options := sweep.Options{Progress: func(line string) { command.Printf(command.Stderr(cmd), "%s", line) }}
 
 	var result *sweep.Result

@@ -90,20 +90,14 @@ func runTokenize(ctx context.Context, cmd *cli.Command) error {
 // readWhole reads a file, or stdin for "-", byte for byte.
 func readWhole(ctx context.Context, cmd *cli.Command, path string) (string, error) {
 	const limit = 256 << 20
+	r, err := command.Open(ctx, cmd, path)
+	if err != nil {
+		return "", err
+	}
+	defer r.Close()
 	var text strings.Builder
-	var r io.Reader
-	if path == "-" {
-		r = command.Stdin(ctx, cmd)
-	} else {
-		f, err := os.Open(path)
-		if err != nil {
-			return "", err
-		}
-		defer f.Close()
-		if info, err := f.Stat(); err == nil {
-			text.Grow(int(min(info.Size(), limit)))
-		}
-		r = f
+	if info, err := os.Stat(path); err == nil {
+		text.Grow(int(min(info.Size(), limit)))
 	}
 	if n, err := io.Copy(&text, io.LimitReader(r, limit+1)); err != nil {
 		return "", err

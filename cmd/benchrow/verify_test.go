@@ -17,6 +17,7 @@ import (
 	"github.com/benchrow/benchrow/internal/rowtest"
 	"github.com/benchrow/benchrow/internal/testenv"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/check"
 )
 
 // verifyRun runs benchrow, demands an exit code and some words in its output, and gives its stdout.
@@ -86,7 +87,7 @@ func TestVerifyExitCodes(t *testing.T) {
 func TestVerifyJSON(t *testing.T) {
 	valid, damaged := verifyFixture(t), verifyFixture(t)
 	verifyFile(t, filepath.Join(damaged, row.LogFile), "changed")
-	var one verifyResult
+	var one check.Result
 	out := verifyRun(t, verifyArgs(valid, "--json"), 0, `"findings": []`)
 	if err := json.Unmarshal([]byte(out), &one); err != nil || !one.OK || one.Verdict != row.VerdictValid || !one.Simulated {
 		t.Errorf("%v: %s", err, out)
@@ -98,7 +99,7 @@ func TestVerifyJSON(t *testing.T) {
 	}
 	var several struct {
 		OK      bool
-		Results []verifyResult
+		Results []check.Result
 	}
 	out = verifyRun(t, verifyArgs(append(paths, "--json")...), 2)
 	if err := json.Unmarshal([]byte(out), &several); err != nil || several.OK || len(several.Results) != len(paths) {

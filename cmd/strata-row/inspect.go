@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strconv"
 	"strings"
 
@@ -73,22 +72,16 @@ func rate(cmd *cli.Command, flag string) (float64, error) {
 }
 
 func readLog(ctx context.Context, cmd *cli.Command, path string) (*strata.Log, error) {
-	var r io.Reader
-	if path == "-" {
-		r = command.Stdin(ctx, cmd)
-	} else {
-		f, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer f.Close()
-		r = f
+	r, err := command.Open(ctx, cmd, path)
+	if err != nil {
+		return nil, err
 	}
+	defer r.Close()
 	log, err := strata.ReadLog(r)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if len(log.Starts)+len(log.Deaths) == 0 {
+	if log.Empty() {
 		return nil, fmt.Errorf(`%s shows no start or request of Strata's; give the file that "log" names in its config, or the server's output`, path)
 	}
 	return log, nil

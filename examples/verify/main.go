@@ -9,19 +9,15 @@ import (
 	"log"
 	"os"
 
-	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/check"
 )
 
 func main() {
-	for _, path := range os.Args[1:] {
-		v, err := row.Verify(context.Background(), path, row.VerifyOptions{})
-		if err != nil {
-			log.Fatal(err)
+	for result := range check.Paths(context.Background(), os.Args[1:], check.Policy{}) {
+		r := result.Current
+		if !result.OK || r == nil {
+			log.Fatalf("%s is no bundle that verifies: %s %+v", result.Path, result.Error, result.Findings)
 		}
-		if !v.OK {
-			log.Fatalf("%s is not consistent: %+v", path, v.Findings)
-		}
-		r := v.Row
 		fmt.Printf("%q is %s (simulated: %t, residency: %s)\n", r.ID, r.Verdict, r.Simulated, r.Residency.Verdict)
 		for _, group := range r.Groups {
 			if rate, verified := group.Decode.Get(); verified {

@@ -144,9 +144,12 @@ func Operands(cmd *cli.Command, least, most int) ([]string, error) {
 	return args, nil
 }
 
-// Stdin returns the standard input, whose reads end with ctx: otherwise the
-// first Ctrl-C would do nothing to a command that waits for it.
-func Stdin(ctx context.Context, cmd *cli.Command) io.Reader {
+// Open opens a file, or for "-" the standard input, whose reads end with ctx:
+// otherwise the first Ctrl-C would do nothing to a command that waits for it.
+func Open(ctx context.Context, cmd *cli.Command, path string) (io.ReadCloser, error) {
+	if path != "-" {
+		return os.Open(path)
+	}
 	r, w := io.Pipe()
 	stop := context.AfterFunc(ctx, func() { w.CloseWithError(context.Cause(ctx)) })
 	go func() {
@@ -154,7 +157,7 @@ func Stdin(ctx context.Context, cmd *cli.Command) io.Reader {
 		_, err := io.Copy(w, cmd.Root().Reader)
 		w.CloseWithError(cmp.Or(context.Cause(ctx), err))
 	}()
-	return r
+	return r, nil
 }
 
 // Stdout is where results go.

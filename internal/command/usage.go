@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/benchrow/benchrow/internal/textfile"
-	"github.com/benchrow/benchrow/row"
 )
 
 // settle gives a command and those below it the same manners.
@@ -88,20 +85,4 @@ func Unknown(cmd *cli.Command, word string) error {
 		hint = "; did you mean " + nearest + "?"
 	}
 	return fmt.Errorf("there is no command %q%s (see `%s --help`)", word, hint, cmd.FullName())
-}
-
-// OutsideBundles refuses a folder that is a bundle or lies within one, where
-// any new file would keep the bundle from verifying. The folder need not exist.
-func OutsideBundles(dir string) error {
-	dir, err := filepath.Abs(dir)
-	for below := ""; err == nil && dir != below; below, dir = dir, filepath.Dir(dir) {
-		if real, err := filepath.EvalSymlinks(dir); err == nil {
-			dir = real
-		}
-		_, noJournal := os.Stat(filepath.Join(dir, row.JournalFile))
-		if _, noLog := os.Stat(filepath.Join(dir, row.LogFile)); noJournal == nil && noLog == nil {
-			return fmt.Errorf("the output would lie within a bundle, which would no longer verify; choose an --out outside %s", dir)
-		}
-	}
-	return err
 }

@@ -93,7 +93,10 @@ func TestAnInterruptEndsTheWaitForInput(t *testing.T) {
 	terminal, keyboard := io.Pipe()
 	defer keyboard.Close()
 	ctx, interrupt := context.WithCancelCause(t.Context())
-	stdin := Stdin(ctx, &cli.Command{Reader: terminal})
+	stdin, err := Open(ctx, &cli.Command{Reader: terminal}, "-")
+	if err != nil {
+		t.Fatal(err)
+	}
 	interrupt(errInterrupted)
 	if _, err := io.ReadAll(stdin); !errors.Is(err, errInterrupted) {
 		t.Errorf("reading ends with %v", err)

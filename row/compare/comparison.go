@@ -1,6 +1,9 @@
 package compare
 
 import (
+	"errors"
+	"slices"
+
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
 )
@@ -23,6 +26,37 @@ type Comparison struct {
 	Gate *Gate `json:"gate,omitempty"`
 	// Notes says what else a reader should know, such as a row that gave no figure.
 	Notes []string `json:"notes,omitempty"`
+}
+
+// Check reports why the comparison means nothing, whatever its figures: it has one side, or its sides were asked different things.
+func (c *Comparison) Check() error {
+	measured := func(s Side) bool {
+		return c.has(func(e Entry) bool { return e.Side == s.Name && e.Outcome != NoFigure })
+	}
+	switch {
+	case len(c.Sides) == 1 && len(c.Sides[0].Rows) > 1:
+		return errors.New("all the rows are in one pool, so there is nothing to set it against; pool by something in which they differ")
+	case len(c.Sides) == 1:
+		return errors.New("these are all the same row; name another to set it against")
+	case c.has(func(e Entry) bool { return e.Outcome == DifferentPrompts }):
+		return errors.New("the rows were asked different prompts; run them again with --reference, or pass --allow-different-prompts")
+	case !c.has(Entry.compared) && !slices.ContainsFunc(c.Sides, func(s Side) bool { return !measured(s) }):
+		return errors.New("the rows have no prompts in common; run them at the same depths or tasks, or pass --allow-different-prompts to pair equally many groups in order")
+	}
+	return nil
+}
+
+// Passed reports whether the comparison means something, two sides have verified figures, and the gate, if any, passed.
+func (c *Comparison) Passed() bool {
+	return c.Check() == nil && c.has(Entry.compared) && (c.Gate == nil || c.Gate.Passed)
+}
+
+func (c *Comparison) has(such func(Entry) bool) bool {
+	return slices.ContainsFunc(c.Groups, func(g Group) bool { return slices.ContainsFunc(g.Entries, such) })
+}
+
+func (e Entry) compared() bool {
+	return slices.Contains([]Outcome{Better, Worse, NoDifference, Undecided}, e.Outcome)
 }
 
 // Side is one row, or a pool of repeated rows.

@@ -1,7 +1,7 @@
 // Package compare sets rows beside each other, and exports them for other tools.
 //
 //  1. [Load] reads bundles, and refuses any that does not verify.
-//  2. [Rows] says how they differ, and then how their verified figures compare.
+//  2. [Rows] says how they differ, and then how their verified figures compare, and [Comparison.Passed] whether that will do.
 //  3. [Export] writes them as Go benchmark text, CSV or a Markdown table.
 //
 // Only verified figures are used, and each comes with its clock, its prompt

@@ -26,13 +26,21 @@ const (
 	Markdown  Format = "markdown"  // A table with the columns of Strata's community reports.
 )
 
+// Check reports a format that there is not. [Export] calls it too.
+func (f Format) Check() error {
+	if f != Benchstat && f != CSV && f != Markdown {
+		return fmt.Errorf("there is no format %q; choose benchstat, csv or markdown", f)
+	}
+	return nil
+}
+
 // Export writes rows in a format. It takes them at their word, so get them
 // from [Load]. A figure that is not verified is written without a value, and a
 // row that is given twice is written once.
 func Export(w io.Writer, format Format, rows ...*row.Row) error {
 	rows, _ = distinct(rows)
 	var buf bytes.Buffer
-	var err error
+	err := format.Check()
 	switch format {
 	case Benchstat:
 		err = writeBenchstat(&buf, rows)
@@ -40,8 +48,6 @@ func Export(w io.Writer, format Format, rows ...*row.Row) error {
 		err = writeCSV(&buf, rows)
 	case Markdown:
 		writeMarkdown(&buf, rows)
-	default:
-		err = fmt.Errorf("there is no format %q; choose benchstat, csv or markdown", format)
 	}
 	if err == nil {
 		_, err = buf.WriteTo(w)

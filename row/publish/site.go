@@ -122,7 +122,7 @@ func (o Options) check(paths []string) error {
 			return fmt.Errorf("cannot use the signing key: %w", err)
 		}
 	}
-	return checkFree(o.Out, paths)
+	return checkFree(o.Out)
 }
 
 type publisher struct {

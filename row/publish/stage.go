@@ -16,8 +16,11 @@ import (
 )
 
 // checkFree refuses a folder that holds anything but what a killed publish
-// left, which it clears, or that lies within one of the bundles.
-func checkFree(out string, bundles []string) error {
+// left, which it clears, or that lies within a bundle.
+func checkFree(out string) error {
+	if err := row.OutsideBundles(out); err != nil {
+		return err
+	}
 	clearStages(filepath.Dir(filepath.Clean(out)), false)
 	clearStages(out, true)
 	entries, err := os.ReadDir(out)
@@ -28,18 +31,6 @@ func checkFree(out string, bundles []string) error {
 		return fmt.Errorf("%w: %s holds other files, and a site is never overwritten; choose a new or empty folder", row.ErrOccupied, out)
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("cannot use %s for the site: %w", out, err)
-	}
-	dir, err := filepath.Abs(out)
-	if err != nil {
-		return err
-	}
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		here, err := os.Stat(dir)
-		for _, bundle := range bundles {
-			if info, _ := os.Stat(bundle); err == nil && os.SameFile(here, info) {
-				return fmt.Errorf("%s lies within the bundle %s, which would no longer verify; choose a folder outside it", out, bundle)
-			}
-		}
 	}
 	return nil
 }

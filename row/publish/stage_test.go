@@ -27,7 +27,7 @@ func TestWhatAKilledPublishLeftIsCleared(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		err := checkFree(out, nil)
+		err := checkFree(out)
 		if left, _ := os.ReadDir(out); len(left) != len(c.stays) || errors.Is(err, row.ErrOccupied) != (len(c.stays) > 0) {
 			t.Errorf("killed %s: %v is left, with %v", name, left, err)
 		}
@@ -40,14 +40,14 @@ func TestARunningPublishIsLeftAlone(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := checkFree(parent, nil); !errors.Is(err, row.ErrOccupied) {
+	if err := checkFree(parent); !errors.Is(err, row.ErrOccupied) {
 		t.Errorf("a folder with a live stage: %v", err)
 	}
 	if _, err := os.Stat(beside.dir); err != nil {
 		t.Fatal(err)
 	}
 	beside.lock.Close() // as when its process dies
-	err = checkFree(filepath.Join(parent, "site"), nil)
+	err = checkFree(filepath.Join(parent, "site"))
 	if left, _ := os.ReadDir(parent); err != nil || len(left) > 0 {
 		t.Errorf("%v is left, with %v", left, err)
 	}

@@ -8,6 +8,7 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
@@ -16,8 +17,11 @@ import (
 	"html/template"
 	"io"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
 )
@@ -67,6 +71,24 @@ func Write(w io.Writer, rows ...Entry) error {
 		}
 	}
 	return p.write(w)
+}
+
+// WriteFile is [Write] to a file that [CheckFile] allows, which is written whole or not at all.
+func WriteFile(path string, rows ...Entry) error {
+	var page bytes.Buffer
+	if err := cmp.Or(CheckFile(path), Write(&page, rows...)); err != nil {
+		return err
+	}
+	return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), files.Write(path, page.Bytes(), 0o644))
+}
+
+// CheckFile refuses a path at which a report would spoil a bundle, or replace a file that is not HTML.
+func CheckFile(path string) error {
+	html := filepath.Ext(path) == ".html" || filepath.Ext(path) == ".htm"
+	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || (info.Size() > 0 && !html)) {
+		return fmt.Errorf("%s exists and is no HTML file; name a file such as report.html, or - for stdout", path)
+	}
+	return row.OutsideBundles(filepath.Dir(path))
 }
 
 // Link is one row of an index, with slash-separated paths from the index to its files.

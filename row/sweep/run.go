@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/benchrow/benchrow/internal/files"
+	"github.com/benchrow/benchrow/row"
 )
 
 // Options adjust the running of rows.
@@ -58,7 +59,7 @@ func (s *Sweep) CheckMachine() error {
 // ends, the running row is closed in order, and the result has the rows'
 // statuses alone; it comes with the context's error.
 func (s *Sweep) Run(ctx context.Context, dir string, o Options) (*Result, error) {
-	if err := s.CheckMachine(); err != nil {
+	if err := cmp.Or(row.OutsideBundles(dir), s.CheckMachine()); err != nil {
 		return nil, err
 	}
 	f, err := create(dir)

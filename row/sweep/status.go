@@ -55,7 +55,7 @@ func (s Status) Valid() bool { return s.State == Finished && s.Verdict == row.Ve
 // Status lists the rows in running order, with what dir holds of each. It changes nothing.
 func (s *Sweep) Status(ctx context.Context, dir string) ([]Status, error) {
 	f, err := locate(dir)
-	if err != nil {
+	if err != nil && dir != "" { // a plan can be listed anywhere
 		return nil, err
 	}
 	in := &inspector{folder: f}

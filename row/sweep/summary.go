@@ -1,7 +1,6 @@
 package sweep
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -126,11 +125,7 @@ func (s *Sweep) write(f folder, result *Result, entries []report.Entry) error {
 			return err
 		}
 	} else {
-		var page bytes.Buffer
-		if err := report.Write(&page, entries...); err != nil {
-			return err
-		}
-		if err := files.Write(path, page.Bytes(), 0o644); err != nil {
+		if err := report.WriteFile(path, entries...); err != nil {
 			return err
 		}
 		result.Report = path

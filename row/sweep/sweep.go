@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -106,9 +107,10 @@ func (f folder) path(parts ...string) string {
 
 func (f folder) log(id string) string { return f.path("logs", id+".log") }
 
+// locate gives the sweep's folder, which must lie outside all bundles.
 func locate(dir string) (folder, error) {
 	abs, err := filepath.Abs(dir)
-	return folder(abs), err
+	return folder(abs), cmp.Or(err, row.OutsideBundles(abs))
 }
 
 // create makes the folder. Specs may hold secrets, and logs may show them.

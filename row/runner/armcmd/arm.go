@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 
 	"github.com/urfave/cli/v3"
@@ -76,9 +75,6 @@ func (a Arm) run(ctx context.Context, cmd *cli.Command) error {
 		}
 	}
 	if err := applyFlags(cmd, a.Flags); err != nil {
-		return err
-	}
-	if err := command.OutsideBundles(filepath.Join(cmp.Or(a.Spec.Out, "rows"), "..")); err != nil {
 		return err
 	}
 	engine, err := a.Engine(ctx)

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/benchrow/benchrow/internal/rowtest"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/row/runner/armcmd"
 )
@@ -30,19 +29,6 @@ func TestAnEmptyFlagTurnsNoCheckOff(t *testing.T) {
 		expect(t, name+" is empty", name, "")
 	}
 	expect(t, "the flags were accepted", "--salt", "", "--label", "", "--require", "whole", "--sums", "a")
-}
-
-func TestNoRowIsWrittenIntoABundle(t *testing.T) {
-	bundle := rowtest.Bundle(t, rowtest.Journal(t, rowtest.Options{Repeats: 1, OutputTokens: 16}))
-	expect(t, "within a bundle", "--out", filepath.Join(bundle, "a", "b"))
-	expect(t, "the flags were accepted", "--out", bundle+"/") // the runner replaces a refused row
-	link := filepath.Join(t.TempDir(), "latest")
-	if os.Symlink(bundle, link) == nil {
-		expect(t, "within a bundle", "--out", filepath.Join(link, "a"))
-	}
-	t.Chdir(bundle)
-	expect(t, "within a bundle")
-	expect(t, "the flags were accepted", "--out", "../other")
 }
 
 func TestFlagsOverrideTheFileOnlyWhereGiven(t *testing.T) {
