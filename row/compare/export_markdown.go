@@ -63,7 +63,7 @@ func writeMarkdown(w *bytes.Buffer, rows []*row.Row) {
 				Decode.clock(), groupPrompts(r, g).name, residency, verdict)
 		}
 	}
-	w.WriteString("\nRates and times are the median (range) of the verified runs, on benchrow's clock and not the engine's. Token counts are the engine's.")
+	w.WriteString("\nRates and times are the median (range) of the verified runs, on the client's clock and not the engine's. Token counts are the engine's.")
 	w.WriteString(" A figure that rests on another number of runs gives it as n.\n")
 	for _, remark := range remarks(rows) {
 		w.WriteString("\nNote: " + escapeMarkdown(remark) + ".\n")

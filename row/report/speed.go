@@ -49,7 +49,7 @@ func speed(r *row.Row) section {
 			s.Charts = append(s.Charts, c)
 		}
 	}
-	s.Note = "Medians of the verified runs, on the supervisor's clock."
+	s.Note = "Medians of the verified runs, on the client's clock."
 	if len(s.Charts) == 0 {
 		s.Note = "No run of a ladder or a prompt file has a verified rate, so there is no chart."
 	}
