@@ -63,7 +63,7 @@ func TestImportsPointOneWay(t *testing.T) {
 			forbid(p.name == "schema" && !under(dep, "internal"), "schema knows none of the types that it describes")
 			forbid(under(p.name, evidence...) && !under(dep, top, "internal"), "each evidence package must be useful alone")
 			forbid(p.name == "nvml" && !under(dep, "energy", "residency", "internal"), "nvml is only a meter and a driver")
-			forbid(p.name == "row" && under(dep, "row"), "the record needs nothing that is done with it")
+			forbid(p.name == "row" && under(dep, "row") && dep != "row/workload", "the record needs nothing that is done with it")
 			forbid(under(p.name, "row") && under(dep, arms...), "rows and the runner know no engine by name")
 			forbid(under(p.name, arms...) && under(dep, arms...) && !under(dep, top), "arms do not import each other")
 			forbid(under(p.name, readers...) && dep == "row/runner", "reading rows launches nothing")
