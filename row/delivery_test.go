@@ -35,6 +35,7 @@ type paced struct {
 	Queue       float64 // the request waits so long before the engine sees it
 	HoldAt      float64 // from this time after the request, chunks are held
 	Hold, Drain float64 // for so long, and then let go one each Drain seconds
+	Split       float64 // the third chunk is late by so much
 	Paused      bool    // by benchrow, which records it
 	Flush       float64 // chunks are let go every so many seconds,
 	FlushChunks int     // or chunks,
@@ -110,6 +111,9 @@ func (p paced) arrive(chunks []sent) []float64 {
 		}
 		if at += p.Queue; at >= p.HoldAt && at < p.HoldAt+p.Hold {
 			at, behind = p.HoldAt+p.Hold, true
+		}
+		if i == 2 {
+			at += p.Split
 		}
 		if i > 0 && behind && times[i-1] >= p.HoldAt+p.Hold {
 			behind = times[i-1]+p.Drain > at
@@ -236,6 +240,10 @@ func TestDisturbedStreams(t *testing.T) {
 		"rounds of 4":                    {paced{Round: 4}, verified, verified, ""},
 		"rounds of 48":                   {paced{Round: 48, Rate: 354}, verified, verified, ""},
 		"rounds of 48, unreported":       {paced{Round: 48, Rate: 354, Unsaid: true}, verified, verified, ""},
+		"a hiccup in the first round":    {paced{Round: 48, Rate: 354, Unsaid: true, Split: 0.002}, verified, verified, ""},
+		"flushed, with jitter":           {paced{Flush: 0.2, Jitter: 0.08}, verified, lost, path},
+		"flushed, and slower":            {paced{Flush: 0.2, Rate: 32}, verified, lost, path},
+		"it stands still, with jitter":   {paced{StopAt: 100, Stop: 0.5, NoTimes: true, Jitter: 0.15, Seed: 1}, verified, verified, ""},
 		"rounds of up to 16":             {paced{Round: 16, Random: true, Rate: 200}, verified, verified, ""},
 		"rounds of up to 8, whole":       {paced{Round: 8, Random: true, Whole: true, NoTimes: true, Unsaid: true}, verified, verified, ""},
 	} {

@@ -70,14 +70,22 @@ func (d *deriver) trueDecode(v *delivery, plain timing) (timing, []doubt) {
 	case off <= share:
 		return best, nil
 	}
+	// Where no lump's end will do, the clock can start when the engine says that it began. That only lowers a rate.
+	if begun := (timing{v.outputWork - v.firstChunk, span + v.unexplained}); d.choppy(v) && truth.off(begun.rate()) <= d.limits.DecodeShare*5/6 {
+		return begun, nil
+	}
 
 	const noRate = "so its decode rate is not known to %.2g%%"
 	late, percent := v.lateStart(1), d.limits.DecodeShare*100
 	switch {
+	case max(late, v.behind) < d.limits.DecodeShare/3*span:
 	case v.behind > late:
 		return plain, []doubt{d.disturbed(v.weighed, v.behind, "its last %.0f tokens came %s s late, "+noRate, v.tokens(v.to, n), FormatValue(v.behind), percent)}
-	case late > 0:
+	default:
 		return plain, []doubt{d.disturbed(v.weighed, late, "its first %.0f tokens came as a backlog of %s s, "+noRate, v.arrivals[v.from].tokens, FormatValue(late), percent)}
+	}
+	if v.engineRate > 0 && math.Abs(plain.rate()/v.engineRate-1) > d.limits.DecodeShare/2 {
+		return plain, []doubt{d.disturbed(v.weighed, 0, "its uneven stream took %s s, and the engine %s s, "+noRate, FormatValue(span), FormatValue(*v.Report.DecodeSeconds), percent)}
 	}
 	return plain, []doubt{d.disturbed(v.weighed, 0, "its %d tokens came in %d uneven steps over %s s, "+noRate, v.outputWork, n+1, FormatValue(span), percent)}
 }
@@ -102,7 +110,7 @@ func (v *delivery) proved() rates {
 // shown gives the range that the stream's shape allows, if it shows a pace at all.
 func (d *deriver) shown(v *delivery) (rates, bool) {
 	n := v.last()
-	if v.to-v.from+1 < leastArrivals || d.mayBeOneDrain(v) {
+	if v.to-v.from+1 < leastArrivals || v.tokens(n-1, n) > float64(v.outputWork)/2 || d.mayBeOneDrain(v) {
 		return rates{}, false
 	}
 	// The first round is no part of a decode. The pace of other tokens that are not timed must be inferred.

@@ -79,8 +79,12 @@ func (d *deriver) deliver(w *weighed) *delivery {
 	}
 	v.from, v.ahead = v.head(share, v.unexplained)
 	v.to, v.behind = v.tail(share, v.unexplainedEnd(), v.inRounds())
-	if v.behind < d.limits.DecodeShare/10*v.seconds(0, v.last()) {
+	slight := d.limits.DecodeShare / 10 * v.seconds(0, v.last())
+	if v.behind < slight {
 		v.to, v.behind = v.last(), 0
+	}
+	if v.ahead < slight && v.round == 0 {
+		v.from = 0
 	}
 	return v
 }

@@ -32,12 +32,7 @@ const (
 
 // newStream reads at least two chunks, given the tokens up to each.
 func newStream(gapsUS []int64, tokens []float64) *stream {
-	var span int64
-	for _, gap := range gapsUS[1:] {
-		span += gap
-	}
-	// Leaving out the longest gap keeps one stall from merging all else.
-	near := together * float64(span-slices.Max(gapsUS[1:])) / (tokens[len(tokens)-1] - tokens[0])
+	near := nearGap(gapsUS[1:], tokens[len(tokens)-1]-tokens[0])
 	s := &stream{}
 	var at int64
 	for i, gap := range gapsUS {
@@ -51,6 +46,26 @@ func newStream(gapsUS []int64, tokens []float64) *stream {
 		s.findPace()
 	}
 	return s
+}
+
+// nearGap gives the longest gap between two chunks of one arrival.
+func nearGap(gapsUS []int64, tokens float64) float64 {
+	// Leaving out the longest gap keeps one stall from merging all else.
+	sorted := slices.Sorted(slices.Values(gapsUS))
+	sums := []float64{0}
+	for i, gap := range sorted[:len(sorted)-1] {
+		sums = append(sums, sums[i]+float64(gap))
+	}
+	span := sums[len(sums)-1]
+	near := together * span / tokens
+	// Where nearly all time passes between large lumps, a hiccup within one does not split it.
+	const apart = 10
+	half, _ := slices.BinarySearch(sums, span/2)
+	between := sorted[max(half-1, 0)]
+	if within, _ := slices.BinarySearch(sorted, between/apart); sums[within] < span/apart {
+		near = max(near, float64(between/apart))
+	}
+	return near
 }
 
 func (s *stream) findPace() {
@@ -67,7 +82,9 @@ func (s *stream) findPace() {
 	s.size = quantile(sizes[:max(len(sizes)-1, 1)], 0.9)
 	s.pace, s.noise = quantile(perToken, 0.5), unrest(perToken)
 	s.latePace = max(s.pace, quantile(perToken[max(len(perToken)-paceBlocks/4-1, 0):], 0.5))
-	if steadier := unrest(perArrival); s.size > 1 && steadier < s.noise/2 {
+	// A timer's flushes are steady too, but differ only by the token that just missed one.
+	flushed := s.size > 4 && s.size-quantile(sizes, 0.2) <= 2
+	if steadier := unrest(perArrival); s.size > 1 && steadier < s.noise/2 && !flushed {
 		s.round, s.noise = quantile(perArrival, 0.5), steadier
 	}
 }
