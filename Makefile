@@ -55,17 +55,17 @@ apidiff:
 	scripts/apidiff
 
 generate:
-	go run ./internal/genschemas
+	go run ./internal/tools/genschemas
 
 fuzz:
 	scripts/fuzz $(or $(FUZZTIME),30s)
 
 soak:
-	BENCHROW_KILLS=100 go test -count=1 -timeout 30m -run Kills -v ./internal/faulttest
+	BENCHROW_KILLS=100 go test -count=1 -timeout 30m -run Kills -v ./internal/test/faulttest
 
 bench: build
 	@scripts/tools ollama llama.cpp bubblewrap
-	go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m ./internal/bench
+	go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m ./internal/test/bench
 
 dist:
 	scripts/dist
@@ -78,5 +78,5 @@ slurm-check: build
 
 gpu-check:
 	@scripts/tools bubblewrap
-	go build -o bin/ ./internal/gpucheck
+	go build -o bin/ ./internal/tools/gpucheck
 	bin/gpucheck

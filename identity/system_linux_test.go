@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/benchrow/benchrow/internal/testenv"
+	"github.com/benchrow/benchrow/internal/test/testenv"
 )
 
 func TestHost(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/benchrow/benchrow/internal/testenv"
+	"github.com/benchrow/benchrow/internal/test/testenv"
 )
 
 // shell runs a script in dir, away from the user's git settings.

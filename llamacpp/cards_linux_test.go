@@ -7,9 +7,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/benchrow/benchrow/internal/nvmlstub"
-	"github.com/benchrow/benchrow/internal/testenv"
-	"github.com/benchrow/benchrow/internal/tinymodel"
+	"github.com/benchrow/benchrow/internal/demo/tinymodel"
+	"github.com/benchrow/benchrow/internal/test/nvmlstub"
+	"github.com/benchrow/benchrow/internal/test/testenv"
 	"github.com/benchrow/benchrow/nvml"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"

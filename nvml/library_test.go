@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/benchrow/benchrow/energy"
-	"github.com/benchrow/benchrow/internal/nvmlstub"
+	"github.com/benchrow/benchrow/internal/test/nvmlstub"
 	"github.com/benchrow/benchrow/nvml"
 	"github.com/benchrow/benchrow/residency"
 )

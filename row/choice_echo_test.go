@@ -3,7 +3,7 @@ package row_test
 import (
 	"testing"
 
-	"github.com/benchrow/benchrow/internal/rowtest"
+	"github.com/benchrow/benchrow/internal/test/rowtest"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/workload"
 )

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/benchrow/benchrow/energy"
-	"github.com/benchrow/benchrow/internal/rowtest"
+	"github.com/benchrow/benchrow/internal/test/rowtest"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/tokenize"
 )

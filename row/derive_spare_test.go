@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/benchrow/benchrow/internal/jsontree"
-	"github.com/benchrow/benchrow/internal/rowtest"
+	"github.com/benchrow/benchrow/internal/test/rowtest"
 	"github.com/benchrow/benchrow/row"
 )
 

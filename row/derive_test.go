@@ -8,7 +8,7 @@ import (
 
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/rowtest"
+	"github.com/benchrow/benchrow/internal/test/rowtest"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/residency/residencytest"
 	"github.com/benchrow/benchrow/row"

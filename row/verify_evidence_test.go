@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/rowtest"
+	"github.com/benchrow/benchrow/internal/test/rowtest"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/workload"
 )

@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/demo/stratasim"
 	"github.com/benchrow/benchrow/internal/files"
-	"github.com/benchrow/benchrow/internal/stratasim"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/tokenize"

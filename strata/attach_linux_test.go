@@ -17,7 +17,7 @@ import (
 	"testing"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/stratasim"
+	"github.com/benchrow/benchrow/internal/demo/stratasim"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"

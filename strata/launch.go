@@ -12,10 +12,10 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/demo/stratasim"
+	"github.com/benchrow/benchrow/internal/demo/tinymodel"
 	"github.com/benchrow/benchrow/internal/hubmodel"
 	"github.com/benchrow/benchrow/internal/python"
-	"github.com/benchrow/benchrow/internal/stratasim"
-	"github.com/benchrow/benchrow/internal/tinymodel"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 )

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/benchrow/benchrow/internal/gguf/gguftest"
-	"github.com/benchrow/benchrow/internal/testenv"
+	"github.com/benchrow/benchrow/internal/test/gguftest"
+	"github.com/benchrow/benchrow/internal/test/testenv"
 )
 
 // randomText joins n pieces chosen to meet at the edges of the split rules. It

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/benchrow/benchrow/internal/prose"
-	"github.com/benchrow/benchrow/internal/testenv"
+	"github.com/benchrow/benchrow/internal/test/testenv"
 )
 
 // unpack returns the path of a sample vocabulary as a GGUF file.

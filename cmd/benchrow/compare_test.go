@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/benchrow/benchrow/internal/command"
-	"github.com/benchrow/benchrow/internal/rowtest"
+	"github.com/benchrow/benchrow/internal/test/rowtest"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/compare"
 )

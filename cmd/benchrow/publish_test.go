@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/benchrow/benchrow/internal/testenv"
+	"github.com/benchrow/benchrow/internal/test/testenv"
 	"github.com/benchrow/benchrow/ollama"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/publish"

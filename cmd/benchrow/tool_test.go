@@ -11,8 +11,8 @@ import (
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/command"
-	"github.com/benchrow/benchrow/internal/testenv"
-	"github.com/benchrow/benchrow/internal/tinymodel"
+	"github.com/benchrow/benchrow/internal/demo/tinymodel"
+	"github.com/benchrow/benchrow/internal/test/testenv"
 )
 
 // runWithInput runs benchrow with text on its standard input.

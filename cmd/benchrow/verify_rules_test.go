@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/testenv"
+	"github.com/benchrow/benchrow/internal/test/testenv"
 	"github.com/benchrow/benchrow/row"
 )
 

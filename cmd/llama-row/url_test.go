@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/benchrow/benchrow/internal/command"
-	"github.com/benchrow/benchrow/internal/testenv"
-	"github.com/benchrow/benchrow/internal/tinymodel"
+	"github.com/benchrow/benchrow/internal/demo/tinymodel"
+	"github.com/benchrow/benchrow/internal/test/testenv"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
 )

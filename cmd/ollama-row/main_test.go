@@ -13,9 +13,9 @@ import (
 	"testing"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/rowtest"
-	"github.com/benchrow/benchrow/internal/testenv"
-	"github.com/benchrow/benchrow/internal/tinymodel"
+	"github.com/benchrow/benchrow/internal/demo/tinymodel"
+	"github.com/benchrow/benchrow/internal/test/rowtest"
+	"github.com/benchrow/benchrow/internal/test/testenv"
 	"github.com/benchrow/benchrow/ollama"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"

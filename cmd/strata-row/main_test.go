@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/benchrow/benchrow/internal/command"
-	"github.com/benchrow/benchrow/internal/testenv"
+	"github.com/benchrow/benchrow/internal/test/testenv"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/sandbox"
 	"github.com/benchrow/benchrow/strata"

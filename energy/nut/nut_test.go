@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/benchrow/benchrow/energy"
-	"github.com/benchrow/benchrow/internal/nuttest"
+	"github.com/benchrow/benchrow/internal/test/nuttest"
 )
 
 func open(t *testing.T, target string) *Meter {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/benchrow/benchrow/internal/gguf/gguftest"
+	"github.com/benchrow/benchrow/internal/test/gguftest"
 )
 
 func read(data []byte) (*File, error) { return Read(bytes.NewReader(data), int64(len(data))) }

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/benchrow/benchrow/internal/jsontree"
-	"github.com/benchrow/benchrow/internal/testenv"
+	"github.com/benchrow/benchrow/internal/test/testenv"
 )
 
 func read(t testing.TB, path string) string {

@@ -14,9 +14,9 @@ import (
 	"testing"
 
 	"github.com/benchrow/benchrow/energy"
-	"github.com/benchrow/benchrow/internal/nuttest"
-	"github.com/benchrow/benchrow/internal/nvmlstub"
-	"github.com/benchrow/benchrow/internal/testenv"
+	"github.com/benchrow/benchrow/internal/test/nuttest"
+	"github.com/benchrow/benchrow/internal/test/nvmlstub"
+	"github.com/benchrow/benchrow/internal/test/testenv"
 	"github.com/benchrow/benchrow/nvml"
 )
 

@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/benchrow/benchrow/internal/tinymodel"
+	"github.com/benchrow/benchrow/internal/demo/tinymodel"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row/modelfile"
 )

@@ -9,8 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/benchrow/benchrow/internal/gguf"
-	"github.com/benchrow/benchrow/internal/gguf/gguftest"
 	"github.com/benchrow/benchrow/internal/gguf/ggufwrite"
+	"github.com/benchrow/benchrow/internal/test/gguftest"
 )
 
 func TestWeigh(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/benchrow/benchrow/internal/rowtest"
-	"github.com/benchrow/benchrow/internal/testenv"
+	"github.com/benchrow/benchrow/internal/test/rowtest"
+	"github.com/benchrow/benchrow/internal/test/testenv"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/publish"
 )

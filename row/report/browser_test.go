@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/benchrow/benchrow/internal/testenv"
+	"github.com/benchrow/benchrow/internal/test/testenv"
 	"github.com/benchrow/benchrow/row/report"
 )
 

@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/benchrow/benchrow/internal/demo/tinymodel"
 	"github.com/benchrow/benchrow/internal/program"
-	"github.com/benchrow/benchrow/internal/tinymodel"
 	"github.com/benchrow/benchrow/row"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/energy/energytest"
-	"github.com/benchrow/benchrow/internal/fakeengine"
+	"github.com/benchrow/benchrow/internal/test/fakeengine"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"

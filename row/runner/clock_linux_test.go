@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/benchrow/benchrow/internal/fakeengine"
+	"github.com/benchrow/benchrow/internal/test/fakeengine"
 )
 
 // clock holds a row's alarms. Its polls come at once, and its limits pass when a test says so.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/benchrow/benchrow/internal/fakeengine"
+	"github.com/benchrow/benchrow/internal/test/fakeengine"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/row/workload"

@@ -13,7 +13,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/benchrow/benchrow/internal/fakeengine"
+	"github.com/benchrow/benchrow/internal/test/fakeengine"
 )
 
 // TestSweepAsAProcess is the sweep that the next test signals.

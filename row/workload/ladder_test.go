@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/testenv"
-	"github.com/benchrow/benchrow/internal/tinymodel"
+	"github.com/benchrow/benchrow/internal/demo/tinymodel"
+	"github.com/benchrow/benchrow/internal/test/testenv"
 )
 
 func probes(count int, salt string) []Prompt {

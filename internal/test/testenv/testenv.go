@@ -1,0 +1,66 @@
+// Package testenv finds the outside programs, models and sample files that tests use.
+package testenv
+
+import (
+	"cmp"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// Root returns the root of the checkout.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+}
+
+// Tool returns the path of a program, from bin/ or from PATH. Without it the
+// test is skipped, except in CI, where it fails.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	for _, candidate := range []string{filepath.Join(Root(), "bin", name), name} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path
+		}
+	}
+	Missing(t, name+" is not installed; `make tools` installs it")
+	return ""
+}
+
+// Model returns the path of something that `make model` makes of the trained
+// model: smollm2-f16.gguf, smollm2-q8_0.gguf, smollm2-q4_0.gguf, or smollm2,
+// the folder as Hugging Face serves it. It looks in $BENCHROW_MODELS, or in
+// .tools/models. Without it the test is skipped, except in CI, where it fails.
+func Model(t testing.TB, name string) string {
+	t.Helper()
+	path := filepath.Join(cmp.Or(os.Getenv("BENCHROW_MODELS"), filepath.Join(Root(), ".tools", "models")), name)
+	if _, err := os.Stat(path); err != nil {
+		Missing(t, path+" is not there; `make model` makes it")
+	}
+	return path
+}
+
+// Missing skips a test that lacks a tool or a file. In CI it fails the test instead, so
+// that a broken installation cannot pass as a green run.
+func Missing(t testing.TB, why string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatal(why)
+	}
+	t.Skip(why)
+}
+
+// Sample returns the path of a file of third-party data, which is kept outside
+// the project: under $BENCHROW_SAMPLES, or in shared/samples beside the
+// checkout. Without it the test is skipped, except in CI, where it fails.
+func Sample(t testing.TB, name string) string {
+	t.Helper()
+	dir := cmp.Or(os.Getenv("BENCHROW_SAMPLES"), filepath.Join(Root(), "..", "shared", "samples"))
+	path := filepath.Join(dir, filepath.FromSlash(name))
+	if _, err := os.Stat(path); err != nil {
+		Missing(t, "the third-party sample "+path+" is not there; BENCHROW_SAMPLES names the samples' folder")
+	}
+	return path
+}
