@@ -18,7 +18,8 @@ func ReadAnswer(prompt, answer string, tokens []SampledToken, options int) Choic
 	}
 	at := answerLetter.FindStringSubmatchIndex(answer)
 	chosen, rest := optionIndex(c.Letter, options), answer[at[3]:]
-	if listsOptions(rest, chosen, options) || mislabels(rest, chosen, optionTexts(prompt, options)) {
+	texts := optionTexts(prompt, options)
+	if listsOptions(rest, chosen, options) || namesAnother(rest, chosen, options) || mislabels(rest, chosen, texts) || (chosen == 0 && isArticle(rest, texts)) {
 		return Choice{}
 	}
 	return c
@@ -36,11 +37,20 @@ var (
 	// lineLabel matches an option's label at the start of the next line, also one that the limit cut short.
 	lineLabel = regexp.MustCompile(`^[^\n]*\n[\s*_(\[-]*([A-Z])[*_]*(?:[.):\]](?:[\s*_]|$)|[ \t\r]*(?:\n|$))`)
 	// inlineLabel matches one that follows a short option on the same line, marked like the first.
-	inlineLabel = regexp.MustCompile(`^([.)])(?: +[^\s.!?]+){1,3} +\(?([A-Z])([.)]) +\S`)
+	inlineLabel = regexp.MustCompile(`^[*_]*([.):])[*_]*(?: +[^\s.!?]+){1,3}? +[*_(]*([A-Z])([.):])[*_]* +\S`)
+	// afterOption matches a label in what follows an option's whole text, in lower case.
+	afterOption = regexp.MustCompile(`^[,;]? [*_(]*([a-z])[.):]`)
+	// otherLetter matches a second letter that is offered beside the first, listed after it, or called the answer.
+	otherLetter = regexp.MustCompile(`^[*_.)\]]*(?:,? +(?:or|and) +| *[/|&] *)[*_(\[]*([A-Z])(?:$|[^\pL\pN'’-])` +
+		`|^[*_)\]]*[,; ] *[*_(\[]*([A-Z])(?:$|[,;.)\]*\r\n]| +(?:or|and|[A-Z])\b)` +
+		`|(?i:\b(?:the|correct|final) answer(?: is:?|:))[\s*_(\[]+([A-Z])(?:$|[.,!)\]*\r\n])`)
+	// nextWord matches a word in lower case after a letter, and afterLetter those that cannot follow the article.
+	nextWord    = regexp.MustCompile(`^ +(\p{Ll}.*)`)
+	afterLetter = regexp.MustCompile(`^(?:is|was|has|would|should|must|might|could|seems|appears|looks|sounds|fits|matches|best|because|since|as|for|given|due|based|with|which|and|but|not)\b`)
 	// labelled matches the text that follows a letter as an option's does, up to the end of its line.
 	labelled = regexp.MustCompile(`^[*_]*(?:[.):\]]+|\s+[-–—:(])[*_]*[ \t]*([^\n]*)`)
 	// remark matches the words with which a model comments on its choice.
-	remark = regexp.MustCompile(`^(?:because|since|as|this|that|it|the answer|correct|right|answer|final|explanation|reason|reasoning|note|here)\b`)
+	remark = regexp.MustCompile(`^(?:because|since|as|this|that|it|the answer|correct|right|answer|final|explanation|reason|reasoning|note|here|no one|no doubt|no other)\b`)
 )
 
 // listsOptions reports whether the text after a letter goes on with the next option's label.
@@ -51,6 +61,20 @@ func listsOptions(rest string, chosen, options int) bool {
 	}
 	m := inlineLabel.FindStringSubmatch(rest)
 	return m != nil && m[1] == m[3] && next(m[2])
+}
+
+// namesAnother reports whether the text after a letter puts another option's letter beside it or in its place.
+func namesAnother(rest string, chosen, options int) bool {
+	return slices.ContainsFunc(otherLetter.FindAllStringSubmatch(rest, -1), func(m []string) bool {
+		other := optionIndex(m[1]+m[2]+m[3], options)
+		return other >= 0 && other != chosen
+	})
+}
+
+// isArticle reports whether the text after an A makes it the first word of a phrase that is not its option.
+func isArticle(rest string, texts []string) bool {
+	m := nextWord.FindStringSubmatch(rest)
+	return m != nil && !afterLetter.MatchString(m[1]) && (texts == nil || (bareText(m[1]) != texts[0] && bareText("a "+m[1]) != texts[0]))
 }
 
 // optionTexts gives the first lines of a prompt's last lettered options, or nil.
@@ -86,16 +110,23 @@ func mislabels(rest string, chosen int, texts []string) bool {
 		return (whole && (after == "" || strings.HasPrefix(after, ", ") || strings.HasPrefix(after, ". ") || strings.HasPrefix(after, " because"))) ||
 			(strings.Contains(said, " ") && strings.HasPrefix(option, said))
 	}
-	switch {
-	case said == "" || gives(own):
-		return false
-	case slices.ContainsFunc(texts, gives):
-		return true
-	}
-	// What is left is made up only if it looks like an option, and has nothing of its own.
 	words := func(text string) []string {
 		return strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	}
+	spaced := func(text string) string { return " " + strings.Join(words(text), " ") + " " }
+	// A sentence about another option is no reason, unless it names the letter's own too.
+	isAbout := func(option string) bool {
+		return strings.HasPrefix(said, option+" ") && !remark.MatchString(said) && !strings.Contains(spaced(said), spaced(own))
+	}
+	switch next := afterOption.FindStringSubmatch(strings.TrimPrefix(said, own)); {
+	case next != nil && int(next[1][0]-'a') == chosen+1:
+		return true
+	case said == "" || gives(own):
+		return false
+	case slices.ContainsFunc(texts, gives) || slices.ContainsFunc(texts, isAbout):
+		return true
+	}
+	// What is left is made up only if it looks like an option, and has nothing of its own.
 	first, _ := utf8.DecodeRuneInString(strings.TrimLeft(m[1], "*_\"`"))
 	ownFirst, _ := utf8.DecodeRuneInString(own)
 	looksLike := (unicode.IsUpper(first) && unicode.IsLetter(ownFirst)) || (unicode.IsDigit(first) && unicode.IsDigit(ownFirst))

@@ -25,8 +25,15 @@ func TestEchoedOptionsAreNoAnswer(t *testing.T) {
 		{[]string{"Honey", "Wool", "The milk of a goat", "Both A and B"}, map[string]string{
 			"A. Wool": "", "A) wool.": "", "**A: Wool**": "", "A - Wool": "", "A. Silk": "", "A. The milk of": "", "B. Wool\nC. The": "",
 			"A. Honey": "A", "A. **honey**.": "A", "A. Raw honey": "A", "A) because bees make it": "A", "A. Bees make it.": "A", "A. Explanation:": "A",
-			"A. Wool is from sheep": "A", "C. The milk of": "C", "C. Milk": "C", "D. Both A and B": "D", "A.\n\nWool is": "A", "A. Honey\nB is wrong": "A",
+			"A. Wool is from sheep": "", "C. The milk of": "C", "C. Milk": "C", "D. Both A and B": "D", "A.\n\nWool is": "A", "A. Honey\nB is wrong": "A",
 		}},
+		{[]string{"Honey", "Wool", "Iron", "Salt"}, map[string]string{
+			"A) Honey B) Wool C) Iron D) Salt": "", "A: Honey, B: Wool": "", "A, B, C or D": "", "A/B/C/D": "", "A B C D": "", "A or B": "", "(B) or (D)": "",
+			"A. Iron is sweet": "", "A good question! The answer is C.": "", "A bee makes it": "", "B. Hmm, no, the answer is C.": "",
+			"A is correct": "A", "A because bees make it": "A", "A, not B": "A", "A, B is wrong": "A", "A honey": "A", "A. Iron is not sweet, but honey is": "A",
+			"A. The answer is A.": "A", "A and nothing else": "A",
+		}},
+		{[]string{"The milk of a goat", "Wool"}, map[string]string{"A) The milk of a goat B) Wool": ""}},
 		{[]string{"one", "two", "three", "four"}, map[string]string{
 			"C": "C", "C) the third": "C", "The answer is (C)": "C", "The answer is C. Note that A is a common trap.": "C", "**Answer:**\n\nC": "C", "C. 3": "C",
 		}},

@@ -102,6 +102,9 @@ func (d *deriver) oddOutputs(g *Group, requests []*weighed, path string) {
 	message := fmt.Sprintf("%s: %d of %d replies ended well before their limit, the shortest after %d of %d tokens", g.Name(), len(short), len(requests), *least.Report.OutputTokens, least.MaxTokens)
 	if !d.traits(g.Workload).Given {
 		d.note(CodeOutputShort, Warning, path, "%s", message)
+		if 2*len(short) <= len(requests) {
+			d.lastCure("None is needed while enough runs have a rate; otherwise raise --repeats, or draw other prompts with --salt.")
+		}
 		return
 	}
 	d.note(CodeOutputShort, Info, path, "%s", message)

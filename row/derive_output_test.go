@@ -211,3 +211,12 @@ func TestShortReplies(t *testing.T) {
 		}
 	}
 }
+
+func TestOneShortReplyIsNoReasonToLowerTheLimit(t *testing.T) {
+	j := rowtest.Journal(t, rowtest.Options{Depths: []int{64}, OutputTokens: 20})
+	q := rowtest.Requests(j, row.WorkloadLadder)[1]
+	q.MaxTokens, q.Report.Finish = 256, row.FinishStop
+	if short := findingsOf(rowtest.Derive(t, j), row.CodeOutputShort); len(short) != 1 || short[0].Cure == row.CodeOutputShort.Cure() {
+		t.Errorf("%+v", short)
+	}
+}

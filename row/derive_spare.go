@@ -120,13 +120,18 @@ func (r *Row) settle() *settlement {
 	return s
 }
 
+// cachedSpare reports whether a run lost its TTFT, and its spare's does not count since a cache may have served it.
+func (s *settlement) cachedSpare(i int) bool {
+	return s.planned[i].TTFT.Reason.disturbs() && s.runs[i].TTFT.Status == Verified && s.runs[i].Prefill.Reason == CodePromptCached
+}
+
 // losses counts, for each group, the runs that were lost, and those of them that spares made good.
 func (s *settlement) losses() (lostRuns, replaced map[Ask]int) {
 	lostRuns, replaced = map[Ask]int{}, map[Ask]int{}
 	for i, run := range s.planned {
 		if lost(run) {
 			lostRuns[run.groupKey()]++
-			if s.runs[i].whole() {
+			if s.runs[i].whole() && !s.cachedSpare(i) {
 				replaced[run.groupKey()]++
 			}
 		}
@@ -211,8 +216,12 @@ func (d *deriver) spares(planned []*weighed) {
 	}
 	for i := range r.Findings {
 		f := &r.Findings[i]
-		if steps := strings.SplitN(f.Path, "/", 4); f.Severity == Error && f.Code.disturbs() && len(steps) >= 3 && harmless[strings.Join(steps[:3], "/")] {
+		switch steps := strings.SplitN(f.Path, "/", 4); {
+		case f.Severity != Error || len(steps) < 3 || !harmless[strings.Join(steps[:3], "/")]:
+		case f.Code.disturbs():
 			f.Severity = Warning
+		case f.Code == CodePromptCached && f.Cure == spareRepeats:
+			f.Severity, f.Cure = Info, "None is needed: a spare repeats a file's prompt, and this prefill is not counted. If that cost a TTFT, runs-lost says so."
 		}
 	}
 }
@@ -229,6 +238,12 @@ func (w *weighed) canReplace(planned *weighed) bool {
 func (d *deriver) tellLosses() {
 	r := d.row
 	r.countLosses(r.Groups)
+	s, cached := r.settle(), map[Ask]int{}
+	for i := range s.runs {
+		if s.cachedSpare(i) {
+			cached[s.runs[i].groupKey()]++
+		}
+	}
 	for i := range r.Groups {
 		g, path := &r.Groups[i], fmt.Sprint("/groups/", i)
 		what := fmt.Sprintf("%s: a disturbance cost %d of %d runs a figure", g.Name(), g.Lost, g.Runs)
@@ -237,6 +252,9 @@ func (d *deriver) tellLosses() {
 		case g.Lost == g.Replaced:
 			d.note(CodeRunsLost, Info, path, "%s, and spares replaced what was lost", what)
 			d.lastCure("None is needed; the lost runs stay in the row, and the spares are under spare_runs.")
+		case cached[g.key()] > 0:
+			d.note(CodeRunsLost, Warning, path, "%s; for %d of them a spare could not replace the TTFT or the prefill, since it has to repeat a file's prompt, which the engine may have cached", what, cached[g.key()])
+			d.lastCure("Turn the engine's prompt cache off, or add prompts to the file, so that enough TTFTs are left.")
 		case r.Spares == nil:
 			d.note(CodeRunsLost, Warning, path, "%s; the row was run before there were spares", what)
 			d.lastCure("Run the row again for a full sample.")

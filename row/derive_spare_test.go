@@ -5,7 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/test/rowtest"
@@ -124,6 +126,33 @@ func TestAJournalFromBeforeSparesKeepsItsVerdict(t *testing.T) {
 		}
 		if r := rowtest.Derive(t, j); r.Verdict != c.want || r.Groups[0].Lost != c.late || row.HasError(r.Findings) == (c.want == row.VerdictValid) {
 			t.Errorf("%+v: the row is %s, with %+v", c, r.Verdict, r.Findings)
+		}
+	}
+}
+
+func TestACachedSpareReplacesNoTTFT(t *testing.T) {
+	for _, ttftLost := range []bool{true, false} {
+		j := withSpare(t, ttftLost, func(*row.Request, *row.Plan) {})
+		requests := rowtest.Requests(j, row.WorkloadLadder)
+		for _, q := range requests {
+			q.Workload, q.Depth, q.Report.CachedTokens = row.WorkloadPrompts, 0, new(0)
+		}
+		lost, spare := requests[2], requests[6]
+		if gaps := lost.ChunkGapsUS; !ttftLost { // its stream is held back after a sound start
+			for i := 10; i < len(gaps); i++ {
+				gaps[9], gaps[i] = gaps[9]+gaps[i]-10, 10
+			}
+			gaps[9] += 1e6
+			lost.Span.To += time.Second
+			lost.Report.DecodeSeconds = nil
+		}
+		spare.PromptSHA256, spare.Report.PromptTokens, spare.Report.CachedTokens = lost.PromptSHA256, lost.Report.PromptTokens, new(*lost.Report.PromptTokens-1)
+		countAgain(t, j)
+		r := rowtest.Derive(t, j)
+		g, told := r.Groups[0], findingsOf(r, row.CodeRunsLost)
+		if row.HasError(r.Findings) || g.Decode.N != 6 || (g.TTFT.N == 5) != ttftLost || (g.Replaced == 0) != ttftLost ||
+			len(told) != 1 || strings.Contains(told[0].Message, "could not replace the TTFT") != ttftLost {
+			t.Errorf("TTFT lost %t: %d decodes, %d TTFTs, %v", ttftLost, g.Decode.N, g.TTFT.N, r.Findings)
 		}
 	}
 }

@@ -109,6 +109,8 @@ type TaskPlan struct {
 	SHA256 identity.Digest `json:"sha256,omitzero"`
 	// ItemsSHA256 covers the items that are asked, however the file spells them.
 	ItemsSHA256 identity.Digest `json:"items_sha256,omitzero"`
+	// KeySHA256 covers the items' ids, prompt digests and answers, so that a copy without texts can be checked.
+	KeySHA256 identity.Digest `json:"key_sha256,omitzero"`
 	// Items are the decisions that are asked, in order.
 	Items []Item `json:"items,omitempty"`
 	// ThinkBudgetTokens is the most that the model may think about one item.

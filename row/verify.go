@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/benchrow/benchrow/identity"
@@ -42,7 +43,8 @@ type Verification struct {
 	Findings []Finding `json:"findings"`
 	// TooNew is true if the row is of newer rules, so that it is neither consistent nor inconsistent. OK is then false.
 	TooNew bool `json:"too_new,omitempty"`
-	// Unchecked lists the files of a consistent bundle that were held against their checksums alone, and not against the journal.
+	// Unchecked lists the files of a consistent bundle that were held against their checksums alone, and not against the journal,
+	// and the fields that this release does not know, such as row.json#/host/gpu.
 	Unchecked []string `json:"unchecked,omitempty"`
 	// Row is the row under its own rules: as derived if the bundle is consistent, and otherwise as
 	// stated. It is nil if it could not be read, and not to be trusted unless OK.
@@ -147,6 +149,7 @@ func (v *verifier) lone(path string) error {
 	}
 	if v.readRow(data) {
 		v.internalChecks(data)
+		v.unknownFields(tree(json.RawMessage(data)), tree(v.Row))
 	}
 	v.note(CodeEvidenceAbsent, Warning, "", "this is a lone row: its journal was not there to check, so nothing shows that its figures were observed")
 	return nil
@@ -160,6 +163,9 @@ func (v *verifier) bundle(ctx context.Context, path string) error {
 	defer b.Close()
 	if !slices.ContainsFunc(append(b.Files(), b.others...), func(name string) bool { return name == RowFile || name == JournalFile }) {
 		return fmt.Errorf("%s: %w: it has neither %s nor %s%s", path, ErrNotRow, RowFile, JournalFile, b.layoutHint())
+	}
+	if _, sealed := b.files[SumsFile]; !sealed && v.newer(b.journalRules()) {
+		return nil // this release could not recover it
 	}
 	sums := v.readSums(b)
 	rowData, hasJournal := v.checkFiles(ctx, b, sums)
@@ -215,9 +221,7 @@ func (v *verifier) readRow(data []byte) bool {
 	var head struct {
 		Rules int `json:"rules"`
 	}
-	if json.Unmarshal(data, &head) == nil && head.Rules > RulesVersion && !HasError(v.Findings) {
-		v.TooNew, v.Row = true, &Row{Rules: head.Rules}
-		v.note(CodeTooNew, Error, "/rules", "the row was derived by version %d of the rules, and this release has version %d, so it was not checked", head.Rules, RulesVersion)
+	if json.Unmarshal(data, &head) == nil && !HasError(v.Findings) && v.newer(head.Rules) {
 		return false
 	}
 	if !v.validate("row", data, RowFile, "") {
@@ -233,6 +237,25 @@ func (v *verifier) readRow(data []byte) bool {
 		v.validate(r.Kind, r.Engine.Detail, RowFile, "/engine/detail")
 	}
 	return true
+}
+
+// newer reports whether a version of the rules is beyond this release, and if so says it.
+func (v *verifier) newer(rules int) bool {
+	if rules > RulesVersion {
+		v.TooNew, v.Row = true, &Row{Rules: rules}
+		v.note(CodeTooNew, Error, "/rules", "the row is of version %d of the rules, and this release has version %d, so it was not checked", rules, RulesVersion)
+	}
+	return v.TooNew
+}
+
+// journalRules gives the version of the rules that the journal's first event names, or 0.
+func (b *Bundle) journalRules() int {
+	var first struct{ Start struct{ Rules int } }
+	if file, err := b.open(JournalFile, maxJournalBytes); err == nil {
+		defer file.Close()
+		_ = json.NewDecoder(io.LimitReader(file, maxEventBytes)).Decode(&first) // reading it whole reports what is wrong
+	}
+	return first.Start.Rules
 }
 
 func (v *verifier) readJournal(b *Bundle) bool {
@@ -273,8 +296,9 @@ func (v *verifier) texts(o *observed) {
 	}
 	texts := v.Journal.Texts()
 	v.answerKeys(o, texts)
-	if v.Row.Redacted != nil && v.Row.Redacted.TextsLeftOut {
-		v.note(CodeEvidenceAbsent, Warning, "/redacted", "the prompts and outputs were left out, so their digests, the recount, the answers' letters and the check of answer keys could not be redone")
+	leftOut := v.Row.Redacted != nil && v.Row.Redacted.TextsLeftOut
+	if v.keyDigests(o, leftOut); leftOut {
+		v.note(CodeEvidenceAbsent, Warning, "/redacted", "the prompts and outputs were left out, so their digests, the recount, the answers' letters and the check of answer keys against items_sha256 could not be redone")
 		return
 	}
 	for i, q := range o.requests {

@@ -63,7 +63,21 @@ func (v *verifier) equal(stated []byte, derived *Row) bool {
 	if differ("", asRead, want, false, report); same {
 		differ("", asWritten, want, true, report)
 	}
+	v.unknownFields(asWritten, asRead)
 	return same
+}
+
+// unknownFields lists as unchecked what a row has as written, and loses when this release reads it.
+func (v *verifier) unknownFields(asWritten, asRead any) {
+	differ("", asWritten, asRead, false, func(path string, _, read any) {
+		switch {
+		case read != nil:
+		case len(v.Unchecked) < mostFindings:
+			v.Unchecked = append(v.Unchecked, RowFile+"#"+plain.Clip(path, 120))
+		case len(v.Unchecked) == mostFindings:
+			v.Unchecked = append(v.Unchecked, "more fields of "+RowFile)
+		}
+	})
 }
 
 // prose matches the places where the rules write sentences. A figure's reason is a code, and not among them.

@@ -214,3 +214,60 @@ func TestLayoutsOfZips(t *testing.T) {
 		}
 	}
 }
+
+func TestDefaultsShowAMissingRun(t *testing.T) {
+	for command, missing := range map[string]bool{
+		"/bin/llama-row --depths 512": true, "ollama-row --demo": true, "strata-row --depths=512": true, "llama-row --repeats 3": true,
+		"strata-row --demo": false, "llama-row --spec a.toml": false, "llama-row -spec=a.toml": false, "llama-row --user-0 a.toml": false,
+		"llama-row --depths 512 -repeats 3": false, "other-row": false,
+	} {
+		j := rowtest.Journal(t, rowtest.Options{Depths: []int{512}, Repeats: 3})
+		j[0].Start.Harness.Command = strings.Fields(command)
+		j = slices.Insert(j, 2, row.Event{Time: j[1].Time, Phase: row.PhaseMeasure})
+		if r := rowtest.Derive(t, j); (rowtest.Count(r.Findings, row.CodeEvidenceMissing) > 0) != missing {
+			t.Errorf("%s: %v", command, r.Findings)
+		}
+	}
+}
+
+func TestAnAnswerKeyWithoutTexts(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit      func(row.Journal, *row.TaskPlan)
+		ok, valid bool
+	}{
+		"as it was run": {func(row.Journal, *row.TaskPlan) {}, true, true},
+		"an answer":     {func(_ row.Journal, p *row.TaskPlan) { p.Items[1].Answer = "B" }, false, false},
+		"an id":         {func(_ row.Journal, p *row.TaskPlan) { p.Items[1].ID = "other" }, false, false},
+		"an alias":      {func(j row.Journal, p *row.TaskPlan) { p.Items[1].ID = "user-0"; j.RenewKeys() }, true, true},
+		"no digest":     {func(_ row.Journal, p *row.TaskPlan) { p.KeySHA256 = identity.Digest{} }, true, false},
+		"version 1":     {func(j row.Journal, p *row.TaskPlan) { p.KeySHA256 = identity.Digest{}; asFirstVersion(j) }, true, true},
+	} {
+		j := rowtest.Journal(t, rowtest.Options{Depths: []int{64}, Repeats: 1, Answers: "AB"})
+		plan, asked := &planOf(j).Tasks[0], rowtest.Requests(j, row.WorkloadTask)
+		plan.KeySHA256 = plan.KeyDigest([]identity.Digest{asked[0].PromptSHA256, asked[1].PromptSHA256})
+		c.edit(j, plan)
+		end := j[len(j)-1]
+		j = append(without(j, func(e row.Event) bool { return e.Text != nil }), row.Event{At: end.At, Time: end.Time, Redacted: &row.Redaction{TextsLeftOut: true}})
+		if v := verify(t, rowtest.Bundle(t, j)); v.OK != c.ok || v.Valid() != c.valid {
+			t.Errorf("%s: consistent %t, valid %t, %v", name, v.OK, v.Valid(), v.Findings)
+		}
+	}
+}
+
+func TestUnknownFieldsAreListed(t *testing.T) {
+	dir := smallBundle(t)
+	forge(t, dir, row.RowFile, `"host": {`, `"best": {"status": "verified", "value": 9, "unit": "tok/s"}, "host": {"gpu": "H100",`)
+	for _, path := range []string{dir, filepath.Join(dir, row.RowFile)} {
+		if v := verify(t, path); !v.OK || !slices.Contains(v.Unchecked, "row.json#/best") || !slices.Contains(v.Unchecked, "row.json#/host/gpu") {
+			t.Errorf("%s: unchecked %v, %v", path, v.Unchecked, v.Findings)
+		}
+	}
+}
+
+func TestAnUnsealedJournalOfNewerRules(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, row.JournalFile, fmt.Appendf(nil, `{"start":{"rules":%d}}`+"\n", row.RulesVersion+1))
+	if v := verify(t, dir); !v.TooNew || len(v.Findings) != 1 || v.Findings[0].Code != row.CodeTooNew {
+		t.Errorf("%+v", v)
+	}
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/compare"
 	"github.com/benchrow/benchrow/row/report"
 )
 
@@ -34,9 +35,15 @@ Example:
 				return err
 			}
 			var entries []report.Entry
-			err = row.LoadEach(ctx, paths, func(r *row.Row, j row.Journal) { entries = append(entries, report.Entry{Row: r, Journal: j}) })
+			var rows []*row.Row
+			err = row.LoadEach(ctx, paths, func(r *row.Row, j row.Journal) {
+				entries, rows = append(entries, report.Entry{Row: r, Journal: j}), append(rows, r)
+			})
 			if err != nil {
 				return refused(err)
+			}
+			for _, conflict := range compare.Conflicts(rows) {
+				command.Printf(command.Stderr(cmd), "warning: %s", conflict)
 			}
 			if out == "-" {
 				return report.Write(command.Stdout(cmd), entries...)

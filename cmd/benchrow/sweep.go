@@ -182,7 +182,7 @@ func printSweepRows(w io.Writer, rows []sweep.Status) {
 	for _, s := range rows {
 		state := string(s.State)
 		if s.State == sweep.Finished {
-			state += ", " + string(s.Verdict)
+			state += ", " + s.Verdicts()
 		}
 		if s.Simulated {
 			state += ", SIMULATED"
@@ -203,6 +203,11 @@ func printSweepResult(w io.Writer, result *sweep.Result) {
 	}
 	valid := slices.DeleteFunc(slices.Clone(result.Rows), func(s sweep.Status) bool { return !s.Valid() })
 	fmt.Fprintf(w, "\n%d of %d rows are valid.\n", len(valid), len(result.Rows))
+	for _, s := range valid {
+		if s.VerdictToday != "" {
+			command.Printf(w, "But %s is %s under today's rules. To redo it, move %s out of the sweep's folder, and run the sweep again.", s.ID, s.VerdictToday, s.Dir)
+		}
+	}
 	if result.Report != "" {
 		command.Printf(w, "report: %s", result.Report)
 	}

@@ -58,3 +58,13 @@ func TestSweepUsage(t *testing.T) {
 	expectRun(t, 2, []string{"sweep", example, "--out", t.TempDir(), "--print", "--slurm"}, "choose one")
 	expectRun(t, 2, []string{"sweep", example, "--out", t.TempDir(), "--sbatch=--time=1"}, "needs --slurm")
 }
+
+func TestSweepNamesTodaysVerdict(t *testing.T) {
+	var out strings.Builder
+	printSweepResult(&out, &sweep.Result{Rows: []sweep.Status{{State: sweep.Finished, Verdict: "valid", VerdictToday: "incomplete", Dir: "rows/old"}}})
+	for _, want := range []string{"finished, valid; incomplete under today's rules", "To redo it, move rows/old"} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("no %q in:\n%s", want, &out)
+		}
+	}
+}

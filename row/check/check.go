@@ -37,7 +37,7 @@ type Result struct {
 	Verdict       row.Verdict   `json:"verdict,omitempty"`        // Under the row's own rules, if it is consistent.
 	VerdictToday  row.Verdict   `json:"verdict_today,omitempty"`  // Under today's rules, if they give another.
 	TooNew        bool          `json:"too_new,omitempty"`        // Its rules are newer than this release's, so it was not checked.
-	Unchecked     []string      `json:"unchecked,omitempty"`      // The files that were held against their checksums alone.
+	Unchecked     []string      `json:"unchecked,omitempty"`      // The files, and unknown fields of row.json, that were held against their checksums alone.
 	Simulated     bool          `json:"simulated"`                // The row says that it came from a stand-in.
 	Signer        string        `json:"signer,omitempty"`         // Who of the policy's signers signed it.
 	Format        legacy.Format `json:"format,omitempty"`         // The reference format, if it was audited as one.

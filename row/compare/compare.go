@@ -98,7 +98,7 @@ func Rows(rows []*row.Row, o Options) (*Comparison, error) {
 		c.Groups = append(c.Groups, c.group(samples, o.AllowDifferentPrompts))
 	}
 	if o.FailBelow > 0 {
-		c.Gate = c.gate(o.FailBelow)
+		c.Gate = c.gate(o.FailBelow, Conflicts(rows))
 	}
 	return c, nil
 }
@@ -214,6 +214,8 @@ func (c *Comparison) group(samples []*sample, anyPrompts bool) Group {
 			e.Outcome, base = Baseline, s
 		case !base.samePrompts(s) && !anyPrompts:
 			e.Outcome, e.Reason = DifferentPrompts, "its prompts are not the baseline's"
+		case len(Conflicts(slices.Concat(base.pool.rows, s.pool.rows))) > 0:
+			e.Outcome, e.Reason = Undecided, "two of the rows claim to be one measurement"
 		default:
 			if !base.samePrompts(s) {
 				c.note("%s and %s were asked different prompts, which alone can change a figure", base.pool.name, s.pool.name)
@@ -227,8 +229,8 @@ func (c *Comparison) group(samples []*sample, anyPrompts bool) Group {
 }
 
 // gate asks of every side, in every group of the first, enough runs and a ratio that reaches least.
-func (c *Comparison) gate(least float64) *Gate {
-	gate := &Gate{FailBelow: least}
+func (c *Comparison) gate(least float64, conflicts []string) *Gate {
+	gate := &Gate{FailBelow: least, Failures: conflicts}
 	fail := func(format string, args ...any) { gate.Failures = append(gate.Failures, fmt.Sprintf(format, args...)) }
 	checked := 0
 	for _, g := range c.Groups {

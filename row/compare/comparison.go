@@ -98,7 +98,7 @@ const (
 	Better           Outcome = "better"            // There are enough runs, significance and the least effect.
 	Worse            Outcome = "worse"             // The same, in the other direction.
 	NoDifference     Outcome = "no-difference"     // There are enough runs, but no significance or too small an effect.
-	Undecided        Outcome = "undecided"         // There are too few runs, or only one side is simulated.
+	Undecided        Outcome = "undecided"         // There are too few runs, only one side is simulated, or two rows claim to be one.
 	NoFigure         Outcome = "no-figure"         // The side has no verified figure.
 	DifferentPrompts Outcome = "different-prompts" // It was asked other prompts than the baseline, and was not compared.
 )

@@ -10,16 +10,13 @@ import (
 
 // remarks says what a reader of some rows' figures must know of them, in a comparison or an export.
 func remarks(rows []*row.Row) []string {
-	var list []string
+	list := Conflicts(rows)
 	say := func(format string, args ...any) {
 		if remark := fmt.Sprintf(format, args...); !slices.Contains(list, remark) {
 			list = append(list, remark)
 		}
 	}
-	for i, r := range rows {
-		if slices.ContainsFunc(rows[:i], func(o *row.Row) bool { return sameOrigin(o, r) }) {
-			say("two rows have the id %s and one start, but different contents: one was altered or counted again, and both are shown", r.ID)
-		}
+	for _, r := range rows {
 		if superseded(r) {
 			say("%s was stored under older rules, and today's, which are used here, change or withhold some of its figures; benchrow verify lists them", r.ID)
 		}
@@ -35,6 +32,18 @@ func remarks(rows []*row.Row) []string {
 		}
 	}
 	return list
+}
+
+// Conflicts gives a warning for each measurement that several rows claim to be, with different contents.
+func Conflicts(rows []*row.Row) []string {
+	var list []string
+	for i, r := range rows {
+		if slices.ContainsFunc(rows[:i], func(o *row.Row) bool { return sameOrigin(o, r) && !sameContents(o, r) }) {
+			list = append(list, fmt.Sprintf("two rows have the id %s and one start, but different contents: one was altered or counted again, and both are shown", r.ID))
+		}
+	}
+	slices.Sort(list)
+	return slices.Compact(list)
 }
 
 func superseded(r *row.Row) bool {

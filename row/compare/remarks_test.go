@@ -53,6 +53,9 @@ func TestOneIDWithDifferentContents(t *testing.T) {
 		if name == "" {
 			want = "counts once"
 		}
+		if gated := compared(t, compare.Options{FailBelow: 0.5}, base, other); gated.Gate.Passed || (len(compare.Conflicts([]*row.Row{base, other})) == 0) != (name == "") {
+			t.Errorf("%q: the gate is %+v", name, gated.Gate)
+		}
 		if len(c.Notes) != 1 || !strings.Contains(c.Notes[0], want) || (len(c.Sides) == 1) != (name == "") {
 			t.Errorf("%q: %d sides, notes %q", name, len(c.Sides), c.Notes)
 		}

@@ -187,6 +187,7 @@ func (p *publisher) copy(ctx context.Context, s *source, site string) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
+	s.journal.RenewKeys()
 	redaction := &row.Redaction{TextsLeftOut: s.textsLeftOut}
 	for _, one := range p.replacements(p.counts) {
 		redaction.Replaced = append(redaction.Replaced, one.Replacement)
@@ -222,6 +223,7 @@ func (p *publisher) finish(ctx context.Context, site string) error {
 	for _, one := range p.result.Rows {
 		links, rows = append(links, report.Link{Row: one.Row, Folder: one.Folder, Zip: one.Folder + ".zip"}), append(rows, one.Row)
 	}
+	p.result.Notes = append(p.result.Notes, compare.Conflicts(rows)...)
 	var index, table bytes.Buffer
 	if err := errors.Join(
 		report.WriteIndex(&index, links...), compare.Export(&table, compare.Markdown, rows...),

@@ -272,6 +272,8 @@ func TestTexts(t *testing.T) {
 	rowtest.Requests(journal, row.WorkloadLadder)[0].TokenIDs = []int32{7771, 7772}
 	choice := rowtest.Requests(journal, row.WorkloadTask)[0].Choice
 	choice.Letters = append(choice.Letters, row.Logprob{Token: "Tuesday", Logprob: -9})
+	journal[1].Plan.Tasks[0].KeySHA256[0] = 1
+	journal.RenewKeys()
 	dir := bundle(t, journal, "engine.log", "token: merger")
 
 	out := filepath.Join(t.TempDir(), "site")
@@ -292,6 +294,18 @@ func TestTexts(t *testing.T) {
 	kept := site(t, publish.Options{}, bundle(t, journal))
 	if diff := cmp.Diff(journal.Texts(), verify(t, filepath.Join(kept.Dir, "r")).Journal.Texts()); diff != "" {
 		t.Errorf("the texts were not kept whole:\n%s", diff)
+	}
+}
+
+func TestAnAnswerKeySurvivesRedaction(t *testing.T) {
+	j := rowtest.Journal(t, rowtest.Options{Depths: []int{64}, Repeats: 1, Answers: "A"})
+	plan := &j[1].Plan.Tasks[0]
+	plan.Items[0].ID, plan.KeySHA256[0] = "project-heron-1", 1
+	j.RenewKeys()
+	result := site(t, publish.Options{NoTexts: true, AllowSimulated: true, Hide: []string{"project-heron"}}, bundle(t, j))
+	wantGone(t, result.Dir, "project-heron")
+	if v := verify(t, filepath.Join(result.Dir, result.Rows[0].Folder)); !v.Valid() {
+		t.Errorf("%v", v.Findings)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/workload"
 )
@@ -188,6 +189,7 @@ func (w *work) scoredTask(path string) (Workload, error) {
 		plan.ThinkBudgetTokens = w.spec.ThinkBudget
 	}
 	labelled := false
+	var prompts []identity.Digest
 	for i, item := range task.Items {
 		planned := row.Item{ID: item.ID, Options: len(item.Options)}
 		if item.Answer != nil {
@@ -197,7 +199,9 @@ func (w *work) scoredTask(path string) (Workload, error) {
 			task: index, options: len(item.Options), label: fmt.Sprintf("item %d of task %d", i+1, index+1)}
 		j.Prompt.Repeat, j.Prompt.Name = i, ""
 		plan.Items, scored.Planned = append(plan.Items, planned), append(scored.Planned, []Job{j})
+		prompts = append(prompts, j.ask().PromptSHA256)
 	}
+	plan.KeySHA256 = plan.KeyDigest(prompts)
 	if plan.LeastAccuracy > 0 && !labelled {
 		return scored, fmt.Errorf("least_accuracy is set, but %s has no answers to score against", path)
 	}

@@ -123,7 +123,7 @@ func (s *Sweep) try(ctx context.Context, in *inspector, j job, warm bool, left *
 		text := string(status.State)
 		switch {
 		case status.Skipped:
-			text = fmt.Sprintf("finished earlier, %s; skipped", status.Verdict)
+			text = fmt.Sprintf("finished earlier, %s; skipped", status.Verdicts())
 		case status.State == Finished:
 			text += ", " + string(status.Verdict)
 		}

@@ -39,6 +39,8 @@ type Status struct {
 	State State `json:"state"`
 	// Verdict is its bundle's verdict.
 	Verdict row.Verdict `json:"verdict,omitempty"`
+	// VerdictToday is the verdict under today's rules, if they give another. It changes neither State nor Valid.
+	VerdictToday row.Verdict `json:"verdict_today,omitempty"`
 	// Simulated is true if its engine or a card was a stand-in.
 	Simulated bool `json:"simulated,omitempty"`
 	// Dir is its bundle.
@@ -51,6 +53,14 @@ type Status struct {
 
 // Valid reports whether the row is finished and valid.
 func (s Status) Valid() bool { return s.State == Finished && s.Verdict == row.VerdictValid }
+
+// Verdicts words the verdict, with today's if that is another.
+func (s Status) Verdicts() string {
+	if s.VerdictToday == "" {
+		return string(s.Verdict)
+	}
+	return fmt.Sprintf("%s; %s under today's rules", s.Verdict, s.VerdictToday)
+}
 
 // Status lists the rows in running order, with what dir holds of each. It changes nothing.
 func (s *Sweep) Status(ctx context.Context, dir string) ([]Status, error) {
@@ -149,6 +159,9 @@ func (in *inspector) read(ctx context.Context, j job, dir string, mend bool) (St
 	}
 	r := v.Row
 	status.Verdict, status.Simulated = r.Verdict, r.Simulated
+	if v.Current.Verdict != r.Verdict {
+		status.VerdictToday = v.Current.Verdict
+	}
 	if r.Verdict != row.VerdictValid {
 		status.Detail = firstError(r.Findings)
 	}

@@ -204,7 +204,7 @@ func PrintFindings(w io.Writer, findings []row.Finding) {
 
 // at gives a finding's path where it tells more than its code does.
 func at(f row.Finding) string {
-	if strings.Count(f.Path, "/") < 2 && f.Code != row.CodeDuplicateKey && f.Code != row.CodeDerivationMismatch && f.Code != row.CodeSchemaInvalid || f.Path == "" {
+	if strings.Count(f.Path, "/") < 2 && f.Code != row.CodeDuplicateKey && f.Code != row.CodeDerivationMismatch && f.Code != row.CodeSchemaInvalid || f.Path == "" || strings.HasPrefix(f.Message, f.Path) {
 		return ""
 	}
 	return " at " + f.Path
