@@ -44,8 +44,8 @@ var (
 	otherLetter = regexp.MustCompile(`^[*_.)\]]*(?:,? +(?:or|and) +| *[/|&] *)[*_(\[]*([A-Z])(?:$|[^\pL\pN'’-])` +
 		`|^[*_)\]]*[,; ] *[*_(\[]*([A-Z])(?:$|[,;.)\]*\r\n]| +(?:or|and|[A-Z])\b)` +
 		`|(?i:\b(?:the|correct|final) answer(?: is:?|:))[\s*_(\[]+([A-Z])(?:$|[.,!)\]*\r\n])`)
-	// nextWord matches a word in lower case after a letter, and afterLetter those that cannot follow the article.
-	nextWord    = regexp.MustCompile(`^ +(\p{Ll}.*)`)
+	// nextWord matches a clause in lower case after a letter, and afterLetter the words that cannot follow the article.
+	nextWord    = regexp.MustCompile(`^ +(\p{Ll}.*(?:[.,!?:]|\b(?:question|answer|option)).*)`)
 	afterLetter = regexp.MustCompile(`^(?:is|was|has|would|should|must|might|could|seems|appears|looks|sounds|fits|matches|best|because|since|as|for|given|due|based|with|which|and|but|not)\b`)
 	// labelled matches the text that follows a letter as an option's does, up to the end of its line.
 	labelled = regexp.MustCompile(`^[*_]*(?:[.):\]]+|\s+[-–—:(])[*_]*[ \t]*([^\n]*)`)

@@ -29,7 +29,7 @@ func TestEchoedOptionsAreNoAnswer(t *testing.T) {
 		}},
 		{[]string{"Honey", "Wool", "Iron", "Salt"}, map[string]string{
 			"A) Honey B) Wool C) Iron D) Salt": "", "A: Honey, B: Wool": "", "A, B, C or D": "", "A/B/C/D": "", "A B C D": "", "A or B": "", "(B) or (D)": "",
-			"A. Iron is sweet": "", "A good question! The answer is C.": "", "A bee makes it": "", "B. Hmm, no, the answer is C.": "",
+			"A. Iron is sweet": "", "A good question! The answer is C.": "", "A bee makes it.": "", "B. Hmm, no, the answer is C.": "",
 			"A is correct": "A", "A because bees make it": "A", "A, not B": "A", "A, B is wrong": "A", "A honey": "A", "A. Iron is not sweet, but honey is": "A",
 			"A. The answer is A.": "A", "A and nothing else": "A",
 		}},

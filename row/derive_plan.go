@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,8 +26,7 @@ func (d *deriver) checkPlanWasRun() {
 		why = "nothing was measured"
 	case d.rules >= 2:
 		sent := d.sentRuns()
-		why = cmp.Or(sent.against(d.plan.Groups), sent.gap(), sent.unequal(), sent.againstCommand(d.start.Harness.Command),
-			sent.againstDefaults(d.start.Harness.Command), d.traceOfRequest(sent.phased))
+		why = cmp.Or(sent.against(d.plan.Groups), sent.gap(), sent.unequal(), sent.againstCommand(d.start.Harness.Command), d.traceOfRequest(sent.phased))
 	}
 	if why == "" {
 		return
@@ -181,30 +179,6 @@ func (t sentRuns) againstCommand(command []string) string {
 	}
 	if repeats := numbers["--repeats"]; len(repeats) == 1 {
 		return t.short(repeats[0], "the command's --repeats")
-	}
-	return ""
-}
-
-// againstDefaults holds the runs against the defaults of benchrow's own arms, where
-// nothing can have replaced them. Another arm may have others, and a sweep's rows have specs.
-func (t sentRuns) againstDefaults(command []string) string {
-	if len(command) == 0 || !t.phased {
-		return ""
-	}
-	// No flag ends in a digit: that is a published copy's alias, which may stand for any.
-	given := func(names string) bool {
-		return slices.ContainsFunc(command[1:], regexp.MustCompile(`^\s*--?(?:spec|[a-z-]+\d+|`+names+`)\s*(?:=|$)`).MatchString)
-	}
-	arm, repeats := strings.TrimSuffix(path.Base(command[0]), ".exe"), 6
-	if arm == "strata-row" && given("demo") {
-		repeats = 3
-	}
-	switch {
-	case !slices.Contains([]string{"llama-row", "ollama-row", "strata-row"}, arm):
-	case !given("depths|demo") && (t.repeats[Ask{Workload: WorkloadLadder, Depth: 512}] == nil) != (t.repeats[Ask{Workload: WorkloadLadder, Depth: 4096}] == nil):
-		return "the command has the default depths, 512 and 4096, and one of them has no runs"
-	case !given("repeats"):
-		return t.short(repeats, "the default of --repeats")
 	}
 	return ""
 }

@@ -32,7 +32,7 @@ func (d *deriver) decode(run *Run, w *weighed, v *delivery, shared bar, path str
 		shared = unavailable(CodeNotMeasured)
 	case v != nil && w.outputWork < d.limits.LeastDecodeTokens && w.Report.Finish == FinishStop:
 		shared = unavailable(CodeTooFewTokens)
-		d.note(CodeTooFewTokens, Info, path+"/decode", "%s: the model ended its reply after %d tokens, which give a TTFT but no decode rate", w.subject(), w.outputWork)
+		d.note(CodeTooFewTokens, Info, path+"/decode", "%s: the model ended its reply at token %d, which gives a TTFT but no decode rate", w.subject(), w.outputWork)
 		d.lastCure("None is needed; a prompt that draws a longer answer gives a rate.")
 	}
 	var own, engines []doubt

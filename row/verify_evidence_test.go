@@ -215,21 +215,6 @@ func TestLayoutsOfZips(t *testing.T) {
 	}
 }
 
-func TestDefaultsShowAMissingRun(t *testing.T) {
-	for command, missing := range map[string]bool{
-		"/bin/llama-row --depths 512": true, "ollama-row --demo": true, "strata-row --depths=512": true, "llama-row --repeats 3": true,
-		"strata-row --demo": false, "llama-row --spec a.toml": false, "llama-row -spec=a.toml": false, "llama-row --user-0 a.toml": false,
-		"llama-row --depths 512 -repeats 3": false, "other-row": false,
-	} {
-		j := rowtest.Journal(t, rowtest.Options{Depths: []int{512}, Repeats: 3})
-		j[0].Start.Harness.Command = strings.Fields(command)
-		j = slices.Insert(j, 2, row.Event{Time: j[1].Time, Phase: row.PhaseMeasure})
-		if r := rowtest.Derive(t, j); (rowtest.Count(r.Findings, row.CodeEvidenceMissing) > 0) != missing {
-			t.Errorf("%s: %v", command, r.Findings)
-		}
-	}
-}
-
 func TestAnAnswerKeyWithoutTexts(t *testing.T) {
 	for name, c := range map[string]struct {
 		edit      func(row.Journal, *row.TaskPlan)

@@ -274,8 +274,6 @@ func (b *builder) ask(kind row.Workload, p workload.Prompt, tokens int, opening 
 		if i == 0 {
 			piece, gap = cmp.Or(opening, piece), prefill
 			q.FirstChunkBytes = len(piece)
-		} else if i == 1 && opening == "A" {
-			piece = " is" // so that it is a letter, and not the article
 		}
 		output.WriteString(piece)
 		q.ChunkGapsUS = append(q.ChunkGapsUS, int64(math.Round(gap*1e6)))
