@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+
+	"github.com/benchrow/benchrow/internal/files"
 )
 
 // Build says which source tree an executable's CMake build tree was set up from.
@@ -60,11 +62,11 @@ func ReadBuild(exe, sourceDir string) (Build, error) {
 	b := Build{Executable: exe}
 	var err error
 	if b.RealPath, _, err = locate(exe); err != nil {
-		return Build{}, fmt.Errorf("executable %s: %w", exe, bare(err))
+		return Build{}, fmt.Errorf("executable %s: %w", exe, files.Bare(err))
 	}
 	if sourceDir != "" {
 		if b.Source, err = realPath(sourceDir); err != nil {
-			return Build{}, fmt.Errorf("source tree %s: %w", sourceDir, bare(err))
+			return Build{}, fmt.Errorf("source tree %s: %w", sourceDir, files.Bare(err))
 		}
 	}
 	dir := b.RealPath
@@ -81,7 +83,7 @@ func ReadBuild(exe, sourceDir string) (Build, error) {
 			f.Close()
 		}
 		if err != nil {
-			return Build{}, fmt.Errorf("%s: %w", path, bare(err))
+			return Build{}, fmt.Errorf("%s: %w", path, files.Bare(err))
 		}
 		resolved, _ := realPath(home) // The tree that it names may be gone.
 		b.CMakeCache, b.CMakeHome = path, cmp.Or(resolved, home)

@@ -1,7 +1,7 @@
 package identity
 
 import (
-	"container/heap"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 )
@@ -41,9 +42,9 @@ func hashAll(ctx context.Context, jobs []*job, o Options) error {
 	var (
 		mu          sync.Mutex
 		done, total int64
-		waiting     = append(queue(nil), jobs...)
+		mostLeft    = func(a, b *job) int { return cmp.Compare(b.left, a.left) }
+		waiting     = slices.SortedFunc(slices.Values(jobs), mostLeft)
 	)
-	heap.Init(&waiting)
 	for _, j := range jobs {
 		total += j.left
 	}
@@ -52,7 +53,8 @@ func hashAll(ctx context.Context, jobs []*job, o Options) error {
 		mu.Lock()
 		defer mu.Unlock()
 		if j != nil && j.left > 0 {
-			heap.Push(&waiting, j)
+			at, _ := slices.BinarySearchFunc(waiting, j, mostLeft)
+			waiting = slices.Insert(waiting, at, j)
 		}
 		if ctx.Err() != nil {
 			return nil
@@ -63,7 +65,8 @@ func hashAll(ctx context.Context, jobs []*job, o Options) error {
 		if len(waiting) == 0 {
 			return nil
 		}
-		return heap.Pop(&waiting).(*job)
+		j, waiting = waiting[0], waiting[1:]
+		return j
 	}
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), maxWorkers, len(jobs)) {
@@ -135,17 +138,4 @@ func (j *job) begin() (err error) {
 		j.key = j.stat.key()
 	}
 	return nil
-}
-
-// queue is a heap with the job that has the most left on top.
-type queue []*job
-
-func (q queue) Len() int           { return len(q) }
-func (q queue) Less(a, b int) bool { return q[a].left > q[b].left }
-func (q queue) Swap(a, b int)      { q[a], q[b] = q[b], q[a] }
-func (q *queue) Push(j any)        { *q = append(*q, j.(*job)) }
-func (q *queue) Pop() any {
-	j := (*q)[len(*q)-1]
-	*q = (*q)[:len(*q)-1]
-	return j
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/benchrow/benchrow/internal/files"
 )
 
 // Walk lists the files under paths: argument by argument, a folder's files
@@ -66,7 +68,7 @@ func Shards(first string) ([]string, error) {
 	m := shardName.FindStringSubmatch(first)
 	if m == nil {
 		if _, _, err := locate(first); err != nil {
-			return nil, fmt.Errorf("model %s: %w", first, bare(err))
+			return nil, fmt.Errorf("model %s: %w", first, files.Bare(err))
 		}
 		return []string{first}, nil
 	}

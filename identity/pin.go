@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -146,7 +147,7 @@ func pinAll(ctx context.Context, files []File, o Options, earlier func(i int, ke
 				continue
 			}
 		}
-		id := st.id(resolved)
+		id := cmp.Or(st.key(), resolved) // the same for all names of one file
 		if byID[id] == nil {
 			byID[id] = &job{path: resolved, stat: st, left: st.size}
 			jobs = append(jobs, byID[id])

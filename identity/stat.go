@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/benchrow/benchrow/internal/files"
 )
 
 // stat is what the file system says of a file. Device, inode, ctime and links are zero
@@ -33,14 +35,6 @@ func (s stat) key() string {
 		return ""
 	}
 	return fmt.Sprintf("%d:%d:%d:%d:%d", s.device, s.inode, s.size, s.mtimeNS, s.ctimeNS)
-}
-
-// id is the same for all names of one file.
-func (s stat) id(realPath string) string {
-	if key := s.key(); key != "" {
-		return key
-	}
-	return realPath
 }
 
 // Upper bounds on the step of a file system's timestamps.
@@ -123,12 +117,4 @@ func openRegular(path string) (*os.File, error) {
 	return f, nil
 }
 
-// bare strips the path from an error whose reader already has it.
-func bare(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
-}
-
-func cause(err error) string { return bare(err).Error() }
+func cause(err error) string { return files.Bare(err).Error() }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/benchrow/benchrow/internal/files"
 )
 
 // Tree is the state of a source tree.
@@ -53,7 +55,7 @@ func (t Tree) At(commit string) bool {
 func ReadTree(ctx context.Context, dir string) (Tree, error) {
 	info, err := os.Stat(dir)
 	if err != nil {
-		return Tree{}, fmt.Errorf("source tree %s: %w", dir, bare(err))
+		return Tree{}, fmt.Errorf("source tree %s: %w", dir, files.Bare(err))
 	}
 	if !info.IsDir() {
 		return Tree{}, fmt.Errorf("source tree %s: it is not a folder", dir)

@@ -1,6 +1,7 @@
 package llamacpp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -58,47 +59,29 @@ func longName(word string) string {
 	if strings.HasPrefix(word, "--") {
 		word = strings.ReplaceAll(word, "_", "-")
 	}
-	switch word {
-	case "-c":
-		return "--ctx-size"
-	case "-np", "--n-parallel":
-		return "--parallel"
-	case "-t":
-		return "--threads"
-	case "-ngl", "--n-gpu-layers":
-		return "--gpu-layers"
-	case "-dev":
-		return "--device"
-	case "-fit":
-		return "--fit"
-	case "-cram":
-		return "--cache-ram"
-	case "-ctk":
-		return "--cache-type-k"
-	case "-ctv":
-		return "--cache-type-v"
-	case "-kvu":
-		return "--kv-unified"
-	case "-lv", "--log-verbosity":
-		return "--verbosity"
-	case "-v", "--log-verbose":
-		return "--verbose"
-	case "-rea":
-		return "--reasoning"
-	case "-s":
-		return "--seed"
-	case "--temperature":
-		return "--temp"
-	case "-md", "--spec-draft-model":
-		return "--model-draft"
-	case "--no-cache-prompt":
-		return "--cache-prompt"
-	case "--no-context-shift":
-		return "--context-shift"
-	case "--no-webui", "--ui", "--no-ui":
-		return "--webui"
-	}
-	return word
+	return cmp.Or(longNames[word], word)
+}
+
+var longNames = map[string]string{
+	"-c":  "--ctx-size",
+	"-np": "--parallel", "--n-parallel": "--parallel",
+	"-t":   "--threads",
+	"-ngl": "--gpu-layers", "--n-gpu-layers": "--gpu-layers",
+	"-dev":  "--device",
+	"-fit":  "--fit",
+	"-cram": "--cache-ram",
+	"-ctk":  "--cache-type-k",
+	"-ctv":  "--cache-type-v",
+	"-kvu":  "--kv-unified",
+	"-lv":   "--verbosity", "--log-verbosity": "--verbosity",
+	"-v": "--verbose", "--log-verbose": "--verbose",
+	"-rea":          "--reasoning",
+	"-s":            "--seed",
+	"--temperature": "--temp",
+	"-md":           "--model-draft", "--spec-draft-model": "--model-draft",
+	"--no-cache-prompt":  "--cache-prompt",
+	"--no-context-shift": "--context-shift",
+	"--no-webui":         "--webui", "--ui": "--webui", "--no-ui": "--webui",
 }
 
 // lookup returns the word after the last use of a flag, or else its variable.

@@ -2,6 +2,7 @@ package llamacpp
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -109,13 +110,7 @@ func ReadLog(text []byte) Log {
 
 // add sums a model's shards and caches. The compute buffer is logged anew each time that it is reserved.
 func (l *Load) add(word, memory string, size int64) {
-	use := Cache
-	switch word {
-	case "model":
-		use = Weights
-	case "compute":
-		use = Compute
-	}
+	use := cmp.Or(map[string]Use{"model": Weights, "compute": Compute}[word], Cache)
 	at := slices.IndexFunc(l.Buffers, func(b Buffer) bool { return b.Use == use && b.Type == memory })
 	switch {
 	case at < 0 && len(l.Buffers) < maxBuffers:

@@ -27,6 +27,7 @@ import "C"
 
 import (
 	"errors"
+	"slices"
 	"unsafe"
 )
 
@@ -59,12 +60,7 @@ func (o object) address(symbol string) unsafe.Pointer {
 
 // has reports whether the object exports one of the symbols.
 func (o object) has(symbols ...string) bool {
-	for _, symbol := range symbols {
-		if o.address(symbol) != nil {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(symbols, func(symbol string) bool { return o.address(symbol) != nil })
 }
 
 // promote adds a loaded object's symbols to the global scope.

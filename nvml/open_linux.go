@@ -138,25 +138,17 @@ func inContainer() bool {
 // explain words a return code. The binding's own text comes from a function
 // that the library may lack.
 func explain(ret gonvml.Return) string {
-	switch ret {
-	case gonvml.ERROR_NOT_SUPPORTED:
-		return "not supported by this card"
-	case gonvml.ERROR_NO_PERMISSION:
-		return "permission denied"
-	case gonvml.ERROR_GPU_IS_LOST:
-		return "the card has fallen off the bus"
-	case gonvml.ERROR_RESET_REQUIRED:
-		return "the card needs a reset"
-	case gonvml.ERROR_DRIVER_NOT_LOADED:
-		return "the kernel driver is not loaded"
-	case gonvml.ERROR_LIB_RM_VERSION_MISMATCH:
-		return "the library and the kernel driver differ in version; reboot after a driver update"
-	case gonvml.ERROR_OPERATING_SYSTEM:
-		return "the operating system blocks access to the card"
-	case gonvml.ERROR_FUNCTION_NOT_FOUND:
-		return "not offered by this driver"
-	case gonvml.ERROR_TIMEOUT:
-		return "the driver timed out"
-	}
-	return fmt.Sprintf("NVML error %d", int32(ret))
+	return cmp.Or(explanations[ret], fmt.Sprintf("NVML error %d", int32(ret)))
+}
+
+var explanations = map[gonvml.Return]string{
+	gonvml.ERROR_NOT_SUPPORTED:           "not supported by this card",
+	gonvml.ERROR_NO_PERMISSION:           "permission denied",
+	gonvml.ERROR_GPU_IS_LOST:             "the card has fallen off the bus",
+	gonvml.ERROR_RESET_REQUIRED:          "the card needs a reset",
+	gonvml.ERROR_DRIVER_NOT_LOADED:       "the kernel driver is not loaded",
+	gonvml.ERROR_LIB_RM_VERSION_MISMATCH: "the library and the kernel driver differ in version; reboot after a driver update",
+	gonvml.ERROR_OPERATING_SYSTEM:        "the operating system blocks access to the card",
+	gonvml.ERROR_FUNCTION_NOT_FOUND:      "not offered by this driver",
+	gonvml.ERROR_TIMEOUT:                 "the driver timed out",
 }

@@ -96,17 +96,7 @@ type loadOptions struct {
 // set takes one of the user's engine arguments. `ollama serve` has no flags, so they are load options.
 func (o *loadOptions) set(arg string) error {
 	name, value, _ := strings.Cut(arg, "=")
-	var into any
-	switch name {
-	case "num_batch":
-		into = &o.Batch
-	case "num_gpu":
-		into = &o.Layers
-	case "main_gpu":
-		into = &o.MainGPU
-	case "use_mmap":
-		into = &o.Mmap
-	}
+	into := map[string]any{"num_batch": &o.Batch, "num_gpu": &o.Layers, "main_gpu": &o.MainGPU, "use_mmap": &o.Mmap}[name]
 	if into == nil || json.Unmarshal([]byte(value), into) != nil {
 		return fmt.Errorf("%q is no argument for Ollama: give num_batch=N, num_gpu=N, main_gpu=N or use_mmap=true|false, or set a variable with --env", arg)
 	}

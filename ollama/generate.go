@@ -165,12 +165,7 @@ func (l line) report(request runner.Request, context int) row.Report {
 	if l.OutputTokens != nil && *l.OutputTokens > 1 {
 		r.DecodeSeconds = seconds(l.Decode)
 	}
-	switch l.DoneReason {
-	case "stop":
-		r.Finish = row.FinishStop
-	case "length":
-		r.Finish = row.FinishLength
-	}
+	r.Finish = map[string]row.Finish{"stop": row.FinishStop, "length": row.FinishLength}[l.DoneReason]
 	r.Finish = request.Finish(r, context-1)
 	return r
 }

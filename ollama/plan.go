@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/gguf"
 	"github.com/benchrow/benchrow/internal/hubmodel"
 	"github.com/benchrow/benchrow/residency"
@@ -99,15 +100,10 @@ func (e *engine) planLaunch(_ context.Context, setup *runner.Setup, plan *runner
 	plan.Files = append(programFiles(exe), plan.Files...)
 	// Its own libraries may link to others of the same installation.
 	plan.Inputs = append(plan.Inputs, filepath.Dir(exe))
-	if lib := filepath.Join(filepath.Dir(exe), "..", "lib"); isDir(lib) {
+	if lib := filepath.Join(filepath.Dir(exe), "..", "lib"); files.IsDir(lib) {
 		plan.Inputs = append(plan.Inputs, lib)
 	}
 	return nil
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // locateModel settles the store and the tag, and returns the files of the weights.

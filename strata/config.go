@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/secret"
 	"github.com/benchrow/benchrow/internal/textfile"
@@ -149,7 +150,7 @@ func (c *config) secrets() []string {
 // sharedSettings is the file from which the server takes request defaults without being told to.
 func (c *config) sharedSettings() string {
 	path := strings.TrimSuffix(c.path, filepath.Ext(c.path)) + ".shared-settings.json"
-	if c.path == "" || !isFile(path) {
+	if c.path == "" || !files.IsRegular(path) {
 		return ""
 	}
 	return path

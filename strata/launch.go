@@ -14,6 +14,7 @@ import (
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/demo/stratasim"
 	"github.com/benchrow/benchrow/internal/demo/tinymodel"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/hubmodel"
 	"github.com/benchrow/benchrow/internal/python"
 	"github.com/benchrow/benchrow/row"
@@ -95,7 +96,7 @@ func (e *engine) startingConfig(setup *runner.Setup) (c *config, err error) {
 		}
 	}
 	c.tokenizer = cmp.Or(absolute("", e.options.Tokenizer), c.tokenizer)
-	if inPack := filepath.Join(c.file("--pack"), "tokenizer"); c.tokenizer == "" && c.file("--pack") != "" && isDir(inPack) {
+	if inPack := filepath.Join(c.file("--pack"), "tokenizer"); c.tokenizer == "" && c.file("--pack") != "" && files.IsDir(inPack) {
 		c.tokenizer = inPack
 	}
 	return c, nil
@@ -111,7 +112,7 @@ func (e *engine) planServer(plan *runner.Plan, c *config, spec *runner.Spec) err
 	if err != nil {
 		return err
 	}
-	if !isDir(c.cwd) {
+	if !files.IsDir(c.cwd) {
 		return fmt.Errorf(`the config's "cwd", %s, is not a folder; if the tree has moved, run Strata's setup again`, c.cwd)
 	}
 	e.python, e.detail.Python = &python.Interpreter{Path: path, Unfenced: spec.NoSandbox}, path
@@ -148,7 +149,7 @@ func existing(dir string, values ...string) []string {
 	found := map[string]bool{}
 	for _, value := range values {
 		for _, part := range append(filepath.SplitList(value), value) {
-			if path := absolute(dir, part); isFile(path) || isDir(path) {
+			if path := absolute(dir, part); files.IsRegular(path) || files.IsDir(path) {
 				found[path] = true
 			}
 		}

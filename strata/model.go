@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/hubmodel"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/modelfile"
@@ -23,7 +24,7 @@ func (c *config) describeModel(plan *runner.Plan) {
 	listed := map[string]bool{}
 	pin := func(role, path string) {
 		paths := []string{path} // a missing one fails as a pin, beside every other failure
-		if isDir(path) {
+		if files.IsDir(path) {
 			var err error
 			if paths, err = identity.Walk(path); err != nil {
 				plan.Findings = append(plan.Findings, row.NewFinding(row.CodePinMismatch, row.Error, "/identity/pins", err.Error()))
@@ -48,9 +49,9 @@ func (c *config) describeModel(plan *runner.Plan) {
 	for _, shard := range shards {
 		pin(row.RoleModel, shard)
 	}
-	if isDir(c.tokenizer) {
+	if files.IsDir(c.tokenizer) {
 		for _, name := range []string{"vocab.json", "merges.txt", "token_type.json", "chat_template.jinja"} {
-			if path := filepath.Join(c.tokenizer, name); isFile(path) {
+			if path := filepath.Join(c.tokenizer, name); files.IsRegular(path) {
 				pin(row.RoleTokenizer, path)
 			}
 		}
@@ -60,7 +61,7 @@ func (c *config) describeModel(plan *runner.Plan) {
 	}
 	pin(row.RoleInput, c.file("--expert-profile"))
 	for _, o := range c.args.options() {
-		if path := c.file(o[0]); isFile(path) {
+		if path := c.file(o[0]); files.IsRegular(path) {
 			pin(row.RoleInput, path)
 		}
 	}

@@ -96,12 +96,10 @@ func (p *parser) begin() {
 // opening returns the start that a start-up line belongs to. Older engines
 // announce no start, so a new one shows only in lines that come again.
 func (p *parser) opening(kind once) *Start {
-	if p.serving || p.seen&kind != 0 {
+	if p.serving {
 		p.begin()
 	}
-	s := p.current()
-	p.seen |= kind
-	return s
+	return p.repeated(kind)
 }
 
 func (p *parser) startUp(text string) {

@@ -3,31 +3,21 @@ package strata
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/program"
 	"github.com/benchrow/benchrow/row"
 )
-
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
 
 // tree is a checkout or a release download of Strata.
 type tree struct{ root, server string }
 
 func treeAt(root string) (tree, bool) {
 	for _, name := range []string{"serve/server.py", "terminal/serve/server.py"} {
-		if server := filepath.Join(root, name); root != "" && isFile(server) {
+		if server := filepath.Join(root, name); root != "" && files.IsRegular(server) {
 			return tree{root, server}, true
 		}
 	}
@@ -86,11 +76,11 @@ func (t tree) findPython(given string) (string, error) {
 		return path, nil
 	}
 	for _, name := range []string{".venv/bin/python", ".venv/bin/python3"} {
-		if path := filepath.Join(t.root, name); isFile(path) {
+		if path := filepath.Join(t.root, name); files.IsRegular(path) {
 			return path, nil
 		}
 	}
-	if venv := filepath.Join(t.root, ".venv", "bin", "python"); isLink(venv) {
+	if venv := filepath.Join(t.root, ".venv", "bin", "python"); files.IsLink(venv) {
 		return "", fmt.Errorf("%s leads to a Python that is gone; run Strata's setup again, or name one with --python", venv)
 	}
 	path, err := program.Find("python3")
@@ -98,9 +88,4 @@ func (t tree) findPython(given string) (string, error) {
 		return "", fmt.Errorf("%s has no .venv, and python3 is not on PATH; run Strata's setup, or name a Python with --python", t.root)
 	}
 	return path, nil
-}
-
-func isLink(path string) bool {
-	_, err := os.Readlink(path)
-	return err == nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/demo/stratasim"
 	"github.com/benchrow/benchrow/internal/demo/tinymodel"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/test/testenv"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
@@ -176,8 +177,8 @@ func TestEveryFailureIsListedBeforeAnyLaunch(t *testing.T) {
 	if dirty := fmt.Sprint(withCode(m.Findings, row.CodeTreeDirty)); !strings.Contains(dirty, "a.bak") || !strings.Contains(dirty, "HEAD") {
 		t.Errorf("of the tree: %s", dirty)
 	}
-	if m.State != row.Refused || isFile(marker) {
-		t.Errorf("the row is %s; launched: %t", m.State, isFile(marker))
+	if m.State != row.Refused || files.IsRegular(marker) {
+		t.Errorf("the row is %s; launched: %t", m.State, files.IsRegular(marker))
 	}
 }
 

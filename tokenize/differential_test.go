@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/benchrow/benchrow/internal/test/gguftest"
+	"github.com/benchrow/benchrow/internal/gguf/ggufwrite"
 	"github.com/benchrow/benchrow/internal/test/testenv"
 )
 
@@ -103,7 +103,7 @@ func TestEveryPreTokenizerAgainstLlama(t *testing.T) {
 		t.Run(pre, func(t *testing.T) {
 			t.Parallel()
 			text := randomText(nil, uint64(i), 5000)
-			path := writeFile(t, "pairs.gguf", gguftest.Header(pairKeys(pre, repairUTF8(text))))
+			path := writeFile(t, "pairs.gguf", ggufwrite.Header(pairKeys(pre, repairUTF8(text))))
 			compareWithLlama(t, path, must(Open(path)), text, Options{BOS: true, NoParseSpecial: i%2 == 0})
 		})
 	}

@@ -13,7 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/benchrow/benchrow/internal/demo/tinymodel"
-	"github.com/benchrow/benchrow/internal/test/gguftest"
+	"github.com/benchrow/benchrow/internal/gguf/ggufwrite"
 )
 
 func small(name string) *Tokenizer {
@@ -74,7 +74,7 @@ func TestRecount(t *testing.T) {
 }
 
 func TestLongRunsConcurrently(t *testing.T) {
-	tok := must(Open(writeFile(t, "pairs.gguf", gguftest.Header(pairKeys("gpt-4o", "aa  77AA")))))
+	tok := must(Open(writeFile(t, "pairs.gguf", ggufwrite.Header(pairKeys("gpt-4o", "aa  77AA")))))
 	var wg sync.WaitGroup
 	for unit, want := range map[string]int{"a": 30_000, "A": 30_000, " ": 30_000, "7": 40_000} {
 		wg.Go(func() {
@@ -95,7 +95,7 @@ func metadata(keys map[string]any) (info map[string]json.RawMessage) {
 
 func TestDigestFollowsTheVocabularyAlone(t *testing.T) {
 	keys := pairKeys("qwen35", "a <b> é")
-	file := must(Open(writeFile(t, "pairs.gguf", gguftest.Header(keys))))
+	file := must(Open(writeFile(t, "pairs.gguf", ggufwrite.Header(keys))))
 	if file.Digest() != must(FromMetadata(metadata(keys))).Digest() {
 		t.Error("a file and its metadata have different digests")
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -109,12 +110,8 @@ func runCompare(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	if cmd.Bool("json") {
-		if err := command.PrintJSON(command.Stdout(cmd), c); err != nil {
-			return err
-		}
-	} else {
-		printComparison(command.Stdout(cmd), c)
+	if err := command.Show(cmd, c, func(w io.Writer) { printComparison(w, c) }); err != nil {
+		return err
 	}
 	switch err := c.Check(); {
 	case err != nil || c.Passed():
@@ -195,12 +192,9 @@ func withoutSharedSettings(lines []string) []string {
 	words := func(line string) []string { return shellWord.FindAllString(line, -1) }
 	short := make([]string, len(lines))
 	for i, line := range lines {
-		short[i] = strings.Join(slices.DeleteFunc(words(line), func(word string) bool {
+		short[i] = cmp.Or(strings.Join(slices.DeleteFunc(words(line), func(word string) bool {
 			return strings.Contains(word, "=") && !slices.ContainsFunc(lines, func(other string) bool { return !slices.Contains(words(other), word) })
-		}), " ")
-		if short[i] == "" {
-			short[i] = "-"
-		}
+		}), " "), "-")
 	}
 	return short
 }

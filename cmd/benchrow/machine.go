@@ -35,7 +35,7 @@ Examples:
 			&cli.StringSliceFlag{Name: "cards", Usage: "the `CARDS` to read, by index or UUID (default: all)"}, ups(),
 			&cli.BoolFlag{Name: "json", Usage: "print the figures as JSON, and send the command's output to stderr"},
 		},
-		Action: runMeter,
+		Action: command.Taking(1, -1, runMeter),
 	}, {
 		Name:  "doctor",
 		Usage: "show what this machine can prove, and how to get the rest",
@@ -55,11 +55,7 @@ func instruments(cmd *cli.Command) machine.Options {
 	return machine.Options{Addresses: map[string]string{"nut": cmd.String("nut")}}
 }
 
-func runMeter(ctx context.Context, cmd *cli.Command) error {
-	args, err := command.Operands(cmd, 1, -1)
-	if err != nil {
-		return err
-	}
+func runMeter(ctx context.Context, cmd *cli.Command, args []string) error {
 	meters := machine.Open(instruments(cmd))
 	defer meters.Close()
 	if err := meters.OpenMeters(ctx); err != nil {
@@ -87,11 +83,7 @@ func runMeter(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	if cmd.Bool("json") {
-		err = command.PrintJSON(command.Stdout(cmd), m)
-	} else {
-		printMeasurement(command.Stdout(cmd), m)
-	}
+	err = command.Show(cmd, m, func(w io.Writer) { printMeasurement(w, m) })
 	if m.ExitCode != 0 {
 		return &command.Exit{Code: m.ExitCode, Err: err}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -36,11 +37,7 @@ Examples:
 			&cli.StringSliceFlag{Name: "keep-env", Usage: "let the value of the variable `NAME` pass"},
 			&cli.BoolFlag{Name: "json", Usage: "print the result as JSON"},
 		},
-		Action: func(ctx context.Context, cmd *cli.Command) error {
-			paths, err := command.Operands(cmd, 1, -1)
-			if err != nil {
-				return err
-			}
+		Action: command.Taking(1, -1, func(ctx context.Context, cmd *cli.Command, paths []string) error {
 			if cmd.IsSet("sign") && cmd.String("sign") == "" {
 				return errors.New("--sign is empty; name an SSH key, or leave the flag out")
 			}
@@ -48,25 +45,18 @@ Examples:
 				Out: cmd.String("out"), SignKey: cmd.String("sign"), NoTexts: cmd.Bool("no-texts"), AllowSimulated: cmd.Bool("allow-simulated"),
 				Hide: cmd.StringSlice("hide"), KeepEnv: command.List(cmd, "keep-env"),
 			})
-			switch {
-			case err != nil:
+			if err != nil {
 				return refused(err)
-			case cmd.Bool("json"):
-				return command.PrintJSON(command.Stdout(cmd), result)
 			}
-			printSite(command.Stdout(cmd), result)
-			return nil
-		},
+			return command.Show(cmd, result, func(w io.Writer) { printSite(w, result) })
+		}),
 	}}
 }
 
 func printSite(w io.Writer, result *publish.Result) {
 	table := [][]string{{"replaced", "value", "by", "times"}}
 	for _, r := range result.Replaced {
-		if r.Alias == "" {
-			r.Alias = "(removed)"
-		}
-		table = append(table, []string{r.Kind, plain.Clip(r.Value, 48), r.Alias, strconv.Itoa(r.Count)})
+		table = append(table, []string{r.Kind, plain.Clip(r.Value, 48), cmp.Or(r.Alias, "(removed)"), strconv.Itoa(r.Count)})
 	}
 	if len(result.Replaced) > 0 {
 		command.PrintTable(w, table)

@@ -22,11 +22,7 @@ overview. It is not redacted; ` + "`benchrow publish`" + ` makes what is fit to 
 Example:
   benchrow report rows/* --out night.html`,
 		Flags: []cli.Flag{&cli.StringFlag{Name: "out", Required: true, TakesFile: true, Usage: "the `FILE` to write, or - for stdout; only an HTML file is replaced"}},
-		Action: func(ctx context.Context, cmd *cli.Command) error {
-			paths, err := command.Operands(cmd, 1, -1)
-			if err != nil {
-				return err
-			}
+		Action: command.Taking(1, -1, func(ctx context.Context, cmd *cli.Command, paths []string) error {
 			out := cmd.String("out")
 			if out == "" {
 				return errors.New("--out is empty; name a file such as report.html")
@@ -36,7 +32,7 @@ Example:
 			}
 			var entries []report.Entry
 			var rows []*row.Row
-			err = row.LoadEach(ctx, paths, func(r *row.Row, j row.Journal) {
+			err := row.LoadEach(ctx, paths, func(r *row.Row, j row.Journal) {
 				entries, rows = append(entries, report.Entry{Row: r, Journal: j}), append(rows, r)
 			})
 			if err != nil {
@@ -53,6 +49,6 @@ Example:
 			}
 			command.Printf(command.Stdout(cmd), "report: %s", out)
 			return nil
-		},
+		}),
 	}}
 }

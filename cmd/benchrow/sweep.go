@@ -47,7 +47,7 @@ Examples:
 			boolean("summarize", "run nothing: compare the rows in DIR, and write the report"),
 			boolean("json", "print the result as JSON"),
 		},
-		Action: runSweep,
+		Action: command.Taking(1, 1, runSweep),
 	}}
 }
 
@@ -70,11 +70,7 @@ func sweepMode(cmd *cli.Command) (string, error) {
 	return strings.Join(modes, ""), nil
 }
 
-func runSweep(ctx context.Context, cmd *cli.Command) error {
-	args, err := command.Operands(cmd, 1, 1)
-	if err != nil {
-		return err
-	}
+func runSweep(ctx context.Context, cmd *cli.Command, args []string) error {
 	mode, err := sweepMode(cmd)
 	if err != nil {
 		return err
@@ -98,7 +94,7 @@ func runSweep(ctx context.Context, cmd *cli.Command) error {
 		if err != nil {
 			return err
 		}
-		err = showSweep(cmd, status, func(w io.Writer) { printSweepRows(w, []sweep.Status{status}) })
+		err = command.Show(cmd, status, func(w io.Writer) { printSweepRows(w, []sweep.Status{status}) })
 		if err != nil || !status.Valid() {
 			return command.Fail(err)
 		}
@@ -114,18 +110,10 @@ func runSweep(ctx context.Context, cmd *cli.Command) error {
 	if err != nil && ctx.Err() != nil {
 		err = fmt.Errorf("%w; run the same command again to go on", err)
 	}
-	err = errors.Join(err, showSweep(cmd, result, func(w io.Writer) { printSweepResult(w, result) }))
+	err = errors.Join(err, command.Show(cmd, result, func(w io.Writer) { printSweepResult(w, result) }))
 	if err != nil || !result.OK {
 		return command.Fail(err)
 	}
-	return nil
-}
-
-func showSweep(cmd *cli.Command, document any, text func(io.Writer)) error {
-	if cmd.Bool("json") {
-		return command.PrintJSON(command.Stdout(cmd), document)
-	}
-	text(command.Stdout(cmd))
 	return nil
 }
 
@@ -134,7 +122,7 @@ func showSweepPlan(ctx context.Context, cmd *cli.Command, s *sweep.Sweep) error 
 	if err != nil {
 		return err
 	}
-	err = showSweep(cmd, struct {
+	err = command.Show(cmd, struct {
 		Rows []sweep.Status `json:"rows"`
 	}{rows}, func(w io.Writer) {
 		printSweepRows(w, rows)
@@ -158,7 +146,7 @@ func handSweepOver(ctx context.Context, cmd *cli.Command, s *sweep.Sweep) error 
 			return err
 		}
 		command.Printf(command.Stderr(cmd), "When these have run: %s", summarize)
-		return showSweep(cmd, struct {
+		return command.Show(cmd, struct {
 			Rows      []string `json:"rows"`
 			Summarize string   `json:"summarize"`
 		}{rows, summarize}, func(w io.Writer) { fmt.Fprintln(w, strings.Join(rows, "\n")) })
@@ -167,7 +155,7 @@ func handSweepOver(ctx context.Context, cmd *cli.Command, s *sweep.Sweep) error 
 	if err != nil {
 		return err
 	}
-	return showSweep(cmd, sub, func(w io.Writer) {
+	return command.Show(cmd, sub, func(w io.Writer) {
 		if len(sub.Rows) == 0 {
 			fmt.Fprintln(w, "Every row is finished.")
 		} else {

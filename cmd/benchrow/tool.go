@@ -34,7 +34,7 @@ Examples:
 			&cli.BoolFlag{Name: "ids", Usage: "print the ids as a JSON array, in place of their number"},
 			&cli.BoolFlag{Name: "json", Usage: "changes nothing: the number and the array are both JSON"},
 		},
-		Action: runTokenize,
+		Action: command.Taking(1, 1, runTokenize),
 	}, {
 		Name: "pin", ArgsUsage: "PATH...",
 		Usage: "print the SHA-256 of files, for a row's --sums",
@@ -43,21 +43,17 @@ Examples:
 Example:
   benchrow pin models/ build/bin/llama-server > SHA256SUMS`,
 		Flags:  []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print the pins as JSON"}},
-		Action: runPin,
+		Action: command.Taking(1, -1, runPin),
 	}, {
 		Name: "schema", ArgsUsage: "NAME",
 		Usage: "print a JSON Schema, or with no name list them",
 		Description: `Example:
   benchrow schema row > row.schema.json`,
-		Action: runSchema,
+		Action: command.Taking(0, 1, runSchema),
 	}}
 }
 
-func runTokenize(ctx context.Context, cmd *cli.Command) error {
-	args, err := command.Operands(cmd, 1, 1)
-	if err != nil {
-		return err
-	}
+func runTokenize(ctx context.Context, cmd *cli.Command, args []string) error {
 	if cmd.String("model") == "" {
 		return errors.New("no model is named; give --model with a GGUF file")
 	}
@@ -107,11 +103,7 @@ func readWhole(ctx context.Context, cmd *cli.Command, path string) (string, erro
 	return text.String(), nil
 }
 
-func runPin(ctx context.Context, cmd *cli.Command) error {
-	args, err := command.Operands(cmd, 1, -1)
-	if err != nil {
-		return err
-	}
+func runPin(ctx context.Context, cmd *cli.Command, args []string) error {
 	paths, unreadable := identity.Walk(args...)
 	files := make([]identity.File, len(paths))
 	for i, path := range paths {
@@ -137,12 +129,9 @@ func runPin(ctx context.Context, cmd *cli.Command) error {
 	return errors.Join(append(problems, err)...)
 }
 
-func runSchema(_ context.Context, cmd *cli.Command) error {
-	args, err := command.Operands(cmd, 0, 1)
-	if err != nil {
-		return err
-	}
+func runSchema(_ context.Context, cmd *cli.Command, args []string) error {
 	text := []byte(strings.Join(schema.Names(), "\n") + "\n")
+	var err error
 	if len(args) == 1 {
 		if text, err = schema.Get(args[0]); err != nil {
 			return err

@@ -39,7 +39,7 @@ Examples:
 			&cli.BoolFlag{Name: "require-valid", Usage: "fail unless the verdict is valid, under the row's own rules and under today's"},
 			&cli.BoolFlag{Name: "json", Usage: "print one JSON document"},
 		},
-		Action: verifyAction,
+		Action: command.Taking(1, -1, verifyAction),
 	}, {
 		Name: "import", ArgsUsage: "FILE --out DIR",
 		Usage: "turn a row in a reference format into a bundle",
@@ -52,15 +52,11 @@ Example:
 			&cli.StringFlag{Name: "out", Required: true, TakesFile: true, Usage: "write the bundle to `DIR`, which must be new or empty"},
 			&cli.BoolFlag{Name: "json", Usage: "print the row as JSON"},
 		},
-		Action: importAction,
+		Action: command.Taking(1, 1, importAction),
 	}}
 }
 
-func importAction(ctx context.Context, cmd *cli.Command) error {
-	args, err := command.Operands(cmd, 1, 1)
-	if err != nil {
-		return err
-	}
+func importAction(ctx context.Context, cmd *cli.Command, args []string) error {
 	out, dir := command.Stdout(cmd), cmd.String("out")
 	if dir == "" {
 		return errors.New("--out is empty; name a new folder for the bundle")
@@ -80,11 +76,7 @@ func importAction(ctx context.Context, cmd *cli.Command) error {
 	return nil
 }
 
-func verifyAction(ctx context.Context, cmd *cli.Command) error {
-	paths, err := command.Operands(cmd, 1, -1)
-	if err != nil {
-		return err
-	}
+func verifyAction(ctx context.Context, cmd *cli.Command, paths []string) error {
 	for _, name := range []string{"model", "signers"} {
 		// An unset shell variable must not turn a check off.
 		if _, err := os.Stat(cmd.String(name)); cmd.IsSet(name) && err != nil {
@@ -119,6 +111,7 @@ func verifyAction(ctx context.Context, cmd *cli.Command) error {
 			command.Printf(out, "%s: UNREADABLE", r.Path)
 		}
 	}
+	var err error
 	switch {
 	case asJSON && len(paths) == 1:
 		err = command.PrintJSON(out, results[0])

@@ -28,15 +28,11 @@ Examples:
 			&cli.StringFlag{Name: "rounds", Usage: "hold each request to both ceilings that `N` rounds a second give"},
 			&cli.BoolFlag{Name: "json", Usage: "print everything as JSON", HideDefault: true},
 		},
-		Action: inspect,
+		Action: command.Taking(1, 1, inspect),
 	}
 }
 
-func inspect(ctx context.Context, cmd *cli.Command) error {
-	paths, err := command.Operands(cmd, 1, 1)
-	if err != nil {
-		return err
-	}
+func inspect(ctx context.Context, cmd *cli.Command, paths []string) (err error) {
 	var options strata.InspectOptions
 	if options.TokensPerSecond, err = rate(cmd, "ceiling"); err != nil {
 		return err
@@ -49,11 +45,7 @@ func inspect(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	in := log.Inspect(options)
-	if cmd.Bool("json") {
-		err = command.PrintJSON(command.Stdout(cmd), in)
-	} else {
-		printInspection(command.Stdout(cmd), in)
-	}
+	err = command.Show(cmd, in, func(w io.Writer) { printInspection(w, in) })
 	if err != nil || row.HasError(in.Findings) {
 		return command.Fail(err)
 	}

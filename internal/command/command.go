@@ -144,6 +144,26 @@ func Operands(cmd *cli.Command, least, most int) ([]string, error) {
 	return args, nil
 }
 
+// Taking makes an action of a function that needs from least to most [Operands].
+func Taking(least, most int, act func(context.Context, *cli.Command, []string) error) cli.ActionFunc {
+	return func(ctx context.Context, cmd *cli.Command) error {
+		args, err := Operands(cmd, least, most)
+		if err != nil {
+			return err
+		}
+		return act(ctx, cmd, args)
+	}
+}
+
+// Show prints a result: the document under --json, and otherwise its text.
+func Show(cmd *cli.Command, document any, text func(io.Writer)) error {
+	if cmd.Bool("json") {
+		return PrintJSON(Stdout(cmd), document)
+	}
+	text(Stdout(cmd))
+	return nil
+}
+
 // Open opens a file, or for "-" the standard input, whose reads end with ctx:
 // otherwise the first Ctrl-C would do nothing to a command that waits for it.
 func Open(ctx context.Context, cmd *cli.Command, path string) (io.ReadCloser, error) {

@@ -4,6 +4,7 @@
 package files
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -64,4 +65,30 @@ func notRegular(path string, info fs.FileInfo) error {
 		kind = "a folder"
 	}
 	return fmt.Errorf("%s is %s; give the path of a regular file", path, kind)
+}
+
+// IsRegular reports whether path leads to a regular file.
+func IsRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// IsDir reports whether path leads to a folder.
+func IsDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// IsLink reports whether path is a symbolic link, even one that leads nowhere.
+func IsLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
+}
+
+// Bare strips the path from an error whose reader already has it.
+func Bare(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
 }

@@ -23,10 +23,7 @@ func IsTemporary(name string) bool { return strings.HasPrefix(name, Prefix) }
 func Write(path string, data []byte, perm fs.FileMode) error {
 	if err := write(path, data, perm); err != nil {
 		// The temporary file's name means nothing to the user.
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err
-		}
-		return fmt.Errorf("write %s: %w", path, err)
+		return fmt.Errorf("write %s: %w", path, Bare(err))
 	}
 	return nil
 }

@@ -9,17 +9,17 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/benchrow/benchrow/internal/test/gguftest"
+	"github.com/benchrow/benchrow/internal/gguf/ggufwrite"
 )
 
 func read(data []byte) (*File, error) { return Read(bytes.NewReader(data), int64(len(data))) }
 
 // model has one Q4_K tensor of two blocks.
 func model() []byte {
-	header := gguftest.Header(map[string]any{
+	header := ggufwrite.Header(map[string]any{
 		"general.architecture": "llama", "negative": int32(-1), "flag": true, "shard": uint16(2),
 		"tokens": []string{" ", "\n a\t", "", "\xff"}, "scores": []float32{-1.5},
-	}, gguftest.Bytes("w", uint32(2), uint64(256), uint64(2), uint32(12), uint64(0)))
+	}, ggufwrite.Bytes("w", uint32(2), uint64(256), uint64(2), uint32(12), uint64(0)))
 	return append(header, make([]byte, -len(header)&31+2*144)...)
 }
 
@@ -53,22 +53,24 @@ func TestEveryCutIsReported(t *testing.T) {
 }
 
 func TestBadHeadersAllocateLittle(t *testing.T) {
-	key := func(rest ...any) []byte { return gguftest.Bytes(gguftest.Preamble(0, 1), "k", gguftest.Bytes(rest...)) }
+	key := func(rest ...any) []byte {
+		return ggufwrite.Bytes(ggufwrite.Preamble(0, 1), "k", ggufwrite.Bytes(rest...))
+	}
 	for name, c := range map[string]struct {
 		data []byte
 		want error
 	}{
 		"web page":      {[]byte("<html>"), ErrNotGGUF},
-		"version 1":     {gguftest.Bytes([]byte("GGUF"), uint32(1)), ErrNotGGUF},
+		"version 1":     {ggufwrite.Bytes([]byte("GGUF"), uint32(1)), ErrNotGGUF},
 		"2^60 tokens":   {key(uint32(9), uint32(8), uint64(1<<60)), ErrMalformed},
 		"2^20 tokens":   {key(uint32(9), uint32(8), uint64(1<<20)), ErrCutOff},
-		"2^60 keys":     {gguftest.Preamble(0, 1<<60), ErrMalformed},
-		"2^60 tensors":  {gguftest.Preamble(1<<60, 0), ErrMalformed},
+		"2^60 keys":     {ggufwrite.Preamble(0, 1<<60), ErrMalformed},
+		"2^60 tensors":  {ggufwrite.Preamble(1<<60, 0), ErrMalformed},
 		"long string":   {key(uint32(8), uint64(1<<63)), ErrMalformed},
 		"nested array":  {key(uint32(9), uint32(9), uint64(1)), ErrMalformed},
 		"unknown type":  {key(uint32(13)), ErrMalformed},
-		"key twice":     {gguftest.Bytes(gguftest.Preamble(0, 2), "k", uint32(7), true, "k", uint32(7), true), ErrMalformed},
-		"size overflow": {gguftest.Header(nil, gguftest.Bytes("w", uint32(2), uint64(1<<32), uint64(1<<32), uint32(0), uint64(0))), ErrMalformed},
+		"key twice":     {ggufwrite.Bytes(ggufwrite.Preamble(0, 2), "k", uint32(7), true, "k", uint32(7), true), ErrMalformed},
+		"size overflow": {ggufwrite.Header(nil, ggufwrite.Bytes("w", uint32(2), uint64(1<<32), uint64(1<<32), uint32(0), uint64(0))), ErrMalformed},
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
@@ -98,7 +100,7 @@ func TestShapeIsTheSameFromFileAndJSON(t *testing.T) {
 			"general.architecture": "m", "general.name": "M", "general.file_type": uint32(15), "m.block_count": uint32(2),
 			"m.context_length": uint32(4096), "m.embedding_length": uint32(512), "m.attention.head_count": uint32(8), c.key: c.value,
 		}
-		f, err := read(gguftest.Header(keys))
+		f, err := read(ggufwrite.Header(keys))
 		text, _ := json.Marshal(keys)
 		var info Info
 		if err := errors.Join(err, json.Unmarshal(text, &info)); err != nil {

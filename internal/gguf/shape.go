@@ -1,6 +1,7 @@
 package gguf
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
@@ -42,7 +43,7 @@ func shapeOf(m Metadata) Shape {
 	s.Architecture, _ = m.String("general.architecture")
 	s.Name, _ = m.String("general.name")
 	if fileType, ok := m.Uint("general.file_type"); ok {
-		s.Quantization = quantization(fileType)
+		s.Quantization = quantizations[fileType]
 	}
 	prefix := s.Architecture + "."
 	// largest reads a number, or the largest of a per-layer array.
@@ -62,12 +63,7 @@ func shapeOf(m Metadata) Shape {
 	s.KeyLength, s.ValueLength = largest("attention.key_length"), largest("attention.value_length")
 	if heads := largest("attention.head_count"); heads > 0 {
 		headSize := largest("embedding_length") / heads
-		if s.KeyLength == 0 {
-			s.KeyLength = headSize
-		}
-		if s.ValueLength == 0 {
-			s.ValueLength = headSize
-		}
+		s.KeyLength, s.ValueLength = cmp.Or(s.KeyLength, headSize), cmp.Or(s.ValueLength, headSize)
 	}
 
 	key := prefix + "attention.head_count_kv"
@@ -97,17 +93,11 @@ func perLayer(heads []uint64, blocks, interval int) []int {
 	return out
 }
 
-func quantization(fileType uint64) string {
-	names := [...]string{
-		0: "F32", 1: "F16", 2: "Q4_0", 3: "Q4_1", 7: "Q8_0", 8: "Q5_0", 9: "Q5_1",
-		10: "Q2_K", 11: "Q3_K_S", 12: "Q3_K_M", 13: "Q3_K_L", 14: "Q4_K_S", 15: "Q4_K_M",
-		16: "Q5_K_S", 17: "Q5_K_M", 18: "Q6_K", 19: "IQ2_XXS", 20: "IQ2_XS", 21: "Q2_K_S",
-		22: "IQ3_XS", 23: "IQ3_XXS", 24: "IQ1_S", 25: "IQ4_NL", 26: "IQ3_S", 27: "IQ3_M",
-		28: "IQ2_S", 29: "IQ2_M", 30: "IQ4_XS", 31: "IQ1_M", 32: "BF16", 36: "TQ1_0",
-		37: "TQ2_0", 38: "MXFP4_MOE",
-	}
-	if fileType >= uint64(len(names)) {
-		return ""
-	}
-	return names[fileType]
+var quantizations = map[uint64]string{
+	0: "F32", 1: "F16", 2: "Q4_0", 3: "Q4_1", 7: "Q8_0", 8: "Q5_0", 9: "Q5_1",
+	10: "Q2_K", 11: "Q3_K_S", 12: "Q3_K_M", 13: "Q3_K_L", 14: "Q4_K_S", 15: "Q4_K_M",
+	16: "Q5_K_S", 17: "Q5_K_M", 18: "Q6_K", 19: "IQ2_XXS", 20: "IQ2_XS", 21: "Q2_K_S",
+	22: "IQ3_XS", 23: "IQ3_XXS", 24: "IQ1_S", 25: "IQ4_NL", 26: "IQ3_S", 27: "IQ3_M",
+	28: "IQ2_S", 29: "IQ2_M", 30: "IQ4_XS", 31: "IQ1_M", 32: "BF16", 36: "TQ1_0",
+	37: "TQ2_0", 38: "MXFP4_MOE",
 }

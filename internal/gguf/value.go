@@ -41,18 +41,13 @@ const (
 )
 
 // width is the size of a value in bytes, or 0 if it has no fixed size.
-func (k kind) width() int {
-	switch k {
-	case kindUint8, kindInt8, kindBool:
-		return 1
-	case kindUint16, kindInt16:
-		return 2
-	case kindUint32, kindInt32, kindFloat32:
-		return 4
-	case kindUint64, kindInt64, kindFloat64:
-		return 8
-	}
-	return 0
+func (k kind) width() int { return widths[k] }
+
+var widths = map[kind]int{
+	kindUint8: 1, kindInt8: 1, kindBool: 1,
+	kindUint16: 2, kindInt16: 2,
+	kindUint32: 4, kindInt32: 4, kindFloat32: 4,
+	kindUint64: 8, kindInt64: 8, kindFloat64: 8,
 }
 
 func (k kind) signed() bool {

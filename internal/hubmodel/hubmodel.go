@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/plain"
 )
 
@@ -65,16 +66,11 @@ func Folder(path string) string {
 		return ""
 	case len(weights) == 0:
 		return fmt.Sprintf("%s is %s, with neither a GGUF file nor safetensors weights in it; get a GGUF file of the model", path, kind)
-	case slices.ContainsFunc(weights, isLink):
+	case slices.ContainsFunc(weights, files.IsLink):
 		return fmt.Sprintf("%s is %s, not a GGUF file. Ollama can convert it, but refuses its links: copy it with `%s`, and %s",
 			path, kind, plain.Command([]string{"cp", "-rL", filepath.Dir(weights[0]), "FOLDER"}), importing)
 	}
 	return fmt.Sprintf("%s is %s, not a GGUF file. To have Ollama convert it, %s", path, kind, importing)
-}
-
-func isLink(path string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && info.Mode()&fs.ModeSymlink != 0
 }
 
 var (

@@ -6,7 +6,6 @@ package plain
 
 import (
 	"fmt"
-	"io"
 	"math"
 	"unicode"
 	"unicode/utf8"
@@ -14,7 +13,7 @@ import (
 
 // Text returns s as one line, with control characters, bidirectional controls,
 // line separators and invalid UTF-8 shown as Go escapes.
-func Text(s string) string { return string(escape(make([]byte, 0, len(s)), s, false)) }
+func Text(s string) string { return escape(s, false) }
 
 // Clip returns Text(s) cut to at most n characters, the last being an ellipsis
 // if anything was dropped.
@@ -32,7 +31,8 @@ func Clip(s string, n int) string {
 	return string(runes[:n-1]) + "…"
 }
 
-func escape(out []byte, s string, keepLayout bool) []byte {
+func escape(s string, keepLayout bool) string {
+	out := make([]byte, 0, len(s))
 	for len(s) > 0 {
 		r, size := utf8.DecodeRuneInString(s)
 		switch {
@@ -53,51 +53,11 @@ func escape(out []byte, s string, keepLayout bool) []byte {
 		}
 		s = s[size:]
 	}
-	return out
+	return string(out)
 }
 
-// Writer escapes as [Text] does, but keeps newlines and tabs. A character split
-// between two writes is held until it is complete. It is not safe for
-// concurrent use.
-type Writer struct {
-	w       io.Writer
-	pending string
-}
-
-// NewWriter returns a Writer that writes to w.
-func NewWriter(w io.Writer) *Writer { return &Writer{w: w} }
-
-// Write implements [io.Writer].
-func (w *Writer) Write(p []byte) (int, error) {
-	s := w.pending + string(p)
-	end := len(s)
-	for i := max(0, len(s)-utf8.UTFMax+1); i < len(s); i++ {
-		if !utf8.FullRuneInString(s[i:]) {
-			end = i
-			break
-		}
-	}
-	w.pending = s[end:]
-	if err := w.emit(s[:end]); err != nil {
-		return 0, err
-	}
-	return len(p), nil
-}
-
-// Flush writes out, as escapes, a last character that was never completed.
-func (w *Writer) Flush() error {
-	s := w.pending
-	w.pending = ""
-	return w.emit(s)
-}
-
-func (w *Writer) emit(s string) error {
-	if s == "" {
-		return nil
-	}
-	_, err := w.w.Write(escape(make([]byte, 0, len(s)), s, true))
-	return err
-}
+// Lines is [Text], but keeps newlines and tabs.
+func Lines(s string) string { return escape(s, true) }
 
 // Bytes writes a size in binary units: "512 bytes", "32 MiB", "3.83 GiB".
 func Bytes[N ~int | ~int64 | ~uint64](n N) string {

@@ -36,15 +36,8 @@ func FuzzText(f *testing.F) {
 		if !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) || Text(text) != text {
 			t.Errorf("unsafe or unstable: %q", text)
 		}
-		var out strings.Builder
-		w := NewWriter(&out)
-		for i := range len(s) {
-			if _, err := w.Write([]byte{s[i]}); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if err := w.Flush(); err != nil || Text(out.String()) != text || strings.Count(out.String(), "\n") != strings.Count(s, "\n") {
-			t.Errorf("written byte by byte: %q, %v", out.String(), err)
+		if out := Lines(s); Text(out) != text || strings.Count(out, "\n") != strings.Count(s, "\n") {
+			t.Errorf("with its lines kept: %q", out)
 		}
 	})
 }

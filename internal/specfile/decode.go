@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -116,15 +117,15 @@ func (d decoder) setStruct(to reflect.Value, v *jsontree.Value, at place) error 
 	}
 	fields := fieldsOf(to.Type())
 	for _, member := range v.Items {
-		f, ok := find(fields, member.Key)
-		if !ok {
+		found := slices.IndexFunc(fields, func(f field) bool { return f.key == member.Key })
+		if found < 0 {
 			// Editors take the schema for completion from this key.
 			if member.Key == "$schema" && at.path == "" {
 				continue
 			}
 			return d.unknownKey(member, fields, at)
 		}
-		target := to
+		f, target := fields[found], to
 		for _, i := range f.index {
 			if target.Kind() == reflect.Pointer {
 				target = renew(target)
@@ -275,18 +276,9 @@ func fieldsOf(t reflect.Type) []field {
 		}
 	}
 	for _, f := range embedded {
-		if _, hidden := find(own, f.key); !hidden {
+		if !slices.ContainsFunc(own, func(other field) bool { return other.key == f.key }) {
 			own = append(own, f)
 		}
 	}
 	return own
-}
-
-func find(fields []field, key string) (field, bool) {
-	for _, f := range fields {
-		if f.key == key {
-			return f, true
-		}
-	}
-	return field{}, false
 }

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/plain"
 )
 
@@ -87,7 +88,7 @@ func ReadBytes(path string, limit int64) ([]byte, error) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return nil, In(path, withoutPath(err))
+		return nil, In(path, files.Bare(err))
 	case info.IsDir():
 		return refuse("this is a folder; name a file in it")
 	case !info.Mode().IsRegular() && info.Mode()&fs.ModeNamedPipe == 0:
@@ -97,24 +98,17 @@ func ReadBytes(path string, limit int64) ([]byte, error) {
 	}
 	f, err := os.Open(path)
 	if err != nil {
-		return nil, In(path, withoutPath(err))
+		return nil, In(path, files.Bare(err))
 	}
 	defer f.Close()
 	data, err := io.ReadAll(io.LimitReader(f, limit+1))
 	if err != nil {
-		return nil, In(path, withoutPath(err))
+		return nil, In(path, files.Bare(err))
 	}
 	if int64(len(data)) > limit {
 		return refuse(tooLarge, plain.Bytes(limit))
 	}
 	return data, nil
-}
-
-func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
 }
 
 // Decode returns data as UTF-8 with "\n" for every line ending, and with no

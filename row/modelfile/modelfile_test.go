@@ -10,7 +10,6 @@ import (
 
 	"github.com/benchrow/benchrow/internal/gguf"
 	"github.com/benchrow/benchrow/internal/gguf/ggufwrite"
-	"github.com/benchrow/benchrow/internal/test/gguftest"
 )
 
 func TestWeigh(t *testing.T) {
@@ -67,9 +66,9 @@ func TestShards(t *testing.T) {
 
 func TestATensorOfANewTypeHasItsSize(t *testing.T) {
 	const newType, f32 = uint32(99), uint32(0)
-	header := gguftest.Header(nil,
-		gguftest.Bytes("blk.0.ffn_up.weight", uint32(1), uint64(1024), newType, uint64(0)),
-		gguftest.Bytes("output.weight", uint32(1), uint64(8), f32, uint64(576)))
+	header := ggufwrite.Header(nil,
+		ggufwrite.Bytes("blk.0.ffn_up.weight", uint32(1), uint64(1024), newType, uint64(0)),
+		ggufwrite.Bytes("output.weight", uint32(1), uint64(8), f32, uint64(576)))
 	m, err := Open(write(t, filepath.Join(t.TempDir(), "new.gguf"), append(header, make([]byte, 1024)...)))
 	if err != nil || m.WeightsBytes != 576+32 {
 		t.Errorf("the account is %+v, and the error %v", m, err)

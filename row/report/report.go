@@ -139,13 +139,12 @@ func (p page) write(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	// The template keeps text from becoming markup; the writer keeps it from
+	// The template keeps text from becoming markup; the escapes keep it from
 	// reordering its neighbours with direction marks.
 	var buf bytes.Buffer
-	safe := plain.NewWriter(&buf)
-	if err := errors.Join(t.Execute(safe, p), safe.Flush()); err != nil {
+	if err := t.Execute(&buf, p); err != nil {
 		return err
 	}
-	_, err = w.Write(buf.Bytes())
+	_, err = io.WriteString(w, plain.Lines(buf.String()))
 	return err
 }

@@ -71,8 +71,8 @@ func WriteFile(path string, o Options) error {
 }
 
 func describe(f *ggufwrite.File, v Vocab, context int) {
-	f.SetString("general.architecture", "llama")
-	f.SetString("general.name", "benchrow tiny (random weights)")
+	f.Set("general.architecture", "llama")
+	f.Set("general.name", "benchrow tiny (random weights)")
 	f.SetUint("general.file_type", 0)
 	f.SetUint("llama.context_length", context)
 	f.SetUint("llama.embedding_length", width)
@@ -80,24 +80,24 @@ func describe(f *ggufwrite.File, v Vocab, context int) {
 	f.SetUint("llama.feed_forward_length", feedForward)
 	f.SetUint("llama.attention.head_count", 1)
 	f.SetUint("llama.attention.head_count_kv", 1)
-	f.SetFloat("llama.attention.layer_norm_rms_epsilon", 1e-5)
+	f.Set("llama.attention.layer_norm_rms_epsilon", float32(1e-5))
 	f.SetUint("llama.rope.dimension_count", width)
-	f.SetFloat("llama.rope.freq_base", 10000)
+	f.Set("llama.rope.freq_base", float32(10000))
 	f.SetUint("llama.vocab_size", len(v.Tokens))
-	f.SetString("tokenizer.ggml.model", v.Model)
-	f.SetStrings("tokenizer.ggml.tokens", v.Tokens)
-	f.SetInts("tokenizer.ggml.token_type", v.Types)
+	f.Set("tokenizer.ggml.model", v.Model)
+	f.Set("tokenizer.ggml.tokens", v.Tokens)
+	f.Set("tokenizer.ggml.token_type", v.Types)
 	if v.isSPM() {
-		f.SetFloats("tokenizer.ggml.scores", make([]float32, len(v.Tokens)))
-		f.SetFalse("tokenizer.ggml.add_space_prefix")
+		f.Set("tokenizer.ggml.scores", make([]float32, len(v.Tokens)))
+		f.Set("tokenizer.ggml.add_space_prefix", false)
 	} else {
-		f.SetString("tokenizer.ggml.pre", v.Pre)
-		f.SetStrings("tokenizer.ggml.merges", v.Merges)
+		f.Set("tokenizer.ggml.pre", v.Pre)
+		f.Set("tokenizer.ggml.merges", v.Merges)
 	}
 	f.SetUint("tokenizer.ggml.bos_token_id", v.BOS)
 	f.SetUint("tokenizer.ggml.eos_token_id", v.EOS)
-	f.SetFalse("tokenizer.ggml.add_bos_token")
-	f.SetString("tokenizer.chat_template", ChatTemplate)
+	f.Set("tokenizer.ggml.add_bos_token", false)
+	f.Set("tokenizer.chat_template", ChatTemplate)
 }
 
 func addWeights(f *ggufwrite.File, v Vocab) {

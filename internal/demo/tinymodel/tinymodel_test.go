@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/benchrow/benchrow/internal/gguf/ggufwrite"
 	"github.com/benchrow/benchrow/internal/prose"
-	"github.com/benchrow/benchrow/internal/test/gguftest"
 	"github.com/benchrow/benchrow/internal/test/testenv"
 )
 
@@ -41,8 +41,8 @@ func TestOptionsReachTheFile(t *testing.T) {
 	if err := Write(&model, Options{Context: 512, PreTokenizer: "falcon"}); err != nil {
 		t.Fatal(err)
 	}
-	context := gguftest.Bytes("llama.context_length", uint32(4), uint32(512))
-	pre := gguftest.Bytes("tokenizer.ggml.pre", uint32(8), "falcon")
+	context := ggufwrite.Bytes("llama.context_length", uint32(4), uint32(512))
+	pre := ggufwrite.Bytes("tokenizer.ggml.pre", uint32(8), "falcon")
 	if !bytes.Contains(model.Bytes(), context) || !bytes.Contains(model.Bytes(), pre) {
 		t.Error("the file lacks the context or the pre-tokenizer that was asked for")
 	}

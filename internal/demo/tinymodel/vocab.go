@@ -1,6 +1,7 @@
 package tinymodel
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -59,10 +60,7 @@ func Vocabulary() Vocab { return Options{}.Vocabulary() }
 // A word is reached from the left, one letter a merge, and by no other route.
 // That is what makes a recount of the model's output exact.
 func (o Options) Vocabulary() Vocab {
-	v := Vocab{Model: "gpt2", Pre: "qwen2", BOS: 1, EOS: 2, ids: map[string]int{}}
-	if o.PreTokenizer != "" {
-		v.Pre = o.PreTokenizer
-	}
+	v := Vocab{Model: "gpt2", Pre: cmp.Or(o.PreTokenizer, "qwen2"), BOS: 1, EOS: 2, ids: map[string]int{}}
 	v.add("<unk>", typeUnknown)
 	for _, control := range []string{"<s>", "</s>", "<|im_start|>", "<|im_end|>"} {
 		v.add(control, typeControl)
@@ -152,18 +150,8 @@ func (v Vocab) WriteStrata(dir string) error {
 	if v.isSPM() {
 		return errors.New("a Strata tokenizer folder holds only a BPE vocabulary")
 	}
-	ids := make(map[string]int, len(v.Tokens))
-	for id, token := range v.Tokens {
-		ids[token] = id
-	}
-	vocab, err := json.Marshal(ids)
-	if err != nil {
-		return err
-	}
-	types, err := json.Marshal(v.Types)
-	if err != nil {
-		return err
-	}
+	vocab, _ := json.Marshal(v.ids) // strings and numbers always marshal
+	types, _ := json.Marshal(v.Types)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}

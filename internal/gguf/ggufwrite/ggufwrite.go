@@ -1,131 +1,108 @@
-// Package ggufwrite lays out a GGUF file in memory.
+// Package ggufwrite lays out GGUF files in memory: whole ones, and for tests
+// headers that need not be sound.
 package ggufwrite
 
 import (
 	"encoding/binary"
-	"math"
+	"fmt"
+	"maps"
 	"slices"
 )
 
-// GGUF's numbers for the value types used here.
-const (
-	ggufUint32  = 4
-	ggufInt32   = 5
-	ggufFloat32 = 6
-	ggufBool    = 7
-	ggufString  = 8
-	ggufArray   = 9
-)
+// Bytes lays values out as GGUF does: little-endian, a string after its length.
+func Bytes(values ...any) (out []byte) {
+	for _, v := range values {
+		switch v := v.(type) {
+		case string:
+			out = append(binary.LittleEndian.AppendUint64(out, uint64(len(v))), v...)
+		case []string:
+			for _, s := range v {
+				out = append(out, Bytes(s)...)
+			}
+		default:
+			var err error
+			if out, err = binary.Append(out, binary.LittleEndian, v); err != nil {
+				panic(err)
+			}
+		}
+	}
+	return out
+}
 
-const (
-	ggufVersion   = 3
-	ggufAlignment = 32
-	tensorF32     = 0
-	tensorF16     = 1
-)
+// Preamble starts a header that claims so many tensors and keys.
+func Preamble(tensors, keys uint64) []byte { return Bytes([]byte("GGUF"), uint32(3), tensors, keys) }
+
+// Header returns a header with the given keys and tensor records.
+func Header(keys map[string]any, tensors ...[]byte) []byte {
+	f := File{records: tensors}
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		f.Set(key, keys[key])
+	}
+	return f.header()
+}
 
 // File collects keys and tensors, in the order given. The zero value is empty.
 type File struct {
-	pairs, records, data buffer
-	nPairs, nTensors     int
+	pairs, records [][]byte
+	data           []byte
 }
 
-func (f *File) key(name string, kind int) *buffer {
-	f.nPairs++
-	return f.pairs.text(name).u32(kind)
+// Set adds a key, under the GGUF type that its value has in Go.
+func (f *File) Set(key string, value any) {
+	f.pairs = append(f.pairs, Bytes(key, typeOf(value), value))
 }
 
-func (f *File) array(name string, kind, n int) *buffer {
-	return f.key(name, ggufArray).u32(kind).u64(n)
-}
+// SetUint adds a count.
+func (f *File) SetUint(key string, n int) { f.Set(key, uint32(n)) }
 
-func (f *File) SetString(name, v string)        { f.key(name, ggufString).text(v) }
-func (f *File) SetUint(name string, v int)      { f.key(name, ggufUint32).u32(v) }
-func (f *File) SetFloat(name string, v float32) { f.key(name, ggufFloat32).floats(v) }
-
-func (f *File) SetFalse(name string) {
-	b := f.key(name, ggufBool)
-	*b = append(*b, 0)
-}
-
-func (f *File) SetFloats(name string, values []float32) {
-	f.array(name, ggufFloat32, len(values)).floats(values...)
-}
-
-func (f *File) SetStrings(name string, values []string) {
-	b := f.array(name, ggufString, len(values))
-	for _, v := range values {
-		b.text(v)
+func typeOf(v any) []byte {
+	array := func(element uint32, n int) []byte { return Bytes(uint32(9), element, uint64(n)) }
+	switch v := v.(type) {
+	case uint16:
+		return Bytes(uint32(2))
+	case uint32:
+		return Bytes(uint32(4))
+	case int32:
+		return Bytes(uint32(5))
+	case float32:
+		return Bytes(uint32(6))
+	case bool:
+		return Bytes(uint32(7))
+	case string:
+		return Bytes(uint32(8))
+	case []int32:
+		return array(5, len(v))
+	case []float32:
+		return array(6, len(v))
+	case []string:
+		return array(8, len(v))
 	}
-}
-
-func (f *File) SetInts(name string, values []int32) {
-	b := f.array(name, ggufInt32, len(values))
-	for _, v := range values {
-		b.u32(int(v))
-	}
+	panic(fmt.Sprintf("ggufwrite: no GGUF type for %T", v))
 }
 
 // AddF32 adds the tensor name.weight. It takes the dimensions in file order: the input first.
-func (f *File) AddF32(name string, values []float32, dims ...int) {
-	f.record(name, tensorF32, dims)
-	f.data.floats(values...).align()
-}
+func (f *File) AddF32(name string, values []float32, dims ...int) { f.add(name, 0, values, dims) }
 
 // AddF16 is AddF32 for a tensor whose values are the bits of half-precision numbers.
-func (f *File) AddF16(name string, bits []uint16, dims ...int) {
-	f.record(name, tensorF16, dims)
-	for _, v := range bits {
-		f.data = binary.LittleEndian.AppendUint16(f.data, v)
-	}
-	f.data.align()
-}
+func (f *File) AddF16(name string, bits []uint16, dims ...int) { f.add(name, 1, bits, dims) }
 
-func (f *File) record(name string, kind int, dims []int) {
-	f.nTensors++
-	f.records.text(name + ".weight").u32(len(dims))
+func (f *File) add(name string, tensorType uint32, values any, dims []int) {
+	record := Bytes(name+".weight", uint32(len(dims)))
 	for _, d := range dims {
-		f.records.u64(d)
+		record = Bytes(record, uint64(d))
 	}
-	f.records.u32(kind).u64(len(f.data))
+	f.records = append(f.records, Bytes(record, tensorType, uint64(len(f.data))))
+	f.data = aligned(append(f.data, Bytes(values)...))
 }
 
 // Bytes returns the whole file.
-func (f *File) Bytes() []byte {
-	head := buffer("GGUF")
-	head.u32(ggufVersion).u64(f.nTensors).u64(f.nPairs)
-	head = slices.Concat(head, f.pairs, f.records)
-	head.align()
-	return append(head, f.data...)
+func (f *File) Bytes() []byte { return append(aligned(f.header()), f.data...) }
+
+func (f *File) header() []byte {
+	return slices.Concat(Preamble(uint64(len(f.records)), uint64(len(f.pairs))), slices.Concat(f.pairs...), slices.Concat(f.records...))
 }
 
-type buffer []byte
-
-func (b *buffer) u32(v int) *buffer {
-	*b = binary.LittleEndian.AppendUint32(*b, uint32(v))
-	return b
-}
-
-func (b *buffer) u64(v int) *buffer {
-	*b = binary.LittleEndian.AppendUint64(*b, uint64(v))
-	return b
-}
-
-func (b *buffer) text(s string) *buffer {
-	b.u64(len(s))
-	*b = append(*b, s...)
-	return b
-}
-
-func (b *buffer) floats(values ...float32) *buffer {
-	for _, v := range values {
-		*b = binary.LittleEndian.AppendUint32(*b, math.Float32bits(v))
-	}
-	return b
-}
-
-func (b *buffer) align() {
-	for len(*b)%ggufAlignment != 0 {
-		*b = append(*b, 0)
-	}
+func aligned(b []byte) []byte {
+	const alignment = 32
+	return append(b, make([]byte, -len(b)&(alignment-1))...)
 }

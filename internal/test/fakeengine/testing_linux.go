@@ -1,7 +1,6 @@
 package fakeengine
 
 import (
-	"bytes"
 	"crypto/rand"
 	"fmt"
 	"net"
@@ -10,13 +9,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/demo/tinymodel"
+	"github.com/benchrow/benchrow/internal/test/testenv"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/schema"
 )
@@ -34,23 +33,11 @@ func Eventually(t testing.TB, what string, ok func() bool) {
 	}
 }
 
-var model = sync.OnceValues(func() ([]byte, error) {
-	var buf bytes.Buffer
-	err := tinymodel.Write(&buf, tinymodel.Options{})
-	return buf.Bytes(), err
-})
-
 // Model writes the tiny model into dir, and returns its path.
 func Model(t testing.TB, dir string) string {
 	t.Helper()
 	path := filepath.Join(dir, "tiny.gguf")
-	data, err := model()
-	if err == nil {
-		err = os.WriteFile(path, data, 0o644)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, tinymodel.WriteFile(path, tinymodel.Options{}))
 	return path
 }
 
@@ -74,9 +61,7 @@ type Gate struct{ path string }
 func NewGate(t testing.TB, dir string, p Point) *Gate {
 	t.Helper()
 	g := &Gate{filepath.Join(dir, string(p))}
-	if err := os.WriteFile(g.path, nil, 0o644); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, os.WriteFile(g.path, nil, 0o644))
 	t.Cleanup(g.Open)
 	return g
 }
@@ -103,25 +88,17 @@ func (g *Gate) Open() { _ = os.Remove(g.path) }
 func Serve(t testing.TB, model string, script Script) (url string, pid int) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "script.json")
-	if err := script.WriteFile(path); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, script.WriteFile(path))
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	defer listener.Close()
 	socket, err := listener.(*net.TCPListener).File()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	defer socket.Close()
 	argv := command("/proc/self/exe", model, path, inherited)
 	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
 	cmd.Env, cmd.ExtraFiles = []string{}, []*os.File{socket}
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
 	return "http://" + listener.Addr().String(), cmd.Process.Pid
 }
@@ -141,9 +118,7 @@ var validator = &schema.Validator{}
 func Verified(t testing.TB, dir string) *Sealed {
 	t.Helper()
 	v, err := row.Verify(t.Context(), dir, row.VerifyOptions{Validator: validator})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	if !v.OK {
 		t.Fatalf("%s does not verify: %+v", dir, v.Findings)
 	}
@@ -203,9 +178,7 @@ func (s *Sealed) Requests(of ...row.Workload) []*row.Request {
 func (s *Sealed) File(name string) string {
 	s.t.Helper()
 	data, err := os.ReadFile(filepath.Join(s.Dir, name))
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	testenv.Check(s.t, err)
 	return string(data)
 }
 
@@ -213,9 +186,7 @@ func (s *Sealed) File(name string) string {
 func (s *Sealed) Hides(texts ...string) {
 	s.t.Helper()
 	entries, err := os.ReadDir(s.Dir)
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	testenv.Check(s.t, err)
 	for _, e := range entries {
 		file := s.File(e.Name())
 		for _, text := range texts {

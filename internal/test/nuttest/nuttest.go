@@ -50,14 +50,14 @@ func Start(t testing.TB, vars map[string]string) *Server {
 	}
 	// The folder holds a unix socket, whose path must be shorter than t.TempDir's.
 	dir, err := os.MkdirTemp("", "nut")
-	s.check(err)
+	testenv.Check(s.t, err)
 	t.Cleanup(func() {
 		s.StopServer()
 		s.StopDriver()
 		os.RemoveAll(dir)
 	})
 	free, err := net.Listen("tcp", "127.0.0.1:0")
-	s.check(err)
+	testenv.Check(s.t, err)
 	s.dir, s.listen = dir, free.Addr().String()
 	s.Target = ups + "@" + s.listen
 
@@ -106,9 +106,9 @@ func kill(cmd **exec.Cmd) {
 func (s *Server) run(program string, args ...string) *exec.Cmd {
 	s.t.Helper()
 	me, err := user.Current()
-	s.check(err)
+	testenv.Check(s.t, err)
 	log, err := os.OpenFile(filepath.Join(s.dir, "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
-	s.check(err)
+	testenv.Check(s.t, err)
 	defer log.Close()
 	cmd := exec.Command(filepath.Join(s.tools, "bin", program), append(args, "-F", "-u", me.Username)...)
 	cmd.Env = []string{
@@ -117,7 +117,7 @@ func (s *Server) run(program string, args ...string) *exec.Cmd {
 	}
 	cmd.Stdout, cmd.Stderr = log, log
 	dieWithParent(cmd)
-	s.check(cmd.Start())
+	testenv.Check(s.t, cmd.Start())
 	return cmd
 }
 
@@ -136,11 +136,11 @@ func (s *Server) writeVariables(vars map[string]string) {
 func (s *Server) write(name, text string) {
 	s.t.Helper()
 	path := filepath.Join(s.dir, name)
-	s.check(os.WriteFile(path+".new", []byte(text), 0o600))
+	testenv.Check(s.t, os.WriteFile(path+".new", []byte(text), 0o600))
 	if old, err := os.Stat(path); err == nil {
-		s.check(os.Chtimes(path+".new", time.Time{}, old.ModTime().Add(time.Second)))
+		testenv.Check(s.t, os.Chtimes(path+".new", time.Time{}, old.ModTime().Add(time.Second)))
 	}
-	s.check(os.Rename(path+".new", path))
+	testenv.Check(s.t, os.Rename(path+".new", path))
 }
 
 func (s *Server) serving() bool {
@@ -168,12 +168,5 @@ func (s *Server) await(what string, ready func() bool) {
 			log, _ := os.ReadFile(filepath.Join(s.dir, "log"))
 			s.t.Fatalf("waited %v for %s; upsd last said %q, and NUT logged:\n%s", patience, what, s.reply, log)
 		}
-	}
-}
-
-func (s *Server) check(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
 	}
 }

@@ -62,17 +62,13 @@ func Build(t testing.TB, o Options) (dir string) {
 	if err == nil {
 		err = os.CopyFS(dir, c)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	// The library gets no soname, so that loading it by path does not make it
 	// the answer to a later search by name in the same process.
 	args := []string{"-shared", "-fPIC", "-Wall", "-o", FileName, "nvml.c", "-lm"}
 	if len(o.Omit) > 0 {
 		script := "{ local: " + strings.Join(o.Omit, "; ") + "; };\n"
-		if err := os.WriteFile(filepath.Join(dir, "omit.map"), []byte(script), 0o644); err != nil {
-			t.Fatal(err)
-		}
+		testenv.Check(t, os.WriteFile(filepath.Join(dir, "omit.map"), []byte(script), 0o644))
 		args = append(args, "-Wl,--version-script=omit.map")
 	}
 	cmd := exec.CommandContext(t.Context(), gcc, args...)

@@ -1,6 +1,7 @@
 package nvmlstub
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -153,12 +154,7 @@ func (m *Machine) update(change func(*State)) error {
 // omega is the ripple's angular frequency, as in c/state.h.
 const omega = 2 * math.Pi / 0.73
 
-func (c Card) gain() float64 {
-	if c.CounterGain == 0 {
-		return 1
-	}
-	return c.CounterGain
-}
+func (c Card) gain() float64 { return cmp.Or(c.CounterGain, 1) }
 
 func (c Card) joules(from, to float64) float64 {
 	return c.gain() * c.Watts * (to - from + c.Ripple/omega*(1-math.Cos(omega*(to-from))))

@@ -13,6 +13,7 @@ import (
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/demo/tinymodel"
+	"github.com/benchrow/benchrow/internal/test/testenv"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/residency/residencytest"
 	"github.com/benchrow/benchrow/row"
@@ -58,13 +59,9 @@ type Options struct {
 func Tokenizer(t testing.TB) (*tokenize.Tokenizer, string) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "tiny.gguf")
-	if err := tinymodel.WriteFile(path, tinymodel.Options{}); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, tinymodel.WriteFile(path, tinymodel.Options{}))
 	tokenizer, err := tokenize.Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	return tokenizer, path
 }
 
@@ -80,9 +77,7 @@ func Journal(t testing.TB, o Options) row.Journal {
 	b.tokenizer, _ = Tokenizer(t)
 	b.build()
 	recount, err := row.CountTokens(t.Context(), b.journal, b.tokenizer)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	b.add(row.Event{Recount: recount})
 	return b.journal
 }
@@ -92,13 +87,9 @@ func Bundle(t testing.TB, journal row.Journal, views ...row.View) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "bundle")
 	w, err := row.Create(dir)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	defer w.Close()
-	if err := cmp.Or(w.Append(journal...), w.Attach("engine.log", []byte("a made-up engine\n"))); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, cmp.Or(w.Append(journal...), w.Attach("engine.log", []byte("a made-up engine\n"))))
 	if _, err := w.Seal(t.Context(), views...); err != nil {
 		t.Fatal(err)
 	}
@@ -109,9 +100,7 @@ func Bundle(t testing.TB, journal row.Journal, views ...row.View) string {
 func Derive(t testing.TB, journal row.Journal) *row.Row {
 	t.Helper()
 	r, err := row.Derive(journal)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	return r
 }
 

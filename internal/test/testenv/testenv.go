@@ -64,3 +64,11 @@ func Sample(t testing.TB, name string) string {
 	}
 	return path
 }
+
+// Check ends a test at an error.
+func Check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

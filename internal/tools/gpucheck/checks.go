@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/benchrow/benchrow/energy"
@@ -19,10 +20,8 @@ const (
 )
 
 func checkSandbox(proofs []sandbox.Proof) check {
-	for _, p := range proofs {
-		if p.Fence == sandbox.NetNS && p.Holds() {
-			return check{"sandbox", true, "the load runs in a proved network namespace"}
-		}
+	if slices.ContainsFunc(proofs, func(p sandbox.Proof) bool { return p.Fence == sandbox.NetNS && p.Holds() }) {
+		return check{"sandbox", true, "the load runs in a proved network namespace"}
 	}
 	return check{"sandbox", false, "the load runs with no proved network namespace"}
 }

@@ -13,7 +13,7 @@ import (
 	"encoding"
 	"encoding/json"
 	"fmt"
-	"os"
+	"maps"
 	"path"
 	"path/filepath"
 	"reflect"
@@ -29,17 +29,17 @@ import (
 
 // Meta is what a schema needs beyond its type.
 type Meta struct {
-	ID          string // the $id, if any
-	Title       string
-	Description string // default: the root type's doc comment
-	Closed      bool   // objects refuse keys that they do not know
-	Optional    bool   // no key is required, and digests are taken as people write them
+	ID       string // the $id, if any
+	Title    string
+	Closed   bool // objects refuse keys that they do not know
+	Optional bool // no key is required, and digests are taken as people write them
 }
 
 const (
 	digestPattern      = `^[0-9a-f]{64}$`
 	looseDigestPattern = `^(sha256:|SHA256:)?[0-9a-fA-F]{64}$`
 	timePattern        = `^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})$`
+	module             = "github.com/benchrow/benchrow"
 	defsPrefix         = "#/$defs/"
 )
 
@@ -53,16 +53,8 @@ func Generate(root string, v any, meta Meta) (text []byte, err error) {
 	if t == nil || t.Kind() != reflect.Struct || t.Name() == "" {
 		return nil, fmt.Errorf("the root of a schema must be a named struct, not %T", v)
 	}
-	goMod, err := os.ReadFile(filepath.Join(root, "go.mod"))
-	if err != nil {
-		return nil, err
-	}
-	module := regexp.MustCompile(`(?m)^module\s+(\S+)`).FindSubmatch(goMod)
-	if module == nil {
-		return nil, fmt.Errorf("the go.mod in %s names no module", root)
-	}
 	g := &generator{
-		root: root, module: string(module[1]), meta: meta, sources: map[string]*source{},
+		root: root, meta: meta, sources: map[string]*source{},
 		named: map[string]reflect.Type{}, enums: jsonschema.Definitions{}, adjusted: map[*jsonschema.Schema]bool{},
 	}
 	defer func() {
@@ -85,24 +77,21 @@ func Generate(root string, v any, meta Meta) (text []byte, err error) {
 }
 
 type generator struct {
-	root, module string
-	meta         Meta
-	sources      map[string]*source
-	named        map[string]reflect.Type
-	defs, enums  jsonschema.Definitions
-	adjusted     map[*jsonschema.Schema]bool
-	err          error // the first; the reflector's hooks cannot return one
+	root        string
+	meta        Meta
+	sources     map[string]*source
+	named       map[string]reflect.Type
+	defs, enums jsonschema.Definitions
+	adjusted    map[*jsonschema.Schema]bool
+	err         error // the first; the reflector's hooks cannot return one
 }
 
 // assemble lifts the root type's definition to the top of the document.
 func (g *generator) assemble(rootName string) ([]byte, error) {
 	top := *g.defs[rootName]
 	delete(g.defs, rootName)
-	for name, enum := range g.enums {
-		g.defs[name] = enum
-	}
+	maps.Copy(g.defs, g.enums)
 	top.Version, top.ID, top.Title, top.Definitions = jsonschema.Version, jsonschema.ID(g.meta.ID), g.meta.Title, g.defs
-	top.Description = cmp.Or(g.meta.Description, top.Description)
 	text, err := json.MarshalIndent(&top, "", "  ")
 	if err != nil {
 		return nil, err
@@ -130,7 +119,7 @@ func (g *generator) source(t reflect.Type) *source {
 	pkg := t.PkgPath()
 	if g.sources[pkg] == nil {
 		g.sources[pkg] = &source{}
-		if rel, ok := strings.CutPrefix(pkg+"/", g.module+"/"); ok {
+		if rel, ok := strings.CutPrefix(pkg+"/", module+"/"); ok {
 			if src, err := readSource(filepath.Join(g.root, rel)); err != nil {
 				g.err = cmp.Or(g.err, err)
 			} else {

@@ -44,9 +44,9 @@ func convert(folder string) ([]byte, error) {
 		return nil, err
 	}
 	var f ggufwrite.File
-	f.SetString("general.architecture", "llama")
-	f.SetString("general.name", modelName)
-	f.SetString("general.license", "apache-2.0")
+	f.Set("general.architecture", "llama")
+	f.Set("general.name", modelName)
+	f.Set("general.license", "apache-2.0")
 	f.SetUint("general.file_type", mostlyF16)
 	f.SetUint("llama.context_length", c.Context)
 	f.SetUint("llama.embedding_length", c.Width)
@@ -54,9 +54,9 @@ func convert(folder string) ([]byte, error) {
 	f.SetUint("llama.feed_forward_length", c.FeedForward)
 	f.SetUint("llama.attention.head_count", c.Heads)
 	f.SetUint("llama.attention.head_count_kv", c.KVHeads)
-	f.SetFloat("llama.attention.layer_norm_rms_epsilon", c.Epsilon)
+	f.Set("llama.attention.layer_norm_rms_epsilon", c.Epsilon)
 	f.SetUint("llama.rope.dimension_count", c.Width/c.Heads)
-	f.SetFloat("llama.rope.freq_base", c.RopeBase)
+	f.Set("llama.rope.freq_base", c.RopeBase)
 	f.SetUint("llama.vocab_size", c.Vocabulary)
 	if err := errors.Join(addVocabulary(&f, folder, c), addWeights(&f, folder, c)); err != nil {
 		return nil, err
@@ -99,15 +99,15 @@ func addVocabulary(f *ggufwrite.File, folder string, c config) error {
 	for _, added := range tokenizer.Added {
 		tokens[added.ID], types[added.ID] = added.Content, tokenControl
 	}
-	f.SetString("tokenizer.ggml.model", "gpt2")
-	f.SetString("tokenizer.ggml.pre", "smollm")
-	f.SetStrings("tokenizer.ggml.tokens", tokens)
-	f.SetInts("tokenizer.ggml.token_type", types)
-	f.SetStrings("tokenizer.ggml.merges", tokenizer.Model.Merges)
+	f.Set("tokenizer.ggml.model", "gpt2")
+	f.Set("tokenizer.ggml.pre", "smollm")
+	f.Set("tokenizer.ggml.tokens", tokens)
+	f.Set("tokenizer.ggml.token_type", types)
+	f.Set("tokenizer.ggml.merges", tokenizer.Model.Merges)
 	f.SetUint("tokenizer.ggml.bos_token_id", c.BOS)
 	f.SetUint("tokenizer.ggml.eos_token_id", c.EOS)
-	f.SetFalse("tokenizer.ggml.add_bos_token")
-	f.SetString("tokenizer.chat_template", settings.Template)
+	f.Set("tokenizer.ggml.add_bos_token", false)
+	f.Set("tokenizer.chat_template", settings.Template)
 	return nil
 }
 

@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/benchrow/benchrow/identity"
 )
 
 // A snapshot is the files of a repository at one revision.
@@ -118,12 +118,6 @@ func (w watched) Read(p []byte) (int, error) {
 }
 
 func digest(path string) (string, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	sum := sha256.New()
-	_, err = io.Copy(sum, f)
-	return hex.EncodeToString(sum.Sum(nil)), err
+	data, err := os.ReadFile(path) // the conversion holds the whole file too
+	return identity.Sum(data).String(), err
 }

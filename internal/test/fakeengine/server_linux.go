@@ -98,7 +98,7 @@ func serve(model, script, addr string) error {
 	}()
 	if s.Child {
 		child := exec.Command(os.Args[0], childArg)
-		detach(child)
+		child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 		if err := child.Start(); err != nil {
 			return err
 		}

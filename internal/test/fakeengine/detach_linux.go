@@ -1,8 +1,0 @@
-package fakeengine
-
-import (
-	"os/exec"
-	"syscall"
-)
-
-func detach(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }

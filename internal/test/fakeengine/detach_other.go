@@ -1,7 +1,0 @@
-//go:build !linux
-
-package fakeengine
-
-import "os/exec"
-
-func detach(*exec.Cmd) {}
