@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/url"
 	"path/filepath"
-	"sync/atomic"
 	"time"
 
 	"github.com/benchrow/benchrow/internal/demo/tinymodel"
@@ -75,7 +74,7 @@ func (t Trial) Server(base *url.URL, apiKey, log string) *Server {
 // Exchange gives an exchange that waits for at most silence, and a function
 // that closes it and returns all that was emitted, with the number of timed chunks.
 func (Trial) Exchange(server *Server, silence time.Duration) (*Exchange, func() (Chunk, int)) {
-	x := &Exchange{Server: server.within(silence), silence: silence, patience: silence, chunks: new(atomic.Int64), scored: true}
+	x := &Exchange{Server: server.within(silence), silence: silence, patience: silence, scored: true}
 	return x, func() (Chunk, int) {
 		if x.conn != nil {
 			x.conn.Close()

@@ -91,7 +91,9 @@ func (x *Exchange) Emit(c Chunk) {
 		x.thinking.WriteString(c.Thinking)
 		x.text.WriteString(c.Text)
 		x.textEnds = append(x.textEnds, x.text.Len())
-		x.chunks.Add(1)
+		if x.chunks != nil {
+			x.chunks.Add(1)
+		}
 	}
 	if x.scored && x.firstAnswer != nil && len(x.sampled) < maxChunks {
 		end := x.text.Len()

@@ -31,17 +31,17 @@ func prepare(ctx context.Context, engine Engine, given Spec, options Options) (_
 	if err := given.check(options.Machine); err != nil {
 		return nil, err
 	}
-	if given.Out != "" {
-		if err := row.CheckFree(given.Out); err != nil {
-			return nil, err
-		}
-	}
 	s := newSupervisor(engine, new(given.withDefaults()), options)
 	defer func() {
 		if err != nil {
 			s.release()
 		}
 	}()
+	if given.Out != "" {
+		if err := row.CheckFree(given.Out); err != nil {
+			return nil, err
+		}
+	}
 	work, err := newWork(s.spec, options.Workloads)
 	if err != nil {
 		return nil, err

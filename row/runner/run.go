@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"time"
 
@@ -85,7 +84,7 @@ func Run(ctx context.Context, engine Engine, spec Spec, options Options) (*Resul
 	s.conduct(ctx)
 	r, err := s.seal(context.WithoutCancel(ctx))
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w; once that is mended, run `benchrow recover %s`", ErrUnsealed, err, s.spec.Out)
+		return nil, unsealed(s.spec.Out, err)
 	}
 	return &Result{Dir: s.spec.Out, Row: r}, nil
 }
