@@ -33,48 +33,27 @@ const leastArrivals = 4
 // the tokens left the engine, or the doubt why there is none. plain is the
 // timing from the first chunks to the last, which stands unless it may be off.
 func (d *deriver) trueDecode(v *delivery, plain timing) (timing, []doubt) {
-	n, span := v.last(), v.outputSpan().Seconds()
 	if why := d.lostTime(v); why != nil {
 		return plain, why
 	}
-	proved := v.proved()
-	truth, shown := d.shown(v)
-	switch {
-	case d.choppy(v) && v.engineRate > 0 && !v.drafts && math.Abs(d.usualTimes().clockRatio-1) <= d.limits.DecodeShare/2:
-		// This engine reports the time that its streams take, and no lump blurs its clock.
+	truth := v.proved()
+	if shape, shown := d.shown(v); shown {
+		truth = shape.within(truth)
+	}
+	// An engine that reports the time that its streams usually take has a clock that no lump blurs.
+	exact := v.engineRate > 0 && !v.drafts && d.usualTimes().clockRatio <= 1+d.limits.DecodeShare*2/3
+	if exact && d.choppy(v) && v.unexplained <= 2*d.limits.HiccupSeconds {
 		truth = rates{v.engineRate, v.engineRate}
-	case shown:
-		truth = truth.within(proved)
-	default:
-		truth = proved
+	}
+	t, found := d.nearest(v, plain, truth, d.choppy(v))
+	if !found && exact && v.restless() && max(v.unexplained, v.unexplainedEnd()) <= 2*d.limits.HiccupSeconds {
+		t, found = d.nearest(v, plain, rates{v.engineRate, v.engineRate}, true)
+	}
+	if found {
+		return t, nil
 	}
 
-	best := timing{v.outputWork - v.firstChunk, span}
-	starts := []int{0, v.from}
-	for i := 1; i < n && d.choppy(v) && v.seconds(0, i) <= d.limits.HiccupSeconds; i++ {
-		starts = append(starts, i) // any of these may have been the first on time
-	}
-	for _, from := range starts {
-		for _, to := range []int{n, v.to} {
-			t := timing{int(math.Round(v.tokens(from, to))), v.seconds(from, to)}
-			// A batch's throughput runs to the last chunk, so that must be on time.
-			if from < to && (to == n || v.Streams == 0 || v.behind <= d.limits.HiccupSeconds) && truth.off(t.rate()) < truth.off(best.rate()) {
-				best = t
-			}
-		}
-	}
-	// The range rests on estimates, so a sixth of the contract is kept in hand.
-	switch share, off := d.limits.DecodeShare*5/6, truth.off(best.rate()); {
-	case truth.off(plain.rate()) <= min(share, off+share/3):
-		return plain, nil
-	case off <= share:
-		return best, nil
-	}
-	// Where no lump's end will do, the clock can start when the engine says that it began. That only lowers a rate.
-	if begun := (timing{v.outputWork - v.firstChunk, span + v.unexplained}); d.choppy(v) && truth.off(begun.rate()) <= d.limits.DecodeShare*5/6 {
-		return begun, nil
-	}
-
+	n, span := v.last(), v.outputSpan().Seconds()
 	const noRate = "so its decode rate is not known to %.2g%%"
 	late, percent := v.lateStart(1), d.limits.DecodeShare*100
 	switch {
@@ -88,6 +67,36 @@ func (d *deriver) trueDecode(v *delivery, plain timing) (timing, []doubt) {
 		return plain, []doubt{d.disturbed(v.weighed, 0, "its uneven stream took %s s, and the engine %s s, "+noRate, FormatValue(span), FormatValue(*v.Report.DecodeSeconds), percent)}
 	}
 	return plain, []doubt{d.disturbed(v.weighed, 0, "its %d tokens came in %d uneven steps over %s s, "+noRate, v.outputWork, n+1, FormatValue(span), percent)}
+}
+
+// nearest finds the timing that is least off the truth, if one is within the contract.
+// In a lumpy stream, any arrival near an end may have been the one on time.
+func (d *deriver) nearest(v *delivery, plain timing, truth rates, lumpy bool) (timing, bool) {
+	n, whole := v.last(), timing{v.outputWork - v.firstChunk, v.outputSpan().Seconds()}
+	starts, best := []int{0, v.from}, whole
+	for i := 1; i < n/2 && lumpy && v.seconds(0, i) <= d.limits.HiccupSeconds; i++ {
+		starts = append(starts, i)
+	}
+	for _, from := range starts {
+		for _, to := range []int{n, v.to} {
+			t := timing{int(math.Round(v.tokens(from, to))), v.seconds(from, to)}
+			// A batch's throughput runs to the last chunk, so that must be on time.
+			if from < to && (to == n || v.Streams == 0 || v.behind <= d.limits.HiccupSeconds) && truth.off(t.rate()) < truth.off(best.rate()) {
+				best = t
+			}
+		}
+	}
+	// The range rests on estimates, so a sixth of the contract is kept in hand.
+	share, off := d.limits.DecodeShare*5/6, truth.off(best.rate())
+	switch {
+	case truth.off(plain.rate()) <= min(share, off+share/3):
+		return plain, true
+	case off <= share:
+		return best, true
+	}
+	// Where no lump's end will do, the clock can start when the engine says that it began. That only lowers a rate.
+	whole.seconds += v.unexplained
+	return whole, lumpy && truth.off(whole.rate()) <= share
 }
 
 // proved gives the bounds that follow from the engine's times. It was no faster

@@ -149,6 +149,12 @@ func (s *stream) gap() float64 {
 	return quantile(gaps, 0.9)
 }
 
+// restless reports whether all of a stream is uneven, as on a busy machine.
+func (s *stream) restless() bool {
+	const share = 0.2
+	return s.last() >= 2*leastArrivals && s.jitter(0, s.last()) > 2*share*s.pace && s.noise > share/2
+}
+
 // jitter gives the seconds by which an ordinary arrival is off its time.
 func (s *stream) jitter(from, to int) float64 {
 	var off []float64

@@ -33,13 +33,13 @@ func run(t *testing.T, args ...string) (code int, stdout, stderr string) {
 	return code, out.String(), errs.String()
 }
 
-// measure runs a short row, and returns it from a bundle that verifies.
+// measure runs a short row, and returns it from a bundle that verifies. The other tests disturb such short runs, so it has many spares.
 func measure(t *testing.T, want row.Verdict, args ...string) (*row.Row, llamacpp.Detail) {
 	t.Helper()
 	testenv.Tool(t, "llama-server")
 	testenv.Tool(t, "bwrap")
 	dir := filepath.Join(t.TempDir(), "row")
-	code, stdout, stderr := run(t, append([]string{"--out", dir, "--depths", "128", "--repeats", "2", "--max-tokens", "48", "--no-energy"}, args...)...)
+	code, stdout, stderr := run(t, append([]string{"--out", dir, "--depths", "128", "--repeats", "2", "--max-tokens", "48", "--no-energy", "--spares", "64"}, args...)...)
 	v, err := row.Verify(t.Context(), dir, row.VerifyOptions{})
 	if err != nil || !v.OK || v.Row.Verdict != want || (code == 0) != (want == row.VerdictValid) {
 		t.Fatalf("exit %d; verifying gave %v\n%s%s%+v", code, err, stderr, stdout, v.Findings)
