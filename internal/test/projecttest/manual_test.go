@@ -77,7 +77,7 @@ func TestEveryKeyIsExplained(t *testing.T) {
 	} {
 		for field := range reflect.TypeOf(v).Fields() {
 			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			if !strings.Contains(all[page], "`"+key+"`") && !strings.Contains(all[page], "`["+key+"]`") {
+			if key != "-" && !strings.Contains(all[page], "`"+key+"`") && !strings.Contains(all[page], "`["+key+"]`") {
 				t.Errorf("%s does not explain %s", page, key)
 			}
 		}
