@@ -11,6 +11,9 @@ MODELS = .tools/models
 # Tests that keep an engine busy for long: test-engines runs them, and test does not.
 SLOW = ^Test(Trained.*|AgainstAUsersOllama|TwoRealEnginesAgree|EnergyWithTheDefaultThresholds|CommandsInTheManualRun|Examples)$$
 
+# These derive and verify rows by the thousand, which the race detector slows tenfold. The commands' tests run the same code under it.
+HEAVY = ./row ./row/compare ./row/legacy ./row/publish ./row/report ./internal/test/projecttest
+
 .PHONY: apidiff build model demo test test-engines tools lint generate fuzz soak bench dist install-check slurm-check gpu-check
 
 build:
@@ -34,7 +37,8 @@ demo: build
 # A test whose tool cannot be had skips with the reason; in CI it fails.
 test: build
 	@$(MAKE) --no-print-directory tools || echo "Some tools are missing; the tests that need them will skip." >&2
-	go test $(RACE) -timeout 30m -skip '$(SLOW)' ./...
+	go test -timeout 30m -skip '$(SLOW)' $(HEAVY)
+	go test $(RACE) -timeout 30m -skip '$(SLOW)' $$(go list ./... | grep -vxF "$$(go list $(HEAVY))")
 
 # One package at a time, since engines that share cores slow each other many times over.
 test-engines: build
