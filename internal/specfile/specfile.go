@@ -72,7 +72,7 @@ func (d *Document) Decode(part *jsontree.Value, into any) error {
 func parse(name, text string) (*jsontree.Value, error) {
 	switch ext := strings.ToLower(filepath.Ext(name)); {
 	case strings.TrimSpace(text) == "": // more often a failed command than a wish for the defaults
-		return nil, textfile.Errorf(0, "the file is empty; write a spec in it, or leave it out")
+		return nil, textfile.Errorf(0, "the file is empty; write your settings in it")
 	case ext == ".yaml" || ext == ".yml":
 		return nil, textfile.Errorf(0, "YAML is not read; write the spec as TOML or JSON")
 	case ext == ".toml" && startsAsJSON(text):

@@ -169,7 +169,7 @@ func TestBadFiles(t *testing.T) {
 		base + "[compare]\nmetric = 'joy'":                {"joy"},
 		base + "[slurm]\noptions = ['--array=1']":         {"--array"},
 		"[base]\nmodel = 'm'":                             {"kind is not set"},
-		"":                                                {"kind is not set"},
+		"":                                                {"the file is empty"},
 		huge:                                              {"10000 rows"},
 		"before = 'x'\n[variables]\n'a;b' = [1]":          {":3", "shell variable"},
 		"before = 'x'\n[variables]\npower_limit = ['3W']": {"watts"},
