@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/benchrow/benchrow/internal/each"
 )
 
 const (
@@ -137,11 +139,7 @@ func read(ctx context.Context, m Meter) (readings []Reading, problem string) {
 // Sources lists what is recorded, with each poll interval filled in. Keep this
 // list with the samples.
 func (r *Recorder) Sources() []Source {
-	var sources []Source
-	for _, h := range r.histories {
-		sources = append(sources, h.source)
-	}
-	return sources
+	return each.Map(r.histories, func(h *history) Source { return h.source })
 }
 
 // Mark returns the time since the epoch. It also asks for a poll, without

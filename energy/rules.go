@@ -1,16 +1,21 @@
 package energy
 
-import "time"
+import (
+	"time"
+
+	"github.com/benchrow/benchrow/internal/each"
+	"github.com/benchrow/benchrow/internal/limits"
+)
 
 // Rules holds every threshold by which a window is judged. Start from
 // [DefaultRules]. A share is a fraction: 0.01 is 1%.
 type Rules struct {
 	// LeastSeconds is the shortest window for any source.
-	LeastSeconds float64 `json:"least_s"`
+	LeastSeconds float64 `json:"least_s" limit:"floor"`
 	// LeastRefreshes is the shortest window in refreshes of its sensor.
-	LeastRefreshes float64 `json:"least_refreshes"`
+	LeastRefreshes float64 `json:"least_refreshes" limit:"floor"`
 	// LeastSamples is the fewest readable polls of each source in a window.
-	LeastSamples int `json:"least_samples"`
+	LeastSamples int `json:"least_samples" limit:"floor"`
 	// DoubtShare is the most of a window's energy that may depend on what
 	// happened between polls.
 	DoubtShare float64 `json:"doubt_share"`
@@ -72,42 +77,8 @@ type Threshold struct {
 }
 
 // Looser lists the thresholds that let more through than their defaults.
-func (r Rules) Looser() []Threshold { return r.LooserThan(DefaultRules()) }
-
-// LooserThan lists the thresholds that let more through than those of d.
-func (r Rules) LooserThan(d Rules) []Threshold {
-	var looser []Threshold
-	for _, floor := range []Threshold{
-		{"least_s", r.LeastSeconds, d.LeastSeconds},
-		{"least_refreshes", r.LeastRefreshes, d.LeastRefreshes},
-		{"least_samples", float64(r.LeastSamples), float64(d.LeastSamples)},
-	} {
-		if !(floor.Value >= floor.Default) {
-			looser = append(looser, floor)
-		}
-	}
-	for _, ceiling := range []Threshold{
-		{"doubt_share", r.DoubtShare, d.DoubtShare},
-		{"gap_s", r.GapSeconds, d.GapSeconds},
-		{"gap_intervals", r.GapIntervals, d.GapIntervals},
-		{"uncovered_share", r.UncoveredShare, d.UncoveredShare},
-		{"stale_s", r.StaleSeconds, d.StaleSeconds},
-		{"stall_s", r.StallSeconds, d.StallSeconds},
-		{"stale_refreshes", r.StaleRefreshes, d.StaleRefreshes},
-		{"wrap_factor", r.WrapFactor, d.WrapFactor},
-		{"jump_watts", r.JumpWatts, d.JumpWatts},
-		{"lag_s", r.LagSeconds, d.LagSeconds},
-		{"disagree_share", r.DisagreeShare, d.DisagreeShare},
-		{"peak_share", r.PeakShare, d.PeakShare},
-		{"box_share", r.BoxShare, d.BoxShare},
-		{"idle_share", r.IdleShare, d.IdleShare},
-		{"idle_watts", r.IdleWatts, d.IdleWatts},
-	} {
-		if !(ceiling.Value <= ceiling.Default) {
-			looser = append(looser, ceiling)
-		}
-	}
-	return looser
+func (r Rules) Looser() []Threshold {
+	return each.Map(limits.Looser(r, DefaultRules()), func(l limits.Limit) Threshold { return Threshold(l) })
 }
 
 // LeastWindow returns the shortest window that can be verified on all of the

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/benchrow/benchrow/internal/each"
 )
 
 // ForeignProcess is a client of a card that is not among the caller's pids.
@@ -92,11 +94,7 @@ func held(c Card, pids []int) holding {
 // unowned returns the card's used memory that no listed process accounts for.
 // In a container, that is where other tenants show.
 func unowned(c Card) (bytes int64, known bool) {
-	pids := make([]int, len(c.Processes))
-	for i, p := range c.Processes {
-		pids[i] = p.PID
-	}
-	h := held(c, pids)
+	h := held(c, each.Map(c.Processes, func(p Process) int { return p.PID }))
 	if c.MemoryUsedBytes == nil || h.unreadable || c.UnifiedMemory {
 		return 0, false
 	}

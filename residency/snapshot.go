@@ -1,10 +1,12 @@
 package residency
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
 )
 
@@ -176,13 +178,8 @@ type Card struct {
 // WhyUnreadable returns the reason that a field, named by its JSON key, could
 // not be read, or "" if it could.
 func (c Card) WhyUnreadable(field string) string {
-	for _, u := range c.Unreadable {
-		if u.Field == field {
-			if u.Reason == "" {
-				return "no reason given"
-			}
-			return u.Reason
-		}
+	if u := each.First(c.Unreadable, func(u Unreadable) bool { return u.Field == field }); u != nil {
+		return cmp.Or(u.Reason, "no reason given")
 	}
 	return ""
 }

@@ -205,12 +205,7 @@ func isLitter(name string) bool {
 
 // Files lists the bundle's plain files, sorted.
 func (b *Bundle) Files() []string {
-	names := make([]string, 0, len(b.files))
-	for name := range b.files {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	return names
+	return slices.Sorted(maps.Keys(b.files))
 }
 
 // ReadFile returns one of the bundle's files, unless it has more than limit bytes.
@@ -252,24 +247,9 @@ func (b *Bundle) Close() error {
 	return b.closer.Close()
 }
 
-func isBundle(name string) (bool, error) {
-	info, err := os.Stat(name)
-	if err != nil || info.IsDir() {
-		return err == nil, err
-	}
-	file, _, err := files.Open(name)
-	if err != nil {
-		return false, err
-	}
-	defer file.Close()
-	var magic [2]byte
-	n, _ := io.ReadFull(file, magic[:])
-	return string(magic[:n]) == "PK", nil
-}
-
 // readRowFile returns the row.json of a bundle, or the file itself.
 func readRowFile(name string) ([]byte, error) {
-	bundled, err := isBundle(name)
+	bundled, err := files.IsFolderOrZip(name)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/jsontree"
@@ -41,12 +42,7 @@ func (j Journal) Texts() map[identity.Digest]string {
 
 // Ended reports whether the journal has its end event.
 func (j Journal) Ended() bool {
-	for _, e := range j {
-		if e.End != nil {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(j, func(e Event) bool { return e.End != nil })
 }
 
 // errTorn means that a journal's last line was not written to its end.

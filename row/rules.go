@@ -47,10 +47,5 @@ func defaultsOf(version int) Thresholds {
 			IdleShare: 0.1, IdleWatts: 3,
 		},
 	}
-	if version >= 2 {
-		for _, l := range t.later() {
-			*l.value = l.standard
-		}
-	}
-	return t
+	return t.under(version)
 }

@@ -28,40 +28,24 @@ type Traits struct {
 }
 
 // builtIn is the table of the workloads' traits.
-func (w Workload) builtIn() (Traits, bool) {
-	switch w {
-	case WorkloadWarmUp:
-		return Traits{WarmUp: true}, true
-	case WorkloadLadder:
-		return Traits{Main: true, Repeated: true}, true
-	case WorkloadPrompts:
-		return Traits{Main: true, Given: true}, true
-	case WorkloadDecode:
-		return Traits{Repeated: true, Window: DecodeOnly}, true
-	case WorkloadPrefill:
-		return Traits{Repeated: true, Window: PrefillOnly, NoDecode: true, OneToken: true}, true
-	case WorkloadTTFT:
-		// From 12 runs on, a 95th percentile says more than a median.
-		return Traits{Repeated: true, LeastRuns: 12, NoDecode: true}, true
-	case WorkloadConcurrency:
-		return Traits{Repeated: true}, true
-	case WorkloadTask:
-		return Traits{Scored: true, Given: true, Window: TaskWork}, true
-	}
-	return Traits{}, false
+var builtIn = map[Workload]Traits{
+	WorkloadWarmUp:      {WarmUp: true},
+	WorkloadLadder:      {Main: true, Repeated: true},
+	WorkloadPrompts:     {Main: true, Given: true},
+	WorkloadDecode:      {Repeated: true, Window: DecodeOnly},
+	WorkloadPrefill:     {Repeated: true, Window: PrefillOnly, NoDecode: true, OneToken: true},
+	WorkloadConcurrency: {Repeated: true},
+	WorkloadTask:        {Scored: true, Given: true, Window: TaskWork},
 }
 
 // BuiltIn reports whether this release knows the workload.
 func (w Workload) BuiltIn() bool {
-	_, known := w.builtIn()
+	_, known := builtIn[w]
 	return known
 }
 
 // Traits gives the traits of a built-in workload. Those of another are in its row's [Plan].
-func (w Workload) Traits() Traits {
-	t, _ := w.builtIn()
-	return t
-}
+func (w Workload) Traits() Traits { return builtIn[w] }
 
 // WorkloadPlan declares a workload that is not built in.
 type WorkloadPlan struct {

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/schema"
 )
@@ -72,7 +73,7 @@ func Verify(ctx context.Context, path string, o VerifyOptions) (*Verification, e
 	if v.options.Validator == nil {
 		v.options.Validator = &schema.Validator{}
 	}
-	bundled, err := isBundle(path)
+	bundled, err := files.IsFolderOrZip(path)
 	switch {
 	case err != nil:
 	case bundled:

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/files"
 )
 
@@ -136,10 +137,7 @@ func replaceable(dir string) ([]string, error) {
 	case !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == JournalFile || e.Name() == RowFile }):
 		return nil, fmt.Errorf("%w: %s holds other files; choose a new or empty folder", ErrOccupied, dir)
 	}
-	var names []string
-	for _, e := range entries {
-		names = append(names, e.Name())
-	}
+	names := each.Map(entries, fs.DirEntry.Name)
 	switch {
 	case neverBegan(dir, names):
 	case !slices.Contains(names, SumsFile) && slices.Contains(names, JournalFile):

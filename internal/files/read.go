@@ -92,3 +92,19 @@ func Bare(err error) error {
 	}
 	return err
 }
+
+// IsFolderOrZip tells what may be a bundle from a lone file, by its first bytes and not its name.
+func IsFolderOrZip(name string) (bool, error) {
+	info, err := os.Stat(name)
+	if err != nil || info.IsDir() {
+		return err == nil, err
+	}
+	file, _, err := Open(name)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	var magic [2]byte
+	n, _ := io.ReadFull(file, magic[:])
+	return string(magic[:n]) == "PK", nil
+}

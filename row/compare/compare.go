@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -85,9 +86,7 @@ func Rows(rows []*row.Row, o Options) (*Comparison, error) {
 	}
 	for _, p := range pools {
 		side := Side{Name: p.name, Simulated: p.typical.Simulated, Residency: p.typical.Residency.Verdict}
-		for _, r := range p.rows {
-			side.Rows = append(side.Rows, r.ID)
-		}
+		side.Rows = each.Map(p.rows, func(r *row.Row) string { return r.ID })
 		c.Sides = append(c.Sides, side)
 		if slices.ContainsFunc(p.samples, func(s *sample) bool { return !s.samePrompts(s) }) {
 			c.note("%s pools rows that were asked different prompts", p.name)
@@ -104,9 +103,7 @@ func Rows(rows []*row.Row, o Options) (*Comparison, error) {
 }
 
 func (c *Comparison) note(format string, args ...any) {
-	if note := fmt.Sprintf(format, args...); !slices.Contains(c.Notes, note) {
-		c.Notes = append(c.Notes, note)
-	}
+	c.Notes = each.Once(c.Notes, fmt.Sprintf(format, args...))
 }
 
 func (c *Comparison) noteDoubts(r *row.Row) {
@@ -130,10 +127,7 @@ func (c *Comparison) noteDoubts(r *row.Row) {
 
 func (c *Comparison) findDifferences(pools []*pool) {
 	add := func(name string, of func(*pool) string) {
-		d := Difference{Name: name}
-		for _, p := range pools {
-			d.Values = append(d.Values, of(p))
-		}
+		d := Difference{Name: name, Values: each.Map(pools, of)}
 		if slices.ContainsFunc(d.Values, func(v string) bool { return v != d.Values[0] }) {
 			c.Differences = append(c.Differences, d)
 		}
@@ -152,11 +146,7 @@ func (c *Comparison) findDifferences(pools []*pool) {
 	add("prompts", func(p *pool) string {
 		var names []string
 		for _, s := range p.samples {
-			for _, name := range s.promptNames() {
-				if !slices.Contains(names, name) {
-					names = append(names, name)
-				}
-			}
+			names = each.Once(names, s.promptNames()...)
 		}
 		return cmp.Or(strings.Join(names, "; "), promptsName(p.typical))
 	})
@@ -203,9 +193,7 @@ func (c *Comparison) group(samples []*sample, anyPrompts bool) Group {
 	var names []string
 	var base *sample
 	for _, s := range samples {
-		if !slices.Contains(names, s.group) {
-			names = append(names, s.group)
-		}
+		names = each.Once(names, s.group)
 		e := Entry{Side: s.pool.name, Prompts: strings.Join(s.promptNames(), "; "), Summary: s.summary}
 		switch {
 		case s.summary.Status != row.Verified:

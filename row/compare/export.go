@@ -6,12 +6,14 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
 )
@@ -69,13 +71,8 @@ func writeCSV(w io.Writer, rows []*row.Row) error {
 		}
 		for _, s := range seriesOf(r) {
 			sum := s.summary
-			var record []string
-			for _, text := range about {
-				record = append(record, inert(text))
-			}
-			for _, text := range []string{s.prompts.name, s.metric.clock(), s.group, string(s.metric), string(sum.Unit), string(sum.Status), string(sum.Reason)} {
-				record = append(record, inert(text))
-			}
+			texts := []string{s.prompts.name, s.metric.clock(), s.group, string(s.metric), string(sum.Unit), string(sum.Status), string(sum.Reason)}
+			record := each.Map(slices.Concat(about, texts), inert)
 			record = append(record, strconv.Itoa(sum.N), strconv.Itoa(sum.Of))
 			values := []*float64{sum.Value, sum.Min, sum.Max, nil, nil}
 			if in := sum.Interval; in != nil {

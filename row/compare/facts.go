@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
@@ -41,11 +42,7 @@ func facts() []fact {
 
 // configuration joins a row's facts.
 func configuration(r *row.Row) string {
-	var values []string
-	for _, f := range facts() {
-		values = append(values, f.of(r))
-	}
-	return fmt.Sprintf("%q", values)
+	return fmt.Sprintf("%q", each.Map(facts(), func(f fact) string { return f.of(r) }))
 }
 
 func yesNo(b bool) string {

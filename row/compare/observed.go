@@ -1,11 +1,13 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -30,17 +32,9 @@ func observedFacts() []fact {
 
 // observed lists the values that a pool's rows have for a fact.
 func (p *pool) observed(f fact) string {
-	var values []string
-	for _, r := range p.rows {
-		if v := f.of(r); v != "" {
-			values = append(values, v)
-		}
-	}
-	if len(values) == 0 {
-		return "unknown"
-	}
+	values := slices.DeleteFunc(each.Map(p.rows, f.of), func(v string) bool { return v == "" })
 	slices.Sort(values)
-	return strings.Join(slices.Compact(values), " or ")
+	return cmp.Or(strings.Join(slices.Compact(values), " or "), "unknown")
 }
 
 // alikeOutputs is the factor within which replies are equally long. Any change of arithmetic moves a greedy text a little.
@@ -63,11 +57,7 @@ func (p *pool) outputLength(group string) (float64, bool) {
 func outputLengths(pools []*pool) func(*pool) string {
 	var groups, unlike []string
 	for _, p := range pools {
-		for _, g := range p.typical.Groups {
-			if !slices.Contains(groups, g.Name()) {
-				groups = append(groups, g.Name())
-			}
-		}
+		groups = each.Once(groups, each.Map(p.typical.Groups, row.Group.Name)...)
 	}
 	for _, group := range groups {
 		var lengths []float64
@@ -87,9 +77,6 @@ func outputLengths(pools []*pool) func(*pool) string {
 				parts = append(parts, fmt.Sprintf("%g tokens in %s", n, group))
 			}
 		}
-		if len(parts) == 0 {
-			return "unknown"
-		}
-		return strings.Join(parts, ", ")
+		return cmp.Or(strings.Join(parts, ", "), "unknown")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -45,10 +46,7 @@ func makePools(rows []*row.Row, o Options) ([]*pool, error) {
 	var pools []*pool
 	byKey := map[string]*pool{}
 	for i, r := range rows {
-		var values []string
-		for _, key := range o.By {
-			values = append(values, poolKey(key)(r))
-		}
+		values := each.Map(o.By, func(key string) string { return poolKey(key)(r) })
 		key, name := fmt.Sprintf("%q", values), strings.Join(values, ", ")
 		if len(o.By) == 0 {
 			key = fmt.Sprint(i)
@@ -152,11 +150,5 @@ func (s *sample) sameItems(o *sample) bool {
 }
 
 func (s *sample) promptNames() []string {
-	var names []string
-	for _, part := range s.parts {
-		if !slices.Contains(names, part.prompts.name) {
-			names = append(names, part.prompts.name)
-		}
-	}
-	return names
+	return each.Once(nil, each.Map(s.parts, func(part series) string { return part.prompts.name })...)
 }

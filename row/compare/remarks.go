@@ -5,17 +5,14 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/row"
 )
 
 // remarks says what a reader of some rows' figures must know of them, in a comparison or an export.
 func remarks(rows []*row.Row) []string {
 	list := Conflicts(rows)
-	say := func(format string, args ...any) {
-		if remark := fmt.Sprintf(format, args...); !slices.Contains(list, remark) {
-			list = append(list, remark)
-		}
-	}
+	say := func(format string, args ...any) { list = each.Once(list, fmt.Sprintf(format, args...)) }
 	for _, r := range rows {
 		if superseded(r) {
 			say("%s was stored under older rules, and today's, which are used here, change or withhold some of its figures; benchrow verify lists them", r.ID)

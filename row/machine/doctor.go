@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/energy"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/program"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/sandbox"
@@ -77,8 +78,7 @@ func checkFences(ctx context.Context) []Check {
 	var checks []Check
 	for _, fence := range []sandbox.Fence{sandbox.NetNS, sandbox.IPFilter} {
 		c := Check{Name: string(fence), State: Unknown, Detail: fmt.Sprint("it could not be probed: ", err), Cure: "Run this again."}
-		if at := slices.IndexFunc(proofs, func(p sandbox.Proof) bool { return p.Fence == fence }); at >= 0 {
-			proof := proofs[at]
+		if proof := each.First(proofs, func(p sandbox.Proof) bool { return p.Fence == fence }); proof != nil {
 			c.State, c.Detail, c.Cure = Missing, proof.Reason, proof.Cure
 			if proof.Holds() {
 				c.State, c.Detail, c.Cure = OK, fmt.Sprintf("held, by %d checks and controls", len(proof.Checks)), ""

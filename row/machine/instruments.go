@@ -10,6 +10,7 @@ import (
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/energy/nut"
 	"github.com/benchrow/benchrow/energy/rapl"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/nvml"
 	"github.com/benchrow/benchrow/residency"
 )
@@ -54,11 +55,8 @@ func (v Vendor) Among(cards []Device) []Device {
 }
 
 // UUIDs names the cards.
-func UUIDs(cards []Device) (uuids []string) {
-	for _, card := range cards {
-		uuids = append(uuids, card.UUID)
-	}
-	return uuids
+func UUIDs(cards []Device) []string {
+	return each.Map(cards, func(card Device) string { return card.UUID })
 }
 
 // MeterKind is a way to read power. Every field but Unnamed is needed.

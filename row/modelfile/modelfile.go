@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/hubmodel"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
@@ -66,11 +67,8 @@ func (m *Model) Tokenizer() (*tokenize.Tokenizer, error) {
 }
 
 // Pins lists its files for pinning, in a role such as [row.RoleModel].
-func (m *Model) Pins(role string) (files []identity.File) {
-	for _, path := range m.Files {
-		files = append(files, identity.File{Role: role, Path: path, Cacheable: true})
-	}
-	return files
+func (m *Model) Pins(role string) []identity.File {
+	return each.Map(m.Files, func(path string) identity.File { return identity.File{Role: role, Path: path, Cacheable: true} })
 }
 
 // KV describes its cache for [residency.Admit], with so many tokens in each slot. An empty type is f16.

@@ -195,13 +195,11 @@ func figuresOf(journal row.Journal) ([]byte, error) {
 func blank(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Pointer:
-		if !v.IsNil() {
-			blank(v.Elem())
-		}
+		blank(v.Elem())
 	case reflect.Struct:
-		for i := range v.NumField() {
-			if v.Type().Field(i).IsExported() {
-				blank(v.Field(i))
+		for field, value := range v.Fields() {
+			if field.IsExported() {
+				blank(value)
 			}
 		}
 	case reflect.Slice:

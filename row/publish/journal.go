@@ -79,9 +79,7 @@ type walker struct {
 func (w walker) walk(v reflect.Value, key string) {
 	switch v.Kind() {
 	case reflect.Pointer:
-		if !v.IsNil() {
-			w.walk(v.Elem(), key)
-		}
+		w.walk(v.Elem(), key)
 	case reflect.Struct:
 		if !w.special(v.Addr().Interface()) {
 			w.fields(v)
@@ -120,10 +118,9 @@ func (w walker) walk(v reflect.Value, key string) {
 
 // fields walks a struct's fields, but for those whose keys are given.
 func (w walker) fields(v reflect.Value, except ...string) {
-	for i := range v.NumField() {
-		f := v.Type().Field(i)
+	for f, value := range v.Fields() {
 		if key, _, _ := strings.Cut(f.Tag.Get("json"), ","); f.IsExported() && !slices.Contains(except, key) {
-			w.walk(v.Field(i), key)
+			w.walk(value, key)
 		}
 	}
 }

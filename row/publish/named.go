@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/secret"
 )
 
@@ -32,11 +33,7 @@ func telling(name string) bool {
 
 // secrets gives the secrets at some places of a text.
 func secrets(text string, places []secret.Span) []span {
-	var spans []span
-	for _, s := range places {
-		spans = append(spans, span{s.From, s.To, value{kindSecret, text[s.From:s.To]}})
-	}
-	return spans
+	return each.Map(places, func(s secret.Span) span { return span{s.From, s.To, value{kindSecret, text[s.From:s.To]}} })
 }
 
 // named lists what a name shows to be private in the text that stands under it.
@@ -125,9 +122,7 @@ func (r *redactor) variable(name, text string) []span {
 		slices.ContainsFunc(spans, func(s span) bool { return s.to-s.from == len(text) && s.kind != kindEnv }) {
 		return slices.Clone(spans)
 	}
-	if !slices.Contains(r.envNames[text], name) {
-		r.envNames[text] = append(r.envNames[text], name)
-	}
+	r.envNames[text] = each.Once(r.envNames[text], name)
 	return append(slices.Clone(spans), span{0, len(text), value{kindEnv, text}})
 }
 

@@ -8,7 +8,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -111,20 +110,8 @@ func CheckSignature(ctx context.Context, path, signersFile string) (signer strin
 
 // openIfBundle returns nil for a file that is no zip, such as a lone row.
 func openIfBundle(path string) (*row.Bundle, error) {
-	info, err := os.Stat(path)
-	if err != nil {
+	if bundled, err := files.IsFolderOrZip(path); !bundled {
 		return nil, err
-	}
-	if !info.IsDir() {
-		file, _, err := files.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		var magic [2]byte
-		if n, _ := io.ReadFull(file, magic[:]); string(magic[:n]) != "PK" {
-			return nil, nil
-		}
 	}
 	return row.OpenBundle(path)
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/compare"
 	"github.com/benchrow/benchrow/row/report"
@@ -189,9 +190,7 @@ func (p *publisher) copy(ctx context.Context, s *source, site string) error {
 	}
 	s.journal.RenewKeys()
 	redaction := &row.Redaction{TextsLeftOut: s.textsLeftOut}
-	for _, one := range p.replacements(p.counts) {
-		redaction.Replaced = append(redaction.Replaced, one.Replacement)
-	}
+	redaction.Replaced = each.Map(p.replacements(p.counts), func(one Replacement) row.Replacement { return one.Replacement })
 	for v, n := range p.counts {
 		p.total[v] += n
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/row"
 )
@@ -147,10 +148,7 @@ func (s *stage) commit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var names []string
-	for _, e := range entries {
-		names = append(names, e.Name())
-	}
+	names := each.Map(entries, fs.DirEntry.Name)
 	if err := files.Write(filepath.Join(s.private, movesFile), []byte(strings.Join(names, "\n")), 0o600); err != nil {
 		return err
 	}

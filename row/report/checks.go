@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/sandbox"
@@ -49,12 +51,7 @@ func (c *checklist) add(name string, shown bool, yes, no string, codes ...row.Co
 }
 
 func (c *checklist) find(severity row.Severity, codes ...row.Code) *row.Finding {
-	for i, f := range c.Findings {
-		if f.Severity == severity && slices.Contains(codes, f.Code) {
-			return &c.Findings[i]
-		}
-	}
-	return nil
+	return each.First(c.Findings, func(f row.Finding) bool { return f.Severity == severity && slices.Contains(codes, f.Code) })
 }
 
 func checks(r *row.Row) []check {
@@ -103,12 +100,7 @@ func (c *checklist) identity() {
 }
 
 func (c *checklist) hasPin(role string) bool {
-	for _, p := range c.Identity.Pins {
-		if p.Role == role {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(c.Identity.Pins, func(p identity.Pin) bool { return p.Role == role })
 }
 
 func (c *checklist) fence(fence sandbox.Fence, name string) {

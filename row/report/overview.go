@@ -29,7 +29,7 @@ func newOverviewLine(r *row.Row, href, zip string) overviewLine {
 	} else if r.Imported != nil {
 		l.Why = "imported"
 	}
-	if randomWeights(r) {
+	if has(r, row.CodeRandomWeights) {
 		l.Why = join(", ", l.Why, "random weights")
 	}
 	if has(r, row.CodeSuperseded) {

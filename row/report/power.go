@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/benchrow/benchrow/energy"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -128,9 +129,7 @@ func (c *chart) window(w row.EnergyWindow) {
 	from, to := c.x.percent(w.Span.From.Seconds()), c.x.percent(w.Span.To.Seconds())
 	c.Bands = append(c.Bands, band{percentText(from), percentText(max(to-from, 0.1)), class,
 		fmt.Sprintf("%s, %s s: %s", w.Purpose, row.FormatValue(w.Span.Seconds()), status)})
-	if next := (key{"area " + class, label}); !slices.Contains(c.Legend, next) {
-		c.Legend = append(c.Legend, next)
-	}
+	c.Legend = each.Once(c.Legend, key{"area " + class, label})
 }
 
 // watts gives a source's draw over time, from its counter if it reports no

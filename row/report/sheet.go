@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
 )
@@ -74,7 +75,7 @@ func newSheet(e Entry) *sheet {
 	if has(r, row.CodeSuperseded) {
 		s.Notices = append(s.Notices, "This row was stored under older rules. Today's, which are shown here, change or withhold some of its figures; the findings list them.")
 	}
-	if randomWeights(r) {
+	if has(r, row.CodeRandomWeights) {
 		s.Notices = append(s.Notices, "The model has random weights: these figures show the method, and say nothing of a real model.")
 	}
 	if r.Redacted != nil && r.Redacted.TextsLeftOut {
@@ -82,8 +83,6 @@ func newSheet(e Entry) *sheet {
 	}
 	return s
 }
-
-func randomWeights(r *row.Row) bool { return has(r, row.CodeRandomWeights) }
 
 func has(r *row.Row, code row.Code) bool {
 	return slices.ContainsFunc(r.Findings, func(f row.Finding) bool { return f.Code == code })
@@ -136,10 +135,7 @@ func meaning(r *row.Row) string {
 }
 
 func firstError(r *row.Row) *row.Finding {
-	if i := slices.IndexFunc(r.Findings, func(f row.Finding) bool { return f.Severity == row.Error }); i >= 0 {
-		return &r.Findings[i]
-	}
-	return nil
+	return each.First(r.Findings, func(f row.Finding) bool { return f.Severity == row.Error })
 }
 
 func promptSet(r *row.Row) string {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -113,9 +114,7 @@ func againstDepth(r *row.Row, name string, ofRun func(*row.Run) row.Figure, ofGr
 		} else {
 			c.dot(logged(p), 4.5, "median s0", fmt.Sprintf("median at %.0f prompt tokens: %s tok/s", p.x, row.FormatValue(p.y)))
 		}
-		if !slices.Contains(c.Legend, next) {
-			c.Legend = append(c.Legend, next)
-		}
+		c.Legend = each.Once(c.Legend, next)
 	}
 	c.line(through, "s0")
 	return c

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/specfile"
 	"github.com/benchrow/benchrow/internal/textfile"
@@ -74,8 +74,8 @@ type loader struct {
 }
 
 func (l *loader) guessed(warning string) {
-	if f := row.NewFinding(row.CodeEncodingGuessed, row.Warning, "", warning); warning != "" && !slices.Contains(l.warnings, f) {
-		l.warnings = append(l.warnings, f)
+	if warning != "" {
+		l.warnings = each.Once(l.warnings, row.NewFinding(row.CodeEncodingGuessed, row.Warning, "", warning))
 	}
 }
 

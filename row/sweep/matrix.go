@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/internal/secret"
@@ -215,21 +216,15 @@ func labelOf(name string, v *jsontree.Value) string {
 func isSecret(p secret.Pair) bool { return secret.IsSetting(p.Name, p.Value) }
 
 func spell(v *jsontree.Value) string {
-	var words []string
 	switch {
 	case v.Kind == jsontree.Null:
 		return "default"
 	case v.Kind == jsontree.String && (filepath.IsAbs(v.Text) || strings.HasPrefix(v.Text, "~/") || strings.HasSuffix(v.Text, ".gguf")):
 		return filepath.Base(v.Text)
-	case v.Kind != jsontree.Array && v.Kind != jsontree.Object:
-		return v.Text
+	case v.Kind == jsontree.Array:
+		return strings.Join(each.Map(v.Items, spell), " ")
+	case v.Kind == jsontree.Object:
+		return strings.Join(each.Map(v.Items, func(item *jsontree.Value) string { return item.Key + "=" + spell(item) }), " ")
 	}
-	for _, item := range v.Items {
-		if v.Kind == jsontree.Object {
-			words = append(words, item.Key+"="+spell(item))
-		} else {
-			words = append(words, spell(item))
-		}
-	}
-	return strings.Join(words, " ")
+	return v.Text
 }

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/internal/program"
 )
@@ -24,10 +25,7 @@ func (s *Sweep) Commands(dir, benchrow string) (rows []string, summarize string,
 	if err != nil {
 		return nil, "", err
 	}
-	for _, j := range s.jobs() {
-		rows = append(rows, common+" --row "+j.ID)
-	}
-	return rows, common + " --summarize", nil
+	return each.Map(s.jobs(), func(j job) string { return common + " --row " + j.ID }), common + " --summarize", nil
 }
 
 func (s *Sweep) commandFor(dir, benchrow string) (folder, string, error) {

@@ -117,12 +117,7 @@ func locate(dir string) (folder, error) {
 func create(dir string) (folder, error) {
 	f, err := locate(dir)
 	if err == nil {
-		err = os.MkdirAll(f.path("rows"), 0o777)
-	}
-	for _, private := range []string{"specs", "logs"} {
-		if err == nil {
-			err = os.MkdirAll(f.path(private), 0o700)
-		}
+		err = cmp.Or(os.MkdirAll(f.path("rows"), 0o777), os.MkdirAll(f.path("specs"), 0o700), os.MkdirAll(f.path("logs"), 0o700))
 	}
 	if err != nil {
 		return "", fmt.Errorf("cannot make the sweep's folder: %w", err)

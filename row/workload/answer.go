@@ -131,16 +131,7 @@ func sameValue(a, b string) bool {
 
 // sameButForQuotes matches a text whose quotes a spreadsheet has curled.
 func sameButForQuotes(a, b string) bool {
-	straighten := func(r rune) rune {
-		switch r {
-		case '‘', '’':
-			return '\''
-		case '“', '”':
-			return '"'
-		}
-		return r
-	}
-	return strings.EqualFold(strings.Map(straighten, a), strings.Map(straighten, b))
+	return strings.EqualFold(straightQuotes.Replace(a), straightQuotes.Replace(b))
 }
 
 func truth(text string) (value, ok bool) {
@@ -197,3 +188,5 @@ func (a answer) ambiguous(readings []reading) error {
 	}
 	return textfile.Errorf(a.line, "the answer %s could mean %s; %s", textfile.Quote(a.text), strings.Join(meanings, " or "), cure)
 }
+
+var straightQuotes = strings.NewReplacer("‘", "'", "’", "'", "“", `"`, "”", `"`)

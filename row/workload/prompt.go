@@ -8,6 +8,7 @@
 package workload
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 
@@ -72,19 +73,11 @@ func (p Prompt) Text() string {
 		pairs = append(pairs, mark, markEscape+mark)
 	}
 	escape := strings.NewReplacer(pairs...)
+	roleMarks := map[string]string{roleSystem: markSystem, roleUser: markUser, roleAssistant: markAssistant}
 	var text strings.Builder
 	for _, m := range p.Messages {
-		switch m.Role {
-		case roleSystem:
-			text.WriteString(markSystem)
-		case roleUser:
-			text.WriteString(markUser)
-		case roleAssistant:
-			text.WriteString(markAssistant)
-		default:
-			text.WriteString(markOther + escape.Replace(m.Role) + markOther)
-		}
-		text.WriteString(escape.Replace(m.Content))
+		mark := cmp.Or(roleMarks[m.Role], markOther+escape.Replace(m.Role)+markOther)
+		text.WriteString(mark + escape.Replace(m.Content))
 	}
 	return text.String()
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/textfile"
 )
@@ -164,10 +165,8 @@ func readEntry(entry *jsontree.Value, notes map[string]bool) (Prompt, error) {
 	if err != nil {
 		return p, err
 	}
-	if v := cmp.Or(fields["name"], fields["id"]); v != nil {
-		if p.Name, err = label(v); err != nil {
-			return p, err
-		}
+	if p.Name, err = label(cmp.Or(fields["name"], fields["id"])); err != nil {
+		return p, err
 	}
 	if v := fields["depth"]; v != nil {
 		if p.Depth, err = count(v); err != nil {
@@ -227,11 +226,8 @@ func readBody(body *jsontree.Value) (p Prompt, err error) {
 	if options := body.Get("options"); options != nil {
 		limits = append(limits, options.Get("num_predict"))
 	}
-	for _, v := range limits {
-		if v != nil && v.Kind != jsontree.Null {
-			p.MaxTokens, err = count(v)
-			break
-		}
+	if v := each.First(limits, func(v *jsontree.Value) bool { return v != nil && v.Kind != jsontree.Null }); v != nil {
+		p.MaxTokens, err = count(*v)
 	}
 	return p, err
 }

@@ -21,9 +21,7 @@ func tableRecords(text string) ([]*jsontree.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	for header[len(header)-1] == "" {
-		header = header[:len(header)-1]
-	}
+	header = trimEmpty(header)
 	var records []*jsontree.Value
 	for values := 0; rows.rest != ""; {
 		if rows.rest[0] == '\n' {
@@ -35,10 +33,7 @@ func tableRecords(text string) ([]*jsontree.Value, error) {
 		if err != nil {
 			return nil, err
 		}
-		filled := len(cells)
-		for filled > 0 && cells[filled-1] == "" {
-			filled--
-		}
+		filled := len(trimEmpty(cells))
 		comment := filled > 0 && strings.HasPrefix(cells[0], "#") && (filled == 1 || len(cells) < len(header))
 		if filled == 0 || comment || slices.Equal(cells[:filled], header) {
 			continue

@@ -11,12 +11,12 @@ import (
 	"io"
 	"slices"
 
-	"github.com/urfave/cli/v3"
-
 	"github.com/benchrow/benchrow/internal/command"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
+	"github.com/urfave/cli/v3"
 )
 
 // The exit codes beside 0, which is for a valid row only.
@@ -58,9 +58,7 @@ func (a Arm) command() *cli.Command {
 	}
 	cmd := &cli.Command{Name: a.Name, Usage: a.Usage, Description: a.Description, UsageText: a.Name + " [flags]", Commands: a.Commands, HideHelpCommand: true}
 	a.Flags = slices.Concat(a.Flags, sharedFlags(a.Spec))
-	for _, f := range a.Flags {
-		cmd.Flags = append(cmd.Flags, f.flag)
-	}
+	cmd.Flags = each.Map(a.Flags, func(f Flag) cli.Flag { return f.flag })
 	cmd.Action = a.run
 	return cmd
 }

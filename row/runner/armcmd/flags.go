@@ -68,7 +68,7 @@ func sharedFlags(s *runner.Spec) []Flag {
 	}
 	boolean := func(name, usage string, to *bool) { table = append(table, category.Bool(name, usage, to)) }
 	count := func(name, usage string, to *int) {
-		value(name, usage, func(v string) (err error) { *to, err = positive(name, v); return err })
+		value(name, usage, func(v string) (err error) { *to, err = atLeast(1, name, v); return err })
 	}
 	repeated := func(name, usage string, apply func(*cli.Command) error) {
 		table = append(table, Flag{&cli.StringSliceFlag{Name: name, Usage: usage, Category: string(category), Local: true}, apply})
@@ -77,7 +77,7 @@ func sharedFlags(s *runner.Spec) []Flag {
 		repeated(name, usage, func(c *cli.Command) error {
 			*to = nil
 			for _, item := range command.List(c, name) {
-				n, err := positive(name, item)
+				n, err := atLeast(1, name, item)
 				if err != nil {
 					return err
 				}
@@ -174,8 +174,6 @@ func applyFlags(cmd *cli.Command, flags []Flag) error {
 	}
 	return errors.Join(problems...)
 }
-
-func positive(flag, value string) (int, error) { return atLeast(1, flag, value) }
 
 func atLeast(least int, flag, value string) (int, error) {
 	n, err := strconv.Atoi(strings.TrimSpace(value))

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/internal/command"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -46,11 +47,7 @@ func PrintRow(w io.Writer, r *row.Row) {
 }
 
 func joinOr[T ~string](list []T, none string) string {
-	names := make([]string, len(list))
-	for i, item := range list {
-		names[i] = string(item)
-	}
-	return cmp.Or(strings.Join(names, ", "), none)
+	return cmp.Or(strings.Join(each.Map(list, func(item T) string { return string(item) }), ", "), none)
 }
 
 func promptSet(r *row.Row) string {
