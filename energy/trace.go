@@ -103,17 +103,8 @@ func (t *Trace) choose(ids []string) ([]*track, []Fault) {
 			return nil, []Fault{fault(NoMeter, id, "No meter has this source.")}
 		}
 	}
-	var chosen []*track
-	boxes := 0
-	for _, k := range t.order {
-		if slices.Contains(ids, k.ID) {
-			chosen = append(chosen, k)
-			if k.Kind == Box {
-				boxes++
-			}
-		}
-	}
-	if boxes > 0 && boxes < len(chosen) {
+	chosen := slices.DeleteFunc(slices.Clone(t.order), func(k *track) bool { return !slices.Contains(ids, k.ID) })
+	if slices.ContainsFunc(chosen, func(k *track) bool { return (k.Kind == Box) != (chosen[0].Kind == Box) }) {
 		return nil, []Fault{fault(NoMeter, "", "A box already includes its cards and processors; ask for it in a window of its own.")}
 	}
 	return chosen, nil

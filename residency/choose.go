@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
 )
 
@@ -51,15 +52,13 @@ func (e *BusyError) Error() string {
 		bytes, _ := unowned(e.Card)
 		return fmt.Sprintf("%s is busy: %s is held by processes that cannot be seen from here, perhaps outside this container; stop them or choose another card", e.Card.label(), plain.Bytes(bytes))
 	}
-	names := make([]string, len(e.Processes))
 	cure := "stop it or choose another card"
-	for i, p := range e.Processes {
-		names[i] = p.String()
+	for _, p := range e.Processes {
 		if strings.Contains(strings.ToLower(p.Name), "ollama") {
 			cure = "unload the model with `ollama stop MODEL` (`ollama ps` names it) or choose another card"
 		}
 	}
-	return fmt.Sprintf("%s is busy: it is used by %s; %s", e.Card.label(), strings.Join(names, ", "), cure)
+	return fmt.Sprintf("%s is busy: it is used by %s; %s", e.Card.label(), strings.Join(each.Map(e.Processes, Process.String), ", "), cure)
 }
 
 // Choose resolves a selection to UUIDs, in the order given.
@@ -185,12 +184,7 @@ func offer(pool []Card, sel Selection) string {
 }
 
 func quietest(s Snapshot, pool []Card, sel Selection) ([]string, error) {
-	total := func(c Card) int64 {
-		if c.MemoryTotalBytes == nil {
-			return 0
-		}
-		return *c.MemoryTotalBytes
-	}
+	total := func(c Card) int64 { return *cmp.Or(c.MemoryTotalBytes, new(int64)) }
 	pool = slices.Clone(pool)
 	slices.SortStableFunc(pool, func(a, b Card) int {
 		return cmp.Or(cmp.Compare(total(b), total(a)), cmp.Compare(len(a.Processes), len(b.Processes)))

@@ -1,6 +1,7 @@
 package residency
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -74,14 +75,9 @@ type holding struct {
 func held(c Card, pids []int) holding {
 	largest := map[int]int64{}
 	for _, p := range c.Processes {
-		if !slices.Contains(pids, p.PID) {
-			continue
+		if slices.Contains(pids, p.PID) {
+			largest[p.PID] = max(largest[p.PID], *cmp.Or(p.Bytes, new(int64)))
 		}
-		bytes := largest[p.PID]
-		if p.Bytes != nil {
-			bytes = max(bytes, *p.Bytes)
-		}
-		largest[p.PID] = bytes
 	}
 	h := holding{listed: len(largest) > 0}
 	for _, bytes := range largest {

@@ -288,10 +288,7 @@ func (c Card) MemoryBandwidth() (bytesPerSecond float64, known bool) {
 	if c.MaxMemoryClockMHz == nil || c.MemoryBusBits == nil {
 		return 0, false
 	}
-	mhz := *c.MaxMemoryClockMHz
-	if c.MemoryClockMHz != nil {
-		mhz = max(mhz, *c.MemoryClockMHz) // overclocked
-	}
+	mhz := max(*c.MaxMemoryClockMHz, *cmp.Or(c.MemoryClockMHz, c.MaxMemoryClockMHz)) // it may be overclocked
 	// The driver's clock is half the rate of transfers.
 	bytesPerSecond = float64(mhz) * 1e6 * 2 * float64(*c.MemoryBusBits) / 8
 	return bytesPerSecond, bytesPerSecond > 0

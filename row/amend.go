@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/files"
 )
 
@@ -25,10 +26,7 @@ func (w *Writer) Amend(ctx context.Context, events []Event, views ...View) (r *R
 		return nil, fmt.Errorf("%s is not sealed, so it cannot be amended", w.dir)
 	}
 	size, kept := w.size, len(w.journal)
-	names := []string{SumsFile, SignatureFile, RowFile, LogFile}
-	for _, view := range views {
-		names = append(names, view.Name)
-	}
+	names := append([]string{SumsFile, SignatureFile, RowFile, LogFile}, each.Map(views, func(v View) string { return v.Name })...)
 	var absent []string // such as the report of a bundle that was sealed without one
 	defer func() { w.aside = nil }()
 	for _, name := range names { // the checksums go first, which unseals the bundle

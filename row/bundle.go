@@ -205,7 +205,7 @@ func isLitter(name string) bool {
 
 // Files lists the bundle's plain files, sorted.
 func (b *Bundle) Files() []string {
-	return slices.Sorted(maps.Keys(b.files))
+	return append([]string{}, slices.Sorted(maps.Keys(b.files))...)
 }
 
 // ReadFile returns one of the bundle's files, unless it has more than limit bytes.

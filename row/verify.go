@@ -2,6 +2,7 @@ package row
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -70,9 +71,7 @@ func (v *Verification) Valid() bool {
 // record are findings; the error is for a path that cannot be checked at all.
 func Verify(ctx context.Context, path string, o VerifyOptions) (*Verification, error) {
 	v := &verifier{Verification: Verification{Findings: []Finding{}}, options: o}
-	if v.options.Validator == nil {
-		v.options.Validator = &schema.Validator{}
-	}
+	v.options.Validator = cmp.Or(o.Validator, &schema.Validator{})
 	bundled, err := files.IsFolderOrZip(path)
 	switch {
 	case err != nil:

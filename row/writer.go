@@ -354,10 +354,8 @@ func (w *Writer) writeSums(ctx context.Context) error {
 }
 
 func (w *Writer) closeLog() {
-	if w.log != nil {
-		w.log.Close()
-		w.log = nil
-	}
+	w.log.Close() // a nil file may be closed too
+	w.log = nil
 }
 
 // Close releases the bundle, sealed or not.

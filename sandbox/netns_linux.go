@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,31 +32,23 @@ func ownNamespace() (string, error) { return os.Readlink("/proc/self/ns/net") }
 // inspect runs inside. It asks the kernel for the interfaces, because
 // /sys/class/net comes through the root mount and shows the host's.
 func inspect() reply {
-	var v view
-	var err error
-	if v.Namespace, err = ownNamespace(); err != nil {
+	namespace, namespaceErr := ownNamespace()
+	interfaces, interfacesErr := net.Interfaces()
+	routes4, err4 := os.ReadFile("/proc/net/route")
+	routes6, err6 := os.ReadFile("/proc/net/ipv6_route")
+	if errors.Is(err6, fs.ErrNotExist) {
+		err6 = nil
+	}
+	if err := cmp.Or(namespaceErr, interfacesErr, err4, err6); err != nil {
 		return reply{Err: err.Error()}
 	}
-	interfaces, err := net.Interfaces()
-	if err != nil {
-		return reply{Err: err.Error()}
-	}
+	v := view{Namespace: namespace, Routes: countRoutes(string(routes4), string(routes6)), Cgroup: ownCgroupPath()}
 	for _, i := range interfaces {
 		// Tunnel modules put a device, which stays down, into every namespace.
 		if i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 {
 			v.Interfaces = append(v.Interfaces, i.Name)
 		}
 	}
-	routes4, err := os.ReadFile("/proc/net/route")
-	if err != nil {
-		return reply{Err: err.Error()}
-	}
-	routes6, err := os.ReadFile("/proc/net/ipv6_route")
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return reply{Err: err.Error()}
-	}
-	v.Routes = countRoutes(string(routes4), string(routes6))
-	v.Cgroup = ownCgroupPath()
 	return reply{View: v}
 }
 

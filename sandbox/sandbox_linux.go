@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -116,10 +117,8 @@ func (s *sandbox) wait() Exit {
 		_ = s.process.stop(killTimeout)
 		return Exit{Lost: true}
 	case rep.Status.Signaled():
-		if name := unix.SignalName(rep.Status.Signal()); name != "" {
-			return Exit{Signal: name}
-		}
-		return Exit{Signal: fmt.Sprintf("SIG%d", int(rep.Status.Signal()))}
+		signal := rep.Status.Signal()
+		return Exit{Signal: cmp.Or(unix.SignalName(signal), fmt.Sprintf("SIG%d", int(signal)))}
 	}
 	return Exit{Code: new(rep.Status.ExitStatus())}
 }

@@ -10,20 +10,10 @@ import (
 const spaceMark = "\u2581"
 
 func markSpaces(text string, prefix bool) string {
-	var b strings.Builder
-	b.Grow(len(text) + 2*strings.Count(text, " ") + len(spaceMark))
 	if prefix {
-		b.WriteString(spaceMark)
+		text = " " + text
 	}
-	for {
-		word, rest, found := strings.Cut(text, " ")
-		b.WriteString(word)
-		if !found {
-			return b.String()
-		}
-		b.WriteString(spaceMark)
-		text = rest
-	}
+	return strings.ReplaceAll(text, " ", spaceMark)
 }
 
 // parseByteToken reads a token such as <0x0A>.

@@ -9,17 +9,8 @@ func (v *Vocabulary) mendLibraryKeys(architecture string) {
 	if v.Model == "llama" && v.Pre == "gemma4" {
 		v.Model = "gemma4"
 	}
-	if v.Model != "gpt2" || cmp.Or(v.Pre, "default") != "default" {
-		return
-	}
-	switch architecture {
-	case "gptoss":
-		v.Pre = "gpt-4o"
-	case "mistral3":
-		v.Pre = "tekken"
-	case "llama4", "lfm2":
-		v.Pre = architecture
-	case "glm4moelite":
-		v.Pre = "glm4"
+	if v.Model == "gpt2" && cmp.Or(v.Pre, "default") == "default" {
+		meant := map[string]string{"gptoss": "gpt-4o", "mistral3": "tekken", "llama4": "llama4", "lfm2": "lfm2", "glm4moelite": "glm4"}
+		v.Pre = cmp.Or(meant[architecture], v.Pre)
 	}
 }

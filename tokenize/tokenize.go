@@ -18,7 +18,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 )
 
 // ErrUnsupported is wrapped by the error for a model that has no vocabulary,
@@ -129,9 +128,3 @@ func (t *Tokenizer) Family() string {
 // Digest returns the SHA-256, in hex, of everything that decides the ids. It
 // does not depend on where the vocabulary was read from, nor on the weights.
 func (t *Tokenizer) Digest() string { return t.digest() }
-
-// deferTables leaves what Encode does not need until its first use.
-func (t *Tokenizer) deferTables() {
-	t.digest = sync.OnceValue(t.computeDigest)
-	t.spelling = sync.OnceValue(t.newSpeller)
-}

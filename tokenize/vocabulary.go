@@ -2,6 +2,7 @@ package tokenize
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -9,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Limits on a vocabulary. The largest published ones have 262,144 tokens and
@@ -88,7 +90,8 @@ func build(v Vocabulary) (*Tokenizer, error) {
 	t.specials = newSpecials(t)
 	t.findByteIDs()
 	t.findJoins()
-	t.deferTables()
+	// What Encode does not need is left until its first use.
+	t.digest, t.spelling = sync.OnceValue(t.computeDigest), sync.OnceValue(t.newSpeller)
 	return t, nil
 }
 
@@ -106,9 +109,7 @@ func (t *Tokenizer) chooseScheme() error {
 		t.scheme, v.Pre, v.Scores, v.AddSpacePrefix = gemma4, "", nil, false
 	case "gpt2":
 		t.scheme, v.Scores, v.AddSpacePrefix = byteLevel, nil, false
-		if v.Pre == "" {
-			v.Pre = "default"
-		}
+		v.Pre = cmp.Or(v.Pre, "default")
 		var known bool
 		if t.pre, known = findPreTokenizer(v.Pre); !known {
 			return fmt.Errorf("%w: the pre-tokenizer %.64q is not known, so this model's tokens cannot be counted; docs/tokenizers.md lists the known ones",

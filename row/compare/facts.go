@@ -106,10 +106,8 @@ var (
 )
 
 func steady(r *row.Row, text string) string {
-	for _, p := range r.Identity.Pins {
-		if p.Path != "" && text == p.Path {
-			return path.Base(text)
-		}
+	if text != "" && slices.ContainsFunc(r.Identity.Pins, func(p identity.Pin) bool { return p.Path == text }) {
+		return path.Base(text)
 	}
 	return port.ReplaceAllString(workFolder.ReplaceAllString(text, "WORK"), "${1}PORT")
 }

@@ -34,10 +34,8 @@ func poolKey(key string) func(*row.Row) string {
 	case "config":
 		return configuration
 	}
-	for _, f := range facts() {
-		if f.name == key {
-			return f.of
-		}
+	if f := each.First(facts(), func(f fact) bool { return f.name == key }); f != nil {
+		return f.of
 	}
 	return nil
 }

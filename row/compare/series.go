@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -128,9 +129,7 @@ func groupPrompts(r *row.Row, g *row.Group) promptSet {
 		p.salt = r.Prompts.Salt // streams are journalled in no fixed order
 		return p
 	}
-	for _, run := range runsOf(g, r.Runs, r.ProbeRuns) {
-		p.digests = append(p.digests, run.PromptSHA256)
-	}
+	p.digests = each.Map(runsOf(g, r.Runs, r.ProbeRuns), func(run *row.Run) identity.Digest { return run.PromptSHA256 })
 	return p
 }
 

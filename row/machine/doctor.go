@@ -91,14 +91,11 @@ func checkFences(ctx context.Context) []Check {
 
 func checkCgo() Check {
 	const name, cure = "cgo", "Build benchrow with CGO_ENABLED=1 and a C compiler."
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, s := range info.Settings {
-			if s.Key == "CGO_ENABLED" && s.Value == "1" {
-				return Check{Name: name, State: OK, Detail: "this build can load a card's driver"}
-			} else if s.Key == "CGO_ENABLED" {
-				return Check{Name: name, State: Missing, Detail: "this build cannot read cards", Cure: cure}
-			}
-		}
+	switch info, ok := debug.ReadBuildInfo(); {
+	case ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "1"}):
+		return Check{Name: name, State: OK, Detail: "this build can load a card's driver"}
+	case ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "0"}):
+		return Check{Name: name, State: Missing, Detail: "this build cannot read cards", Cure: cure}
 	}
 	return Check{Name: name, State: Unknown, Detail: "this build does not say how it was made", Cure: cure}
 }

@@ -23,12 +23,8 @@ var (
 
 // telling reports, cheaply, whether a name might be one of those above.
 func telling(name string) bool {
-	for _, end := range []string{"port", "host", "name", "nodelist", "fqdn", "nut", "rpc", "user", "login", "owner", "uuid", "stat_key"} {
-		if len(name) >= len(end) && strings.EqualFold(name[len(name)-len(end):], end) {
-			return true
-		}
-	}
-	return false
+	ends := []string{"port", "host", "name", "nodelist", "fqdn", "nut", "rpc", "user", "login", "owner", "uuid", "stat_key"}
+	return slices.ContainsFunc(ends, func(end string) bool { return strings.EqualFold(name[max(len(name)-len(end), 0):], end) })
 }
 
 // secrets gives the secrets at some places of a text.

@@ -188,16 +188,11 @@ var (
 func (r *redactor) numbers(line string) []span {
 	var spans []span
 	for from, to := 0, 0; from < len(line); from = to + 1 {
-		var dots, colons int
-		for to = from; to < len(line) && strings.IndexByte(hex+"ABCDEF.:", line[to]) >= 0; to++ {
-			switch line[to] {
-			case '.':
-				dots++
-			case ':':
-				colons++
-			}
+		for to = from; to < len(line) && strings.IndexByte(hex+"ABCDEF.:", line[to]) >= 0; {
+			to++
 		}
 		run := line[from:to]
+		dots, colons := strings.Count(run, "."), strings.Count(run, ":")
 		each := func(re *regexp.Regexp, e edges, visit func(from, to int)) {
 			for _, m := range re.FindAllStringIndex(run, -1) {
 				if e.fits(line, from+m[0], from+m[1]) {

@@ -85,12 +85,7 @@ func (c *checklist) identity() {
 			"at "+s.Tree.Head, "no git checkout was read both before and after", row.CodeTreeDirty, row.CodeBuildMismatch)
 	}
 	if settings := c.Engine.Settings; len(settings) > 0 {
-		unread := 0
-		for _, s := range settings {
-			if s.Got == nil {
-				unread++
-			}
-		}
+		unread := len(slices.DeleteFunc(slices.Clone(settings), func(s row.Setting) bool { return s.Got != nil }))
 		c.add("Settings were read back", unread == 0, count(len(settings), "setting")+" as asked",
 			fmt.Sprintf("%d of %d could not be read", unread, len(settings)), row.CodeEnvMismatch)
 	}

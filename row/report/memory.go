@@ -9,11 +9,7 @@ import (
 	"github.com/benchrow/benchrow/row"
 )
 
-// memory is each card's memory at the moments that matter.
-type memory struct {
-	Cards []cardBars
-}
-
+// cardBars is a card's memory at the moments that matter.
 type cardBars struct {
 	Name, About string
 	Bars        []memoryBar
@@ -22,10 +18,9 @@ type cardBars struct {
 // A memoryBar shows all that is used of a card, and within it the engine's own.
 type memoryBar struct{ When, Used, Own, Text string }
 
-func cardMemory(r *row.Row) memory {
-	var m memory
+func cardMemory(r *row.Row) (cards []cardBars) {
 	if len(r.Posture) == 0 {
-		return m
+		return nil
 	}
 	for _, first := range r.Posture[0].Snapshot.Cards {
 		bars := cardBars{Name: join(": ", fmt.Sprintf("Card %d", first.Index), first.Name), About: "not chosen"}
@@ -48,9 +43,9 @@ func cardMemory(r *row.Row) memory {
 				bars.Bars = append(bars.Bars, newMemoryBar(moment.name, card, moment.judged))
 			}
 		}
-		m.Cards = append(m.Cards, bars)
+		cards = append(cards, bars)
 	}
-	return m
+	return cards
 }
 
 func newMemoryBar(when string, card residency.Card, judged *residency.Judgement) memoryBar {

@@ -35,8 +35,7 @@ func newOverviewLine(r *row.Row, href, zip string) overviewLine {
 	if has(r, row.CodeSuperseded) {
 		l.Why = join(", ", l.Why, "changed by today's rules")
 	}
-	none := cell{Text: "—", Class: "none"}
-	l.Figures = []cell{none, none, none, countedCell(r.Energy.PerOutputToken), none}
+	l.Figures = []cell{blank, blank, blank, countedCell(r.Energy.PerOutputToken), blank}
 	if g := leadGroup(r); g != nil {
 		l.Group = g.Name()
 		l.Figures[0], l.Figures[1], l.Figures[2] = countedCell(g.Decode), countedCell(g.Prefill), countedCell(g.TTFT)
@@ -49,7 +48,7 @@ func newOverviewLine(r *row.Row, href, zip string) overviewLine {
 	}
 	for i, label := range []string{"Decode", "Prefill", "TTFT", "Energy", "Accuracy"} {
 		if l.Figures[i].Class == string(row.Unavailable) {
-			l.Figures[i] = none
+			l.Figures[i] = blank
 		}
 		l.Figures[i].Label = label
 	}

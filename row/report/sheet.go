@@ -24,7 +24,7 @@ type sheet struct {
 	Checks       []check
 	Speed        section
 	Energy       section
-	Memory       memory
+	Memory       []cardBars
 	Tasks        section
 	Findings     []findingGroup
 	Facts        []fact

@@ -22,22 +22,16 @@ func speed(r *row.Row) section {
 		groups.Head = append(groups.Head, "All streams")
 	}
 	for _, g := range r.Groups {
-		name, tokens, output := text(g.Name()), number(nil), number(nil)
+		name := text(g.Name())
 		name.Note = fmt.Sprintf("%d of %d verified", g.Verified, g.Runs)
 		if g.Lost > 0 {
 			name.Note += fmt.Sprintf("; %d lost, %d replaced", g.Lost, g.Replaced)
 		}
-		if g.OutputTokens != nil {
-			output = text(fmt.Sprintf("%.0f", *g.OutputTokens))
-		}
-		if g.PromptTokens != nil {
-			tokens = text(fmt.Sprintf("%.0f", *g.PromptTokens))
-		}
-		cells := []cell{name, tokens, output, summaryCell(g.Decode), summaryCell(g.Prefill), summaryCell(g.TTFT)}
+		cells := []cell{name, number(g.PromptTokens), number(g.OutputTokens), summaryCell(g.Decode), summaryCell(g.Prefill), summaryCell(g.TTFT)}
 		if g.Throughput != nil {
 			cells = append(cells, summaryCell(*g.Throughput))
 		} else if together {
-			cells = append(cells, number(nil))
+			cells = append(cells, blank)
 		}
 		groups.add(cells...)
 	}

@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
@@ -40,11 +39,13 @@ func (t *table) add(cells ...cell) {
 func text(s string) cell { return cell{Text: s} }
 func code(s string) cell { return cell{Text: s, Class: "code"} }
 
-func number(n *int) cell {
+var blank = cell{Text: "—", Class: "none"}
+
+func number[N int | float64](n *N) cell {
 	if n == nil {
-		return cell{Text: "—", Class: "none"}
+		return blank
 	}
-	return text(strconv.Itoa(*n))
+	return text(fmt.Sprintf("%.0f", float64(*n)))
 }
 
 // figureCell is the one way in which a figure gets into a report.
@@ -124,7 +125,7 @@ func folded(r *row.Row) []table {
 	for _, p := range r.Identity.Pins {
 		size, digest := text(plain.Bytes(p.SizeBytes)), code(p.SHA256.String())
 		if p.SHA256.IsZero() {
-			size, digest = number(nil), cell{Text: "unread", Note: p.Error, Class: string(row.Void)}
+			size, digest = blank, cell{Text: "unread", Note: p.Error, Class: string(row.Void)}
 		}
 		pins.add(text(p.Role), code(p.Path), size, digest)
 	}

@@ -168,3 +168,9 @@ func signalDescendants(s unix.Signal) {
 		delete(children, queue[0])
 	}
 }
+
+// ownGroup keeps the terminal's Ctrl-C from an arm, which hears of it from the
+// sweep, and ends the arm if the sweep is killed.
+func ownGroup() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+}

@@ -21,3 +21,6 @@ func (*leftovers) shell(ctx context.Context, script, dir string, env []string, l
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
 	return cmd.Run()
 }
+
+// ownGroup leaves an arm in the terminal's group: here nothing else would end it with the sweep.
+func ownGroup() *syscall.SysProcAttr { return nil }

@@ -166,11 +166,7 @@ func (l *loader) part(key string) *jsontree.Value {
 }
 
 func (l *loader) errorAt(v *jsontree.Value, format string, args ...any) error {
-	line := 0
-	if v != nil {
-		line = v.Line
-	}
-	return textfile.In(l.path, textfile.Errorf(line, format, args...))
+	return textfile.In(l.path, textfile.Errorf(cmp.Or(v, &jsontree.Value{}).Line, format, args...))
 }
 
 func (l *loader) checkHeader() error {

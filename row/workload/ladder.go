@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -64,14 +65,7 @@ const (
 )
 
 func (k ProbeKind) depth() int {
-	switch k {
-	case Prefill:
-		return 3000
-	case TTFT:
-		return 300
-	default:
-		return MinDepth
-	}
+	return cmp.Or(map[ProbeKind]int{Prefill: 3000, TTFT: 300}[k], MinDepth)
 }
 
 // Probe returns prompt number n, from 0, of a probe. Its opening differs from

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/textfile"
 )
@@ -116,10 +117,8 @@ func listedOptions(v *jsontree.Value) ([]string, error) {
 	} else if strings.Contains(cell, "|") {
 		separator = "|"
 	}
-	for _, part := range strings.SplitN(cell, separator, maxOptions+1) {
-		values = append(values, &jsontree.Value{Kind: jsontree.String, Text: part})
-	}
-	return plainList(values)
+	parts := strings.SplitN(cell, separator, maxOptions+1)
+	return plainList(each.Map(parts, func(part string) *jsontree.Value { return &jsontree.Value{Kind: jsontree.String, Text: part} }))
 }
 
 func labelledOptions(line int, labels, texts []*jsontree.Value) ([]string, error) {

@@ -117,14 +117,12 @@ func readPrompt(entry *jsontree.Value, notes map[string]bool) (Prompt, error) {
 // isRequestKey reports whether a key is one that only an engine can act on.
 // An object with such a key is a request body.
 func isRequestKey(key string) bool {
-	switch key {
-	case "model", "stream", "stream_options", "options", "temperature", "top_p", "top_k", "min_p", "seed", "stop",
+	return slices.Contains([]string{
+		"model", "stream", "stream_options", "options", "temperature", "top_p", "top_k", "min_p", "seed", "stop",
 		"max_completion_tokens", "n_predict", "n", "logprobs", "top_logprobs", "logit_bias", "tools", "tool_choice",
 		"frequency_penalty", "presence_penalty", "repeat_penalty", "response_format", "format", "grammar",
-		"reasoning_effort", "think", "chat_template_kwargs", "cache_prompt", "ignore_eos", "keep_alive":
-		return true
-	}
-	return false
+		"reasoning_effort", "think", "chat_template_kwargs", "cache_prompt", "ignore_eos", "keep_alive",
+	}, key)
 }
 
 // entryFields picks out the keys of this package's own format. Others are the

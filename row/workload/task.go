@@ -73,10 +73,7 @@ func (it Item) Prompt() Prompt {
 func (t Task) ItemsDigest() identity.Digest {
 	var all []byte
 	for _, it := range t.Items {
-		answer := -1
-		if it.Answer != nil {
-			answer = *it.Answer
-		}
+		answer := *cmp.Or(it.Answer, new(-1))
 		all = fmt.Appendf(all, "%d %d %d:%s", answer, len(it.Options), len(it.Question), it.Question)
 		for _, option := range it.Options {
 			all = fmt.Appendf(all, " %d:%s", len(option), option)

@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/urfave/cli/v3"
-
 	"github.com/benchrow/benchrow/internal/command"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
+	"github.com/urfave/cli/v3"
 )
 
 // Group is the heading of the help under which a flag stands.
@@ -198,9 +198,5 @@ func setEnv(s *runner.Spec, pairs []string) error {
 }
 
 func typed[T ~string](list []string) []T {
-	out := make([]T, len(list))
-	for i, item := range list {
-		out[i] = T(item)
-	}
-	return out
+	return each.Map(list, func(item string) T { return T(item) })
 }

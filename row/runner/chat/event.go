@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"regexp"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
@@ -51,10 +52,7 @@ type logprob struct {
 }
 
 func (l logprob) value() row.Logprob {
-	if l.Logprob == nil {
-		return row.Logprob{Token: l.Token, Logprob: impossible}
-	}
-	return row.Logprob{Token: l.Token, Logprob: max(*l.Logprob, impossible)}
+	return row.Logprob{Token: l.Token, Logprob: max(*cmp.Or(l.Logprob, new(float64(impossible))), impossible)}
 }
 
 // stringOrNonFinite matches what Python and C print for numbers that JSON
@@ -105,11 +103,7 @@ func (r *Result) add(e *event, emit func(runner.Chunk)) error {
 		chunk.Text += call.Function.Name + call.Function.Arguments
 	}
 	for _, entry := range choice.Logprobs.Content {
-		token := row.SampledToken{Logprob: entry.value()}
-		for _, alternative := range entry.Top {
-			token.Top = append(token.Top, alternative.value())
-		}
-		chunk.Logprobs = append(chunk.Logprobs, token)
+		chunk.Logprobs = append(chunk.Logprobs, row.SampledToken{Logprob: entry.value(), Top: each.Map(entry.Top, logprob.value)})
 		if entry.ID != nil {
 			chunk.IDs = append(chunk.IDs, *entry.ID)
 		}
