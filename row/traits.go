@@ -34,6 +34,7 @@ var builtIn = map[Workload]Traits{
 	WorkloadPrompts:     {Main: true, Given: true},
 	WorkloadDecode:      {Repeated: true, Window: DecodeOnly},
 	WorkloadPrefill:     {Repeated: true, Window: PrefillOnly, NoDecode: true, OneToken: true},
+	WorkloadTTFT:        {Repeated: true, LeastRuns: 12, NoDecode: true}, // from 12 on, a 95th percentile says more than a median
 	WorkloadConcurrency: {Repeated: true},
 	WorkloadTask:        {Scored: true, Given: true, Window: TaskWork},
 }
