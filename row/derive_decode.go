@@ -183,13 +183,15 @@ func (d *deriver) mayBeOneDrain(v *delivery) bool {
 	return slowEnd || v.engineRate == 0 && v.alone() && rate > fast && min(ttft, v.unexplained) > span+longWait && readsFaster*rate > float64(v.promptWork)/ttft
 }
 
-// choppy reports whether a launched engine writes tokens faster than the system
+// choppy reports whether an engine writes tokens faster than the system
 // switches between processes. Both ends of such a stream come in lumps, and a
 // lump of less than a hiccup is taken to have been made at the stream's pace.
+// Behind a path, that takes the engine's times, and a stream that began on time or is lumpy throughout.
 func (d *deriver) choppy(v *delivery) bool {
 	const tokensInHiccup, roundsInHiccup = 10, 5
 	tokens := cmp.Or(v.engineRate, v.perSecond(0, v.last())) * d.limits.HiccupSeconds
-	return !d.attached() && tokens > tokensInHiccup && tokens*v.rounds()/float64(v.outputWork) > roundsInHiccup
+	fast := tokens > tokensInHiccup && tokens*v.rounds()/float64(v.outputWork) > roundsInHiccup
+	return fast && (!d.attached() || v.engineRate > 0 && (v.noise > d.limits.DecodeShare || v.unexplained < d.limits.HiccupSeconds/2))
 }
 
 // lostTime finds a long wait in mid-stream that was never made up for, and was not the engine's.

@@ -72,7 +72,7 @@ func tinyModel(t *testing.T, o tinymodel.Options) string {
 }
 
 func small(args ...string) []string {
-	return append([]string{"--depths", "1024", "--repeats", "2", "--threads", "1"}, args...)
+	return append([]string{"--depths", "1024", "--repeats", "2", "--threads", "1", "--spares", "16"}, args...)
 }
 
 func TestDemo(t *testing.T) {
