@@ -109,6 +109,7 @@ func proxy(t *testing.T, target string, f fault) string {
 			var line map[string]any
 			_ = json.Unmarshal(lines.Bytes(), &line)
 			if f.line != nil && !f.line(n, line) {
+				_, _ = io.Copy(io.Discard, reply.Body) // Ollama can hang for good if its client leaves in mid-reply
 				return
 			}
 			_ = json.NewEncoder(w).Encode(line)
