@@ -242,7 +242,7 @@ func TestAgainstAUsersOllama(t *testing.T) {
 			time.Sleep(2 * time.Millisecond)
 			return halve.line(n, line)
 		}}))...)
-		for _, run := range r.Runs {
+		for _, run := range r.Counted() {
 			if rate, ok := run.Decode.Get(); !ok || rate > 600 || run.DecodeEngine.Reason != row.CodeClockDisagrees {
 				t.Errorf("decode %v, on the engine's clock %v", run.Decode, run.DecodeEngine)
 			}
