@@ -283,6 +283,7 @@ func (d *deriver) describe() {
 			r.Engine.Settings = c.Settings
 		}
 		r.Engine.Config = c.Config
+		r.Engine.Ran = c.Ran
 		if c.Detail != nil {
 			r.Engine.Detail = c.Detail
 		}

@@ -87,6 +87,14 @@ type Options struct {
 	Threads int `json:"threads,omitempty"`
 	// Think is true if the model was asked to reason before it answers.
 	Think bool `json:"think,omitempty"`
+	// ThinkLevel is the level of reasoning asked for; absent leaves it to the model.
+	ThinkLevel ThinkLevel `json:"think_level,omitempty"`
+	// FlashAttention is what was asked for; absent leaves it to the engine.
+	FlashAttention Switch `json:"flash_attention,omitempty"`
+	// KVType is the format asked for the KV cache; absent leaves it to the engine.
+	KVType KVType `json:"kv_type,omitempty"`
+	// Batch is the number of prompt tokens asked for one pass; absent leaves it to the engine.
+	Batch int `json:"batch,omitempty"`
 	// EngineArgs are the user's own arguments to the engine.
 	EngineArgs []string `json:"engine_args,omitempty"`
 	// Env holds the user's own variables, as NAME=value.
@@ -235,6 +243,8 @@ type Claim struct {
 	ExpectedGPUBytes int64 `json:"expected_gpu_bytes,omitempty"`
 	// Settings holds what was asked of it beside what was read back.
 	Settings []Setting `json:"settings,omitempty"`
+	// Ran is what ran, read back.
+	Ran Ran `json:"ran,omitzero"`
 	// Config holds the arm's choices that no command line shows.
 	Config Config `json:"config,omitzero"`
 	// WindowTokens is the most tokens that one decoding round can yield.

@@ -62,6 +62,8 @@ type Request struct {
 	Messages int `json:"messages,omitempty"`
 	// Replayed is true for a whole request body of the user's, which may hold more than its messages.
 	Replayed bool `json:"replayed,omitempty"`
+	// Unsent are the keys of such a body that did not reach the engine; it is then not replayed.
+	Unsent []string `json:"unsent,omitempty"`
 	// MaxTokens limits the output; absent if the request set no limit.
 	MaxTokens int `json:"max_tokens,omitempty"`
 	// Due is when it was meant to be sent, on the row's clock; absent if that was at once.

@@ -126,6 +126,8 @@ type Engine struct {
 	Options Options `json:"options"`
 	// Settings holds what was asked of the engine beside what was read back.
 	Settings []Setting `json:"settings,omitempty"`
+	// Ran is what ran, read back.
+	Ran Ran `json:"ran,omitzero"`
 	// Config holds the arm's choices that no command line shows.
 	Config Config `json:"config,omitzero"`
 	// Exit is how a launched engine ended.

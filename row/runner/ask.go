@@ -87,7 +87,11 @@ func (s *schedule) exchange(ctx context.Context, j Job, streams int) outcome {
 	patience := silence * float64(streams) * (1 + float64(j.tokens(nil))/4096)
 	r := outcome{job: j, x: &Exchange{Server: s.arm.server.within(seconds(silence)), silence: seconds(silence), patience: seconds(patience),
 		chunks: &s.live.chunks, scored: j.options > 0}}
-	r.report, r.err = s.arm.engine.Generate(ctx, r.x, j.request())
+	request := j.request()
+	if request.Think {
+		request.ThinkLevel = s.work.spec.ThinkLevel
+	}
+	r.report, r.err = s.arm.engine.Generate(ctx, r.x, request)
 	if r.x.conn != nil {
 		r.x.conn.Close()
 	}
@@ -106,9 +110,10 @@ func (s *schedule) journal(r outcome, asked time.Duration) (_ Reply, kept bool) 
 			*seconds = nil
 		}
 	}
+	unsent := x.unsent(j.Prompt.Body)
 	q := &row.Request{
 		Ask: j.ask(), Task: j.task, Fill: j.fill, Spare: j.spare, Replaces: j.replaces,
-		Messages: len(j.Prompt.Messages), Replayed: j.Prompt.Body != nil, MaxTokens: j.MaxTokens,
+		Messages: len(j.Prompt.Messages), Replayed: j.Prompt.Body != nil && len(unsent) == 0, Unsent: unsent, MaxTokens: j.MaxTokens,
 		Span:        energy.Span{From: x.sent.Sub(s.log.epoch), To: x.read.Sub(s.log.epoch)},
 		ChunkGapsUS: x.gapsUS(), ChunkBytes: x.sizes, FirstAnswerChunk: parts.firstAnswer,
 		OutputSHA256: identity.Sum([]byte(output)), ThinkingBytes: len(thinking),

@@ -43,8 +43,8 @@ type Defaulter interface {
 
 // Setup is what an engine plans from.
 type Setup struct {
-	// Spec is the row's spec, with its defaults filled in. An arm that settles Threads or Slots
-	// sets them here, and the row records that.
+	// Spec is the row's spec, with its defaults filled in. An arm that settles Threads, Slots or
+	// a [row.Knob] sets it here, and the row records that.
 	Spec Spec
 	// Server is the server that already runs at Spec.URL; nil if one is to be launched.
 	Server *Server
@@ -93,6 +93,12 @@ type Plan struct {
 	Dir string
 	// Inputs are further files and folders that it reads, in case they lie in a masked folder such as /tmp.
 	Inputs []string
+	// Takes lists the engine-neutral settings that the arm passes on, or can read back from a server
+	// that already runs. A spec that asks for any other is refused.
+	Takes []row.Knob
+	// Tuning lists the prefixes of the engine's own variables, such as "OLLAMA_". Those in the user's
+	// shell are named as dropped, and those of a server that already runs are recorded.
+	Tuning []string
 
 	// Identified is true if Setup.PID is the engine itself. Only then are
 	// residency and energy measured for a server that already runs.
@@ -122,12 +128,15 @@ type Request struct {
 	// Messages are the conversation, before any template.
 	Messages []workload.Message
 	// Body, if set, is a whole OpenAI-style request of the user's. An engine that
-	// speaks that API sends it as it is where it can; others use Messages.
+	// speaks that API sends it as it is where it can; others use Messages, and
+	// see [Exchange.Translated].
 	Body json.RawMessage
 	// MaxTokens limits the output, reasoning included.
 	MaxTokens int
 	// Think asks the model to reason first; false asks it not to.
 	Think bool
+	// ThinkLevel says how much, if Think is true; empty leaves that to the model.
+	ThinkLevel row.ThinkLevel
 	// TopLogprobs asks for so many alternatives with each token.
 	TopLogprobs int
 	// NaturalEnd is true if the model should stop where it likes. Otherwise an

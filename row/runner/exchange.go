@@ -36,6 +36,10 @@ type Exchange struct {
 	sent, read        time.Time // the request's first byte, and the latest bytes of the reply
 	failed            error
 
+	posted     []byte
+	translated bool     // the arm put the user's body into its engine's terms,
+	left       []string // but for these keys
+
 	arrivals       []time.Duration // of the chunks with output, since sent
 	thinking, text strings.Builder
 	sizes          []int // of their texts
@@ -59,7 +63,7 @@ func (x *Exchange) Stream(ctx context.Context, path string, body []byte) (io.Rea
 	if err != nil {
 		return nil, err
 	}
-	x.conn = conn
+	x.conn, x.posted = conn, body
 	defer x.pulse.afterFunc(x.patience, func() { _ = conn.SetWriteDeadline(time.Now()) })() // it fails only on a closed connection
 	x.sent = time.Now()
 	x.read = x.sent

@@ -124,5 +124,5 @@ func (s *Spec) resolve(plan *Plan, arms *Spec) error {
 	case s.Commit != "" && s.Source == "":
 		return errors.New("a commit is given, but no source tree; add source")
 	}
-	return nil
+	return s.adoptKnobs(plan, arms)
 }

@@ -37,6 +37,12 @@ type Spec struct {
 	Threads int `json:"threads,omitempty"`
 	// Slots is the number of requests that the engine serves at once; default: the highest concurrency.
 	Slots int `json:"slots,omitempty"`
+	// FlashAttention is on or off; default: the engine's choice.
+	FlashAttention row.Switch `json:"flash_attention,omitempty"`
+	// KVType is the format of the KV cache, such as f16 or q8_0; default: the engine's.
+	KVType row.KVType `json:"kv_type,omitempty"`
+	// Batch is the most prompt tokens that the engine computes in one pass; default: the engine's.
+	Batch int `json:"batch,omitempty"`
 	// URL is the address of a server that already runs, to be measured without fences.
 	URL string `json:"url,omitempty"`
 	// PID is that server's local process; default: the one that listens on its port.
@@ -71,6 +77,8 @@ type Spec struct {
 	Reference string `json:"reference,omitempty" spec:"path"`
 	// Think asks the model to reason before it answers.
 	Think bool `json:"think,omitempty"`
+	// ThinkLevel says how much, such as low or high, and implies think; default: the model's.
+	ThinkLevel row.ThinkLevel `json:"think_level,omitempty"`
 	// ThinkBudget is the most tokens of reasoning for a task's item or a TTFT probe; default: 1024.
 	ThinkBudget int `json:"think_budget,omitempty"`
 	// Probes adds the decode, prefill and TTFT probes.

@@ -41,6 +41,7 @@ func (s Spec) withDefaults() Spec {
 	s.Slots = cmp.Or(s.Slots, slices.Max(append([]int{1}, s.Concurrency...)))
 	s.Thresholds = cmp.Or(s.Thresholds, row.DefaultThresholds())
 	s.Require = slices.Clone(s.Require)
+	s.spellKnobs()
 
 	g := &s.Guard
 	g.HostFloorMiB = cmp.Or(g.HostFloorMiB, 256)
@@ -92,6 +93,8 @@ func (s Spec) check(instruments machine.Options) error {
 	within("slots", s.Slots, 1, maxConcurrency)
 	within("ctx", s.ContextTokens, 0, 1<<24)
 	within("threads", s.Threads, 0, 4096)
+	within("batch", s.Batch, 0, 1<<20)
+	s.checkKnobs(reject)
 	within("limit", s.Limit, 0, maxItems)
 	within("pid", s.PID, 0, 1<<22)
 	perRepeat := len(s.Depths)

@@ -123,6 +123,7 @@ func (s *supervisor) planned() *row.Plan {
 		Model: plan.Model, ExpectedGPUBytes: plan.ExpectedGPUBytes, WantsGPU: plan.WantsGPU,
 		Options: row.Options{
 			ContextTokens: spec.ContextTokens, MaxTokens: spec.MaxTokens, Threads: spec.Threads, Think: spec.Think,
+			ThinkLevel: spec.ThinkLevel, FlashAttention: spec.FlashAttention, KVType: spec.KVType, Batch: spec.Batch,
 			EngineArgs: hide(spec.EngineArgs), Env: hide(pairs(spec.Env)),
 		},
 		Ceiling: spec.Ceiling, Guard: spec.Guard,

@@ -109,6 +109,9 @@ func sharedFlags(s *runner.Spec) []Flag {
 	count("ctx", "a context of `N` tokens (default: one that fits the deepest prompt)", &s.ContextTokens)
 	count("threads", "`N` CPU threads (default: the engine's)", &s.Threads)
 	count("slots", "serve `N` requests at once (default: the highest concurrency)", &s.Slots)
+	value("flash-attention", "turn flash attention `on|off` (default: the engine's choice)", setText(&s.FlashAttention))
+	value("kv-type", "keep the KV cache as `TYPE`, such as f16, q8_0 or q4_0 (default: the engine's)", setText(&s.KVType))
+	count("batch", "compute `N` prompt tokens in one pass (default: the engine's)", &s.Batch)
 	str("url", "measure the server that already runs at `URL`, without fences", &s.URL)
 	count("pid", "the local process `PID` behind --url (default: found by its port)", &s.PID)
 	str("api-key", "send `KEY` to the server; it never reaches the bundle", &s.APIKey).Sources = cli.EnvVars("BENCHROW_API_KEY")
@@ -130,6 +133,7 @@ func sharedFlags(s *runner.Spec) []Flag {
 	repeated("tasks", "score the tasks in `FILE,FILE`", func(c *cli.Command) error { s.Tasks = command.List(c, "tasks"); return nil })
 	count("limit", "ask only the first `N` items of each task", &s.Limit)
 	boolean("think", "let the model reason before it answers", &s.Think)
+	value("think-level", "let it reason at `LEVEL`, such as low, medium or high", setText(&s.ThinkLevel))
 	count("think-budget", "at most `N` tokens of reasoning for a task's item (default: 1024)", &s.ThinkBudget)
 
 	category = ProofFlags
@@ -157,7 +161,7 @@ func sharedFlags(s *runner.Spec) []Flag {
 
 // neverEmpty lists the flags that an unset shell variable must not turn off:
 // the row would pass without a check that was asked for, or measure something else.
-var neverEmpty = []string{"spec", "out", "engine", "prompts", "tasks", "require", "reference", "sums", "source", "commit", "cards"}
+var neverEmpty = []string{"spec", "out", "engine", "prompts", "tasks", "require", "reference", "sums", "source", "commit", "cards", "flash-attention", "kv-type", "think-level"}
 
 // applyFlags lays the flags that were given over a spec.
 func applyFlags(cmd *cli.Command, flags []Flag) error {
@@ -195,6 +199,10 @@ func setEnv(s *runner.Spec, pairs []string) error {
 		s.Env[name] = value
 	}
 	return nil
+}
+
+func setText[T ~string](to *T) func(string) error {
+	return func(v string) error { *to = T(v); return nil }
 }
 
 func typed[T ~string](list []string) []T {

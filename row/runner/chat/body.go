@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/row/workload"
 )
@@ -27,15 +28,17 @@ type chatRequest struct {
 	FrequencyPenalty float64            `json:"frequency_penalty"`
 	Logprobs         bool               `json:"logprobs,omitempty"`
 	TopLogprobs      int                `json:"top_logprobs,omitempty"`
+	ReasoningEffort  row.ThinkLevel     `json:"reasoning_effort,omitempty"`
 	TemplateArgs     struct {
-		EnableThinking bool `json:"enable_thinking"`
+		EnableThinking  bool           `json:"enable_thinking"`
+		ReasoningEffort row.ThinkLevel `json:"reasoning_effort,omitempty"`
 	} `json:"chat_template_kwargs"`
 }
 
 // Body makes the greedy, streaming request for Path. It sets messages,
 // max_tokens, stream, stream_options, temperature, top_p, both penalties,
-// chat_template_kwargs.enable_thinking and, if asked, logprobs and
-// top_logprobs. extra is nil, or a struct of the engine's own fields, which
+// chat_template_kwargs.enable_thinking and, if asked, reasoning_effort (there
+// too), logprobs and top_logprobs. extra is nil, or a struct of the engine's own fields, which
 // are laid over these.
 //
 // A request with a Body of the user's gets no extra. It is sent byte for byte
@@ -51,6 +54,8 @@ func Body(request runner.Request, extra any) ([]byte, error) {
 		Logprobs: request.TopLogprobs > 0, TopLogprobs: request.TopLogprobs,
 	}
 	chat.TemplateArgs.EnableThinking = request.Think
+	// Some servers read the level themselves, and others leave it to the template.
+	chat.ReasoningEffort, chat.TemplateArgs.ReasoningEffort = request.ThinkLevel, request.ThinkLevel
 	body, err := json.Marshal(chat)
 	if err != nil || extra == nil {
 		return body, err
