@@ -37,6 +37,8 @@ type Source struct {
 	// Averaging is the trailing period over which each power reading is a
 	// mean. It is left out for an instantaneous reading.
 	Averaging time.Duration `json:"averaging_ns,omitempty"`
+	// LimitWatts is the most that the device may draw for long, if that is known.
+	LimitWatts float64 `json:"limit_watts,omitempty"`
 	// Interval is how often the source is polled. A recorder fills it in.
 	Interval time.Duration `json:"interval_ns,omitempty"`
 }

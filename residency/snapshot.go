@@ -16,7 +16,8 @@ type Driver interface {
 	// Snapshot reads everything.
 	Snapshot(ctx context.Context) (Snapshot, error)
 	// Usage reads the part that is cheap enough to poll: each card's index, UUID
-	// and name, memory, temperature, power limits, clock events and processes.
+	// and name, memory, temperature, power and its limits, multiprocessor clocks and
+	// clock events, performance state, utilization and processes.
 	Usage(ctx context.Context) (Snapshot, error)
 }
 
@@ -124,7 +125,8 @@ type Card struct {
 	MemoryUsedBytes *int64 `json:"memory_used_bytes,omitempty"`
 	// MemoryReservedBytes is the memory that the driver keeps for itself.
 	MemoryReservedBytes *int64 `json:"memory_reserved_bytes,omitempty"`
-	// UnifiedMemory means that the card has no memory apart from the host's.
+	// UnifiedMemory means that the card has no memory apart from the host's. A
+	// process's bytes are then all that it holds for the card.
 	UnifiedMemory bool `json:"unified_memory,omitempty"`
 
 	// PowerDrawWatts is the board's draw, on most cards a mean over one second.
@@ -171,6 +173,10 @@ type Card struct {
 
 	// Processes lists the card's clients.
 	Processes []Process `json:"processes,omitempty"`
+	// Unlisted says whose processes the driver leaves out, if any.
+	Unlisted Unlisted `json:"unlisted,omitempty"`
+	// Cautions lists what may keep an engine from the card.
+	Cautions []Caution `json:"cautions,omitempty"`
 	// Unreadable lists the fields that the driver would not give.
 	Unreadable []Unreadable `json:"unreadable,omitempty"`
 }
@@ -196,6 +202,27 @@ func (c Card) among(cards []string) bool {
 	return len(cards) == 0 || slices.Contains(cards, c.UUID)
 }
 
+// Unlisted names the processes that a driver cannot show to this reader. It is an open set.
+type Unlisted string
+
+// Those who can go unlisted.
+const (
+	// OutsideContainer are the processes outside the reader's pid namespace.
+	OutsideContainer Unlisted = "outside_container"
+	// OnWindows are Windows' own programs, seen from WSL2. No process has a size there.
+	OnWindows Unlisted = "on_windows"
+	// OtherUsers are the processes of other users.
+	OtherUsers Unlisted = "other_users"
+)
+
+// Caution is something that may go wrong with a card. It refuses nothing.
+type Caution struct {
+	// Message says what was seen, and what may follow.
+	Message string `json:"message"`
+	// Cure says what to do.
+	Cure string `json:"cure"`
+}
+
 // Unreadable is a field of a card that the driver would not give.
 type Unreadable struct {
 	// Field is the field's JSON key.
@@ -218,6 +245,13 @@ type Process struct {
 	Kind ProcessKind `json:"kind"`
 	// Bytes is the card's memory that the process holds.
 	Bytes *int64 `json:"bytes,omitempty"`
+	// HostBytes is the host's memory that it holds for a card with memory of its own: what may have spilled.
+	HostBytes *int64 `json:"host_bytes,omitempty"`
+	// Draws means that a Compute process has a graphics context too, as most desktop programs do.
+	Draws bool `json:"draws,omitempty"`
+	// BusyPercent is the share of about the last second in which the card ran its
+	// work, video coding aside. It is nil where the driver cannot tell.
+	BusyPercent *int `json:"busy_percent,omitempty"`
 	// Outside means that the reader is in a container and has no such pid. The
 	// driver then may be giving the host's id for any process, ours included.
 	Outside bool `json:"outside,omitempty"`
