@@ -1,6 +1,7 @@
 package residency
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -48,17 +49,21 @@ func (t CacheType) bytes(elements int64) (int64, error) {
 
 // Layer is the shape of one layer's attention.
 type Layer struct {
-	// KVHeads is the number of key and value heads; 0 for a layer with no cache.
+	// KVHeads is the number of key and value heads; 0 for a layer with no cache of its own.
 	KVHeads int `json:"kv_heads"`
 	// KeyLength is the number of elements in a head's key.
 	KeyLength int `json:"key_length"`
-	// ValueLength is the number of elements in a head's value.
+	// ValueLength is the number of elements in a head's value; 0 under latent attention, whose one key serves as both.
 	ValueLength int `json:"value_length"`
+	// WindowTokens is how far back a sliding window reaches; absent if the layer keeps every token.
+	WindowTokens int `json:"window_tokens,omitempty"`
+	// StateBytes is the size of a recurrent layer's state, for each slot.
+	StateBytes int64 `json:"state_bytes,omitempty"`
 }
 
 // KV describes a key and value cache.
 type KV struct {
-	// Layers has an entry for each layer of the model.
+	// Layers has an entry for each layer of the model, and none if the layout is not known.
 	Layers []Layer `json:"layers,omitempty"`
 	// Tokens is the context length of one slot.
 	Tokens int `json:"tokens"`
@@ -68,17 +73,54 @@ type KV struct {
 	KeyType CacheType `json:"key_type,omitempty"`
 	// ValueType is the type of the values; empty means f16.
 	ValueType CacheType `json:"value_type,omitempty"`
+	// MicroBatch is how many tokens the engine computes at once, which a sliding window holds beside its own; 0 means 512.
+	MicroBatch int `json:"micro_batch,omitempty"`
+	// Unified is true if the slots share one cache, and so one micro-batch.
+	Unified bool `json:"unified,omitempty"`
+	// FullWindows is true if the engine keeps every token in the layers with a sliding window too.
+	FullWindows bool `json:"full_windows,omitempty"`
 }
 
-// Bytes sums the cache over the layers. A layer with a sliding window is
-// counted in full. It fails for an unknown type or an impossible shape.
+// Bytes is the size of the cache, as llama.cpp lays it out. It fails for an unknown type or an impossible shape.
 func (kv KV) Bytes() (int64, error) {
+	return kv.sum(func(l Layer, perToken int64) int64 {
+		return add(mul(perToken, kv.cells(l)), mul(l.StateBytes, int64(max(kv.Slots, 1))))
+	})
+}
+
+// ReadBytes is how much of the cache one sequence moves to decode a token after so many.
+// A recurrent state is read and written. It fails as Bytes does.
+func (kv KV) ReadBytes(depth int) (int64, error) {
+	return kv.sum(func(l Layer, perToken int64) int64 {
+		return add(mul(perToken, int64(max(min(depth, cmp.Or(l.WindowTokens, depth)), 0))), mul(l.StateBytes, 2))
+	})
+}
+
+// cells counts the tokens that a layer has room for, in all slots together.
+func (kv KV) cells(l Layer) int64 {
+	tokens, slots := int64(kv.Tokens), int64(max(kv.Slots, 1))
+	if l.WindowTokens == 0 || kv.FullWindows {
+		return mul(tokens, slots)
+	}
+	caches, sharing := slots, int64(1)
+	if kv.Unified {
+		caches, sharing = 1, slots
+	}
+	const step = 256
+	window := add(mul(int64(l.WindowTokens), sharing), int64(cmp.Or(kv.MicroBatch, 512)))
+	return mul(caches, min(mul(tokens, sharing), add(window, step-1)/step*step))
+}
+
+func (kv KV) sum(size func(l Layer, perToken int64) int64) (int64, error) {
 	if kv.Tokens < 0 || kv.Slots < 0 {
 		return 0, fmt.Errorf("a KV cache cannot have %d tokens in %d slots", kv.Tokens, kv.Slots)
 	}
-	var perToken int64
+	if kv.MicroBatch < 0 {
+		return 0, fmt.Errorf("a micro-batch cannot have %d tokens", kv.MicroBatch)
+	}
+	var total int64
 	for i, l := range kv.Layers {
-		if l.KVHeads < 0 || l.KeyLength < 0 || l.ValueLength < 0 {
+		if l.KVHeads < 0 || l.KeyLength < 0 || l.ValueLength < 0 || l.WindowTokens < 0 || l.StateBytes < 0 {
 			return 0, fmt.Errorf("layer %d has a negative head count or length", i)
 		}
 		keys, err := kv.KeyType.bytes(mul(int64(l.KVHeads), int64(l.KeyLength)))
@@ -89,9 +131,8 @@ func (kv KV) Bytes() (int64, error) {
 		if err != nil {
 			return 0, err
 		}
-		perToken = add(perToken, add(keys, values))
+		total = add(total, size(l, add(keys, values)))
 	}
-	total := mul(perToken, mul(int64(kv.Tokens), int64(max(kv.Slots, 1))))
 	if total >= math.MaxInt64/2 {
 		return 0, errors.New("the KV cache is too large to count; check the model's header and the context length")
 	}

@@ -71,6 +71,8 @@ type Model struct {
 	Quantization string `json:"quantization,omitempty"`
 	// WeightsBytes is the size of its weights.
 	WeightsBytes int64 `json:"weights_bytes,omitempty"`
+	// BytesPerToken is how much of its weights is read to decode a token: experts by their share, and no table that is only looked up.
+	BytesPerToken int64 `json:"bytes_per_token,omitempty"`
 	// TrainedContextTokens is the longest context that it declares.
 	TrainedContextTokens int `json:"trained_context_tokens,omitempty"`
 }

@@ -1,5 +1,5 @@
-// Package hubmodel recognises a Hugging Face folder or name that was given
-// where a GGUF file is needed, and says how to get from one to the other.
+// Package hubmodel finds a Hugging Face model on this machine. Where one was
+// given and a GGUF file is needed, it says how to get from one to the other.
 package hubmodel
 
 import (

@@ -1,6 +1,6 @@
 // Package modelfile gives one account of a model from its files' headers: its
 // shape, its size, what of it belongs on a GPU, its KV cache and its tokenizer.
-// It reads GGUF, and never the weights themselves.
+// It reads GGUF and Hugging Face models in safetensors, and never the weights themselves.
 package modelfile
 
 import (
@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/each"
@@ -24,21 +25,24 @@ type Model struct {
 	row.Model
 	// Files are its shards, in order.
 	Files []string
+	// Dir is the folder of a Hugging Face model. Repository and Revision name it, if it lies in the hub's cache.
+	Dir, Repository, Revision string
 	// GPUBytes is the least that the whole model puts on a GPU: what [residency.JudgePIDs] should expect.
 	GPUBytes int64
-	// HostBytes is the size of the input embeddings, which stay on the CPU even then.
+	// HostBytes is the size of a GGUF model's input embeddings, which stay on the CPU even then.
 	HostBytes int64
-	// Layers are its attention layers.
+	// Layers lay out its KV cache. There are none if the layout is not known.
 	Layers []residency.Layer
 	// VocabularyTokens counts the tokens that it knows.
 	VocabularyTokens int
 	// Experts is true if a token reads only some of its weights, and Vision if they include an image encoder.
 	Experts, Vision bool
 
+	beside    []string // the other files that a server may load
 	tokenizer func() (*tokenize.Tokenizer, error)
 }
 
-// Open reads the model at path, which for a split one is the first shard. It
+// Open reads the GGUF model at path, which for a split one is the first shard. It
 // reads every shard's header, so that a missing or cut-off one is found before a launch.
 func Open(path string) (*Model, error) {
 	if path == "" {
@@ -66,9 +70,12 @@ func (m *Model) Tokenizer() (*tokenize.Tokenizer, error) {
 	return m.tokenizer()
 }
 
-// Pins lists its files for pinning, in a role such as [row.RoleModel].
+// Pins lists its files for pinning, in a role such as [row.RoleModel]: the shards, and then
+// what else a server may load from its folder.
 func (m *Model) Pins(role string) []identity.File {
-	return each.Map(m.Files, func(path string) identity.File { return identity.File{Role: role, Path: path, Cacheable: true} })
+	return each.Map(slices.Concat(m.Files, m.beside), func(path string) identity.File {
+		return identity.File{Role: role, Path: path, Cacheable: true}
+	})
 }
 
 // KV describes its cache for [residency.Admit], with so many tokens in each slot. An empty type is f16.

@@ -116,7 +116,7 @@ func addWeights(f *ggufwrite.File, folder string, c config) error {
 	if err != nil {
 		return err
 	}
-	source, err := parseSafetensors(file)
+	source, err := readWeights(file)
 	if err != nil {
 		return err
 	}

@@ -129,7 +129,7 @@ func TestConvertRefusesWhatItWouldGetWrong(t *testing.T) {
 	}{
 		{oneBlock()[1:], bytes.Clone, "no tensor model.embed_tokens.weight"},
 		{append(oneBlock(), madeUp{"bias", []int{8}}), bytes.Clone, "no place for the tensors [model.bias.weight]"},
-		{oneBlock(), func(b []byte) []byte { return b[:len(b)-1] }, "down_proj.weight is cut short"},
+		{oneBlock(), func(b []byte) []byte { return b[:len(b)-1] }, "is cut off"},
 		{oneBlock(), func(b []byte) []byte { return b[:20] }, "ends within its header"},
 		{oneBlock(), func(b []byte) []byte { return bytes.Replace(b, []byte(`"BF16"`), []byte(` "F16"`), 1) }, "only BF16"},
 	} {
