@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -33,6 +34,7 @@ const (
 type Server struct {
 	base    *url.URL
 	apiKey  string
+	header  *http.Header
 	secrets secrets
 	dial    func(ctx context.Context, network, addr string) (net.Conn, error)
 	pids    func() []int
@@ -61,6 +63,10 @@ func (s Server) within(limit time.Duration) *Server {
 	s.limit = limit
 	return &s
 }
+
+// SetHeader lays a header over that of every later request. Call it while planning, and
+// list any values that must stay out of the bundle in [Plan.Secrets].
+func (s *Server) SetHeader(header http.Header) { s.header = new(header.Clone()) }
 
 // Launched reports whether the runner started the engine.
 func (s *Server) Launched() bool { return s.log != "" }
@@ -121,6 +127,20 @@ func (s *Server) Post(ctx context.Context, path string, request, reply any) erro
 // Send sends size bytes from body, and reads the JSON of the answer into reply
 // unless that is nil. A status other than success is a *[StatusError].
 func (s *Server) Send(ctx context.Context, method, path string, body io.Reader, size int64, reply any) error {
+	return s.Read(ctx, method, path, body, size, func(answer io.Reader) error {
+		data, err := io.ReadAll(io.LimitReader(answer, maxReplyBytes+1))
+		if err != nil || reply == nil {
+			return err
+		}
+		if _, err = jsontree.Check(data, jsontree.Limits{MaxBytes: maxReplyBytes, MaxValues: 1 << 22}); err != nil {
+			return err
+		}
+		return json.Unmarshal(data, reply)
+	})
+}
+
+// Read is [Server.Send] for an answer that is not one JSON value, such as a stream that is not timed.
+func (s *Server) Read(ctx context.Context, method, path string, body io.Reader, size int64, read func(answer io.Reader) error) error {
 	if s.limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = s.pulse.within(ctx, s.limit, stopf(row.CodeGuardTripped, "the engine did not answer %s for %s (silence_s)", path, s.limit))
@@ -132,14 +152,8 @@ func (s *Server) Send(ctx context.Context, method, path string, body io.Reader, 
 	}
 	defer conn.Close()
 	answer, err := s.roundTrip(conn, method, path, body, size)
-	var data []byte
 	if err == nil {
-		data, err = io.ReadAll(io.LimitReader(answer, maxReplyBytes+1))
-	}
-	if err == nil && reply != nil {
-		if _, err = jsontree.Check(data, jsontree.Limits{MaxBytes: maxReplyBytes, MaxValues: 1 << 22}); err == nil {
-			err = json.Unmarshal(data, reply)
-		}
+		err = read(answer)
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -219,6 +233,10 @@ func (s *Server) roundTrip(conn io.ReadWriter, method, path string, body io.Read
 	}
 	if s.apiKey != "" {
 		request.Header.Set("Authorization", "Bearer "+s.apiKey)
+	}
+	if s.header != nil {
+		maps.Copy(request.Header, *s.header)
+		request.Host = cmp.Or(s.header.Get("Host"), request.Host)
 	}
 	// A server may refuse a request before it has read it all, so read its reason in any case.
 	sendErr := request.Write(conn)

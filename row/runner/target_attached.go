@@ -28,8 +28,10 @@ func (t *attached) locate(ctx context.Context, setup *Setup) error {
 	if err != nil {
 		return err
 	}
-	// People paste the address that an OpenAI client wants.
-	base.Path = strings.TrimSuffix(strings.TrimSuffix(base.Path, "/"), "/v1")
+	// People paste the address that an OpenAI client wants, or the chat route itself.
+	for _, end := range []string{"/", "/chat/completions", "/v1"} {
+		base.Path = strings.TrimSuffix(base.Path, end)
+	}
 	t.server.base, t.server.apiKey, t.server.dial = base, spec.APIKey, new(net.Dialer).DialContext
 
 	addr, _ := netip.ParseAddr(base.Hostname()) // a name gives the zero address

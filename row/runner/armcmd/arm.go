@@ -33,12 +33,19 @@ type Arm struct {
 	Flags []Flag
 	// Commands are any subcommands.
 	Commands []*cli.Command
+	// Operands, if set, receives the words after "--", if there are any.
+	Operands *[]string
 	// File is what --spec is read into: a pointer to a struct that embeds Spec
 	// beside the arm's own options. An arm without any leaves both out.
 	File runner.SpecFile
 	Spec *runner.Spec
 	// Engine makes the engine. The file and all flags are in place by then, and it may still adjust the spec.
 	Engine func(context.Context) (runner.Engine, error)
+}
+
+// List makes a flag that may be given several times.
+func (g Group) List(name, usage string, to *[]string) Flag {
+	return Flag{&cli.StringSliceFlag{Name: name, Usage: usage, Category: string(g), Local: true}, func(c *cli.Command) error { *to = c.StringSlice(name); return nil }}
 }
 
 // Main runs the command as the process, and exits. The first interrupt closes the row in order.
@@ -57,6 +64,10 @@ func (a Arm) command() *cli.Command {
 		a.File = a.Spec
 	}
 	cmd := &cli.Command{Name: a.Name, Usage: a.Usage, Description: a.Description, UsageText: a.Name + " [flags]", Commands: a.Commands, HideHelpCommand: true}
+	if a.Operands != nil {
+		cmd.ArgsUsage = "-- COMMAND"
+		cmd.UsageText += " [-- COMMAND]"
+	}
 	a.Flags = slices.Concat(a.Flags, sharedFlags(a.Spec))
 	cmd.Flags = each.Map(a.Flags, func(f Flag) cli.Flag { return f.flag })
 	cmd.Action = a.run
@@ -64,7 +75,12 @@ func (a Arm) command() *cli.Command {
 }
 
 func (a Arm) run(ctx context.Context, cmd *cli.Command) error {
-	if _, err := command.Operands(cmd, 0, 0); err != nil {
+	// The parser drops the mark, and takes a stray word before it for an operand too.
+	var words []string
+	if mark := slices.Index(command.Args(cmd), "--"); mark >= 0 && a.Operands != nil {
+		words = command.Args(cmd)[mark+1:]
+	}
+	if _, err := command.Operands(cmd, 0, 0); err != nil && cmd.NArg() > len(words) {
 		return err
 	}
 	if path := cmd.String("spec"); path != "" {
@@ -74,6 +90,9 @@ func (a Arm) run(ctx context.Context, cmd *cli.Command) error {
 	}
 	if err := applyFlags(cmd, a.Flags); err != nil {
 		return err
+	}
+	if len(words) > 0 {
+		*a.Operands = words
 	}
 	engine, err := a.Engine(ctx)
 	if err != nil {
