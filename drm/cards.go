@@ -51,7 +51,9 @@ func findCards(maker Maker, roots Roots) (cards []*card) {
 		c.findInKFD(roots)
 		cards = append(cards, c)
 	}
-	slices.SortFunc(cards, func(a, b *card) int { return cmp.Or(cmp.Compare(a.kfdNode, b.kfdNode), cmp.Compare(a.address, b.address)) })
+	slices.SortFunc(cards, func(a, b *card) int {
+		return cmp.Or(cmp.Compare(a.kfdNode, b.kfdNode), cmp.Compare(a.address, b.address))
+	})
 	return cards
 }
 

@@ -14,13 +14,13 @@ import (
 
 // Selection says which cards a run may use.
 type Selection struct {
-	// Cards holds indices, UUIDs or unambiguous beginnings of UUIDs. If it is
-	// empty, Choose picks.
+	// Cards holds indices, PCI addresses, UUIDs or unambiguous beginnings of UUIDs.
+	// If it is empty, Choose picks.
 	Cards []string `json:"cards,omitempty"`
 	// Visible lists the cards that were granted, for instance by Slurm, or is nil. Indices in Cards then count within it.
 	Visible *string `json:"visible,omitempty"`
-	// Variable names the variable that holds the grant, for messages; default: CUDA_VISIBLE_DEVICES.
-	Variable string `json:"variable,omitempty"`
+	// Grant says where Visible comes from, for messages; default: CUDA_VISIBLE_DEVICES and its value.
+	Grant string `json:"grant,omitempty"`
 	// Shared allows a busy card, for a caller that only reads it.
 	Shared bool `json:"shared,omitempty"`
 	// Own lists the pids that are not foreign: those of a server to be measured
@@ -77,8 +77,7 @@ func Choose(s Snapshot, sel Selection) ([]string, error) {
 		}
 		return nil, nil
 	}
-	sel.Variable = cmp.Or(sel.Variable, "CUDA_VISIBLE_DEVICES")
-	pool, err := granted(s, sel)
+	pool, err := Granted(s, sel)
 	if err != nil {
 		return nil, err
 	}
@@ -102,18 +101,24 @@ func Choose(s Snapshot, sel Selection) ([]string, error) {
 	return uuids, nil
 }
 
-// granted reads a grant as GPU runtimes do: the list ends at the first entry that names no card.
-func granted(s Snapshot, sel Selection) ([]Card, error) {
+func (sel Selection) grant() string {
+	return cmp.Or(sel.Grant, fmt.Sprintf("CUDA_VISIBLE_DEVICES=%q", *sel.Visible))
+}
+
+// Granted gives the cards of a selection's grant, or all if it has none. It reads the grant as GPU runtimes do:
+// a number counts only the cards that can be opened, and the list ends at the first entry that names no card.
+func Granted(s Snapshot, sel Selection) ([]Card, error) {
 	if sel.Visible == nil {
 		return s.Cards, nil
 	}
 	var pool []Card
+	open := slices.DeleteFunc(slices.Clone(s.Cards), func(c Card) bool { return c.UUID == "" })
 	for entry := range strings.SplitSeq(*sel.Visible, ",") {
 		entry = strings.TrimSpace(entry)
 		if strings.HasPrefix(entry, "MIG-") {
-			return nil, fmt.Errorf("%w: %s grants the slice %q, whose memory and energy cannot be told from its card's; ask for a whole card", ErrNoSuchCard, sel.Variable, entry)
+			return nil, fmt.Errorf("%w: %s grants the slice %q, whose memory and energy cannot be told from its card's; ask for a whole card", ErrNoSuchCard, sel.grant(), entry)
 		}
-		c, ok := lookUp(s.Cards, entry, false)
+		c, ok := lookUp(open, entry, true)
 		if !ok || contains(pool, c) {
 			break
 		}
@@ -158,6 +163,8 @@ func lookUp(cards []Card, name string, relative bool) (Card, bool) {
 		case name == "":
 		case strings.EqualFold(c.UUID, name):
 			return c, true
+		case len(name) >= len("00:00.0") && strings.HasSuffix(strings.ToLower(c.BusID), strings.ToLower(name)):
+			fits = append(fits, c)
 		case len(name) > len("GPU-") && strings.HasPrefix(strings.ToLower(c.UUID), strings.ToLower(name)):
 			fits = append(fits, c)
 		}
@@ -178,7 +185,7 @@ func offer(pool []Card, sel Selection) string {
 		choices[i] = fmt.Sprintf("%d (%s, %s)", number, c.Name, c.UUID)
 	}
 	if sel.Visible != nil {
-		return fmt.Sprintf("%s=%q grants %s", sel.Variable, *sel.Visible, cmp.Or(strings.Join(choices, ", "), "no card"))
+		return fmt.Sprintf("%s grants %s", sel.grant(), cmp.Or(strings.Join(choices, ", "), "no card"))
 	}
 	return "the cards are " + strings.Join(choices, ", ")
 }

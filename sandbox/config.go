@@ -25,6 +25,9 @@ type Config struct {
 	// Scratch is the only host folder that the payload can write to. It must
 	// exist. If it is empty, there is none.
 	Scratch string
+	// HiddenDevices are GPU device nodes that stay out, such as those of other
+	// cards. Every other GPU device comes in.
+	HiddenDevices []string
 	// Stdout and Stderr receive the payload's output; nil discards it. An
 	// *os.File is handed to the payload. Any other writer is fed from a pipe
 	// until Close returns.
@@ -32,7 +35,7 @@ type Config struct {
 	// Require lists the fences that must be held for the payload to start.
 	Require []Fence
 	// Unfenced runs the payload without bubblewrap and without fences. There are
-	// no proofs, and Inputs and Scratch restrict nothing.
+	// no proofs, and Inputs, Scratch and HiddenDevices restrict nothing.
 	Unfenced bool
 	// Bubblewrap is the bubblewrap program. The default is bwrap, from PATH or
 	// from beside the running executable.

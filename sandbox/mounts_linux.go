@@ -32,7 +32,7 @@ func maskedFolders() []string {
 // stays out, since user 0 could write to a disk through it.
 func gpuDevices() []string {
 	return []string{
-		"/dev/nvidia*", "/dev/dri", "/dev/kfd", "/dev/dxg", "/dev/accel",
+		"/dev/nvidia*", "/dev/dri/*", "/dev/kfd", "/dev/dxg", "/dev/accel",
 		"/dev/nvhost*", "/dev/nvmap", "/dev/nvgpu", "/dev/nvsciipc", "/dev/host1x-fence", "/dev/mali*",
 	}
 }
@@ -81,7 +81,9 @@ func planMounts(cfg Config) ([]string, error) {
 	for _, pattern := range gpuDevices() {
 		paths, _ := filepath.Glob(pattern)
 		for _, path := range paths {
-			p.add(device, path)
+			if !slices.Contains(cfg.HiddenDevices, path) {
+				p.add(device, path)
+			}
 		}
 	}
 	for _, path := range driverFolders() {

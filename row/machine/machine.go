@@ -4,11 +4,9 @@ package machine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"os"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -25,6 +23,10 @@ type Options struct {
 	Addresses map[string]string
 	// Driver, if set, reads all cards in place of the vendors' own. They count as the first vendor's, and have no meter.
 	Driver residency.Driver
+	// Usable, if set, gives those of the cards that the engine can drive, for [Machine.Choose].
+	Usable func(cards []Device) []Device
+	// Env holds variables that are set for the engine alone. A grant in it comes before this process's.
+	Env map[string]string
 }
 
 func (o Options) withLists() Options {
@@ -56,22 +58,69 @@ type Machine struct {
 type gpus struct {
 	Vendor
 	Driver
+	first, count int  // of its cards, in the machine's numbering
+	unread       bool // it may have cards that it cannot list
+}
+
+func (g gpus) device(card residency.Card) Device {
+	var d Device
+	if g.Describe != nil {
+		d = g.Describe(card)
+	}
+	d.Card, d.Vendor, d.Ordinal = card, g.Name, card.Index-g.first
+	return d
 }
 
 // Open loads each vendor's driver. One that is missing is no error: the snapshots say why it lists no card.
+// The cards are numbered through, in the order of the vendors.
 func Open(o Options) *Machine {
 	m := &Machine{options: o.withLists(), absent: map[energy.Kind]string{}}
+	if o.Driver != nil && len(m.options.Vendors) > 0 {
+		m.gpus = []gpus{{Vendor: m.options.Vendors[0], Driver: Driver{Cards: struct{ residency.Driver }{o.Driver}}}} // wrapped, as it is the caller's to close
+		return m
+	}
+	count := 0
 	for _, v := range m.options.Vendors {
-		if o.Driver != nil {
-			m.gpus = []gpus{{v, Driver{Cards: struct{ residency.Driver }{o.Driver}}}} // wrapped, as it is the caller's to close
-			break
-		}
-		g := gpus{v, v.Open()}
-		if m.gpus = append(m.gpus, g); g.Absent != nil {
+		g := gpus{Vendor: v, Driver: v.Open(), first: count}
+		s, err := g.Cards.Usage(context.Background())
+		g.Cards, g.count, g.unread = numbered{g.Cards, count}, len(s.Cards), s.Failed || err != nil
+		m.gpus, count = append(m.gpus, g), count+g.count
+	}
+	for _, g := range m.gpus {
+		if g.Absent != nil && (count == 0 || g.unread) {
 			m.Unmetered = append(m.Unmetered, "cards: "+g.Absent.Error())
 		}
 	}
 	return m
+}
+
+// numbered is a driver whose cards count from first.
+type numbered struct {
+	residency.Driver
+	first int
+}
+
+func (n numbered) Snapshot(ctx context.Context) (residency.Snapshot, error) {
+	s, err := n.Driver.Snapshot(ctx)
+	return shifted(s, n.first), err
+}
+
+func (n numbered) Usage(ctx context.Context) (residency.Snapshot, error) {
+	s, err := n.Driver.Usage(ctx)
+	return shifted(s, n.first), err
+}
+
+func (n numbered) Close() error {
+	release(n.Driver)
+	return nil
+}
+
+func shifted(s residency.Snapshot, by int) residency.Snapshot {
+	s.Cards = slices.Clone(s.Cards)
+	for i := range s.Cards {
+		s.Cards[i].Index += by
+	}
+	return s
 }
 
 // OpenMeters opens the meters other than the cards'. It fails only for one that was given an address.
@@ -114,17 +163,35 @@ func release(instrument any) {
 
 // Snapshot implements [residency.Driver].
 func (m *Machine) Snapshot(ctx context.Context) (residency.Snapshot, error) {
-	return m.read(ctx, residency.Driver.Snapshot)
+	return read(ctx, m.gpus, residency.Driver.Snapshot)
 }
 
 // Usage implements [residency.Driver].
 func (m *Machine) Usage(ctx context.Context) (residency.Snapshot, error) {
-	return m.read(ctx, residency.Driver.Usage)
+	return read(ctx, m.gpus, residency.Driver.Usage)
 }
 
-func (m *Machine) read(ctx context.Context, ask func(residency.Driver, context.Context) (residency.Snapshot, error)) (all residency.Snapshot, _ error) {
+// Watching gives a driver whose snapshots have every card, but whose polls ask only the vendors of some.
+// Finding the clients of an AMD or Intel GPU means reading every process's descriptors.
+func (m *Machine) Watching(cards []Device) residency.Driver {
+	if len(cards) == 0 {
+		return m
+	}
+	return watching{m, keep(m.gpus, func(g gpus) bool { return len(g.Among(cards)) > 0 })}
+}
+
+type watching struct {
+	residency.Driver
+	polled []gpus
+}
+
+func (w watching) Usage(ctx context.Context) (residency.Snapshot, error) {
+	return read(ctx, w.polled, residency.Driver.Usage)
+}
+
+func read(ctx context.Context, vendors []gpus, ask func(residency.Driver, context.Context) (residency.Snapshot, error)) (all residency.Snapshot, _ error) {
 	join := func(a, b string) string { return strings.Trim(a+"; "+b, "; ") }
-	for _, g := range m.gpus {
+	for _, g := range vendors {
 		s, err := ask(g.Cards, ctx)
 		if err != nil {
 			return s, err
@@ -143,56 +210,23 @@ func (m *Machine) Devices(ctx context.Context) (all []Device) {
 	for _, g := range m.gpus {
 		for _, card := range residency.Read(ctx, g.Cards).Cards {
 			if card.UUID != "" {
-				all = append(all, Device{card, g.Name})
+				all = append(all, g.device(card))
 			}
 		}
 	}
 	return all
 }
 
-// Choose is [residency.Choose] within each vendor's grant. The first vendor that has such cards decides, even if they are busy.
-func (m *Machine) Choose(ctx context.Context, want residency.Selection) (chosen []Device, missing error) {
-	for _, g := range m.gpus {
-		want.Variable, want.Visible = "", nil
-		for _, name := range slices.Backward(g.Variables) {
-			if granted, set := os.LookupEnv(name); set {
-				want.Variable, want.Visible = name, &granted
-			}
-		}
-		snapshot := residency.Read(ctx, g.Cards)
-		uuids, err := residency.Choose(snapshot, want)
-		for _, uuid := range uuids {
-			card, _ := snapshot.Card(uuid)
-			chosen = append(chosen, Device{card, g.Name})
-		}
-		if len(chosen) > 0 || (err != nil && !errors.Is(err, residency.ErrNoSuchCard)) {
-			return chosen, err
-		}
-		missing = errors.Join(missing, err)
-	}
-	return nil, missing
+// Unread reports whether the machine may have a GPU that no driver lists.
+func (m *Machine) Unread() bool {
+	return runtime.GOOS != "linux" && m.options.Driver == nil || slices.ContainsFunc(m.gpus, func(g gpus) bool { return g.unread })
 }
 
-// Environment gives the variables that keep an engine to the chosen cards.
-func (m *Machine) Environment(chosen []Device) map[string]string {
-	env := map[string]string{}
-	for _, g := range m.gpus {
-		own := g.Among(chosen)
-		for _, name := range g.Variables {
-			if granted, set := os.LookupEnv(name); set && len(own) == 0 {
-				env[name] = granted // a scheduler's grant holds even where the cards cannot be read
-			}
-		}
-		maps.Copy(env, g.Select(own))
-	}
-	return env
-}
-
-// Meters gives the open meters, and those of some cards.
+// Meters gives the open meters, and those of the cards that have a sensor.
 func (m *Machine) Meters(cards []Device) []energy.Meter {
 	meters := slices.Clone(m.meters)
 	for _, g := range m.gpus {
-		if own := g.Among(cards); len(own) > 0 && g.Meter != nil {
+		if own := keep(g.Among(cards), func(d Device) bool { return d.Unmetered == "" }); len(own) > 0 && g.Meter != nil {
 			meters = append(meters, g.Meter(UUIDs(own)...))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -46,19 +47,15 @@ type Source struct {
 	energy.Figures
 }
 
-// Measure runs a command under the open meters and those of the cards, by default all, and passes it the signals;
-// the end of ctx is passed on as SIGTERM. The error is for a card that is not there, or a command that could not be started.
+// Measure runs a command under the open meters and those of the cards, by default those granted, and passes it
+// the signals; the end of ctx is passed on as SIGTERM. The error is for a card that is not there, or a command that could not be started.
 func (m *Machine) Measure(ctx context.Context, cmd *exec.Cmd, signals <-chan os.Signal, names ...string) (*Measurement, error) {
-	snapshot, devices := residency.Read(ctx, m), m.Devices(ctx)
-	if len(names) > 0 {
-		var err error
-		if devices, err = m.Choose(ctx, residency.Selection{Cards: names, Shared: true}); err != nil {
-			return nil, fmt.Errorf("--cards: %w", err)
-		}
+	snapshot := residency.Read(ctx, m)
+	devices, err := m.toMeter(ctx, names)
+	if err != nil {
+		return nil, fmt.Errorf("--cards: %w", err)
 	}
-	if len(devices) == 0 {
-		m.absent[energy.Card] = cmp.Or(snapshot.Unavailable, "the driver lists no card")
-	}
+	m.absent[energy.Card] = cmp.Or(snapshot.Unavailable, strings.Join(Unmetered(devices), "; "), "no card is listed, or none is granted")
 	recording := context.WithoutCancel(ctx) // an interrupted command is still measured
 	recorder := energy.Start(recording, time.Now(), m.Meters(devices)...)
 	defer recorder.Stop()
@@ -90,6 +87,15 @@ func (m *Machine) Measure(ctx context.Context, cmd *exec.Cmd, signals <-chan os.
 		result.Meters = append(result.Meters, total(kind, window, recorder.Sources()))
 	}
 	return result, nil
+}
+
+// toMeter leaves out integrated GPUs beside discrete cards, unless they are named.
+func (m *Machine) toMeter(ctx context.Context, names []string) ([]Device, error) {
+	if len(names) > 0 {
+		return m.Choose(ctx, residency.Selection{Cards: names, Shared: true})
+	}
+	p, err := m.pool(ctx)
+	return p.candidates(), err
 }
 
 func total(kind energy.Kind, window energy.Window, sources []energy.Source) Total {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/benchrow/benchrow/energy"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/machine"
@@ -24,10 +25,12 @@ type site struct {
 
 	occupied   bool               // the engine was there first, and may hold any card already
 	before     residency.Snapshot // the cards before the engine ran
+	tentative  bool               // the card is an integrated GPU that nobody asked for, and which the engine may leave alone
 	serving    []string           // the metered cards that hold the model, or until that is known, may
 	lastWindow time.Duration      // when it ended
 
 	machine   *machine.Machine
+	filtered  bool // the arm says which cards its engine can drive
 	driver    residency.Driver
 	devices   []machine.Device // the chosen cards
 	cards     []string         // their UUIDs
@@ -41,6 +44,7 @@ type site struct {
 // instruments joins the options' instruments and the spec's.
 func (o Options) instruments(spec *Spec) machine.Options {
 	m := o.Machine
+	m.Env = spec.Env
 	m.Driver, m.Addresses = cmp.Or(o.Driver, m.Driver), map[string]string{}
 	if maps.Copy(m.Addresses, o.Machine.Addresses); spec.NUT != "" {
 		m.Addresses["nut"] = spec.NUT
@@ -49,15 +53,18 @@ func (o Options) instruments(spec *Spec) machine.Options {
 }
 
 // open makes the work folder, and opens the drivers and the meters. No card is chosen yet.
-func (s *site) open(ctx context.Context, options Options) (err error) {
+func (s *site) open(ctx context.Context, engine Engine, options Options) (err error) {
 	if s.folder, err = newWorkFolder(); err != nil {
 		return err
 	}
-	s.machine = machine.Open(options.instruments(s.spec))
-	s.driver, s.given, s.unmetered = s.machine, options.Meters, []string{"no_energy is set"}
+	instruments := options.instruments(s.spec)
+	if arm, ok := engine.(CardFilter); ok {
+		instruments.Usable = func(all []machine.Device) []machine.Device { return arm.Usable(ctx, *s.spec, all) }
+	}
+	s.machine, s.filtered = machine.Open(instruments), instruments.Usable != nil
+	s.given, s.unmetered = options.Meters, []string{"no_energy is set"}
 	if !s.spec.NoEnergy {
 		err = s.machine.OpenMeters(ctx)
-		s.unmetered = s.machine.Unmetered
 	}
 	s.use(nil)
 	return err
@@ -66,8 +73,9 @@ func (s *site) open(ctx context.Context, options Options) (err error) {
 // use settles the cards, for the launch and the sensors alike.
 func (s *site) use(devices []machine.Device) {
 	s.devices, s.cards, s.serving = devices, machine.UUIDs(devices), machine.UUIDs(devices)
-	if !s.spec.NoEnergy {
+	if s.driver = s.machine.Watching(devices); !s.spec.NoEnergy {
 		s.meters = slices.Concat(s.given, s.machine.Meters(devices))
+		s.unmetered = slices.Concat(s.machine.Unmetered, each.Map(machine.Unmetered(devices), func(why string) string { return "cards: " + why }))
 	}
 }
 

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/benchrow/benchrow/residency"
@@ -16,6 +15,12 @@ const (
 	// lingering is how long the engine of a killed row may stay on its card after the lock has gone.
 	lingering = 10 * time.Second
 )
+
+// A CardFilter is an engine that knows which cards its build can drive. Unless the spec names cards, one of
+// those is chosen; if there are none, a discrete card still is. An engine that does not say gets a card of each vendor.
+type CardFilter interface {
+	Usable(ctx context.Context, spec Spec, cards []machine.Device) []machine.Device
+}
 
 // choose picks and locks the cards. A card that is busy or locked refuses the
 // row; one that does not exist is bad input.
@@ -51,6 +56,8 @@ func (s *site) choose(ctx context.Context) error {
 			return context.Cause(ctx)
 		case err == nil:
 			s.use(cards)
+			s.tentative = s.mayLeaveAlone(cards)
+			s.noteClosed(all)
 			return nil
 		case busy == nil && !locked:
 			return err
@@ -58,6 +65,8 @@ func (s *site) choose(ctx context.Context) error {
 			s.awaitCard(ctx)
 			waited += waitInterval
 			continue
+		case s.settleFor(ctx):
+			return nil
 		case locked:
 			s.log.finding(row.NewFinding(row.CodeCardLocked, row.Error, "/residency/cards", err.Error()))
 		default:
@@ -68,12 +77,37 @@ func (s *site) choose(ctx context.Context) error {
 	}
 }
 
+func (s *site) mayLeaveAlone(cards []machine.Device) bool {
+	return len(cards) == 1 && cards[0].Integrated && !s.filtered && len(s.spec.Cards) == 0 && !s.spec.requires(row.RequireWhole)
+}
+
+// settleFor takes a busy or locked GPU that the engine may well not use. If it does, its neighbours count against the runs.
+func (s *site) settleFor(ctx context.Context) bool {
+	cards, err := s.machine.Choose(ctx, residency.Selection{Shared: true})
+	if s.tentative = err == nil && s.mayLeaveAlone(cards); s.tentative {
+		s.use(cards)
+	}
+	return s.tentative
+}
+
+// noteClosed warns of the chosen cards that a launched engine may fail to open, or with none chosen, of all such.
+func (s *site) noteClosed(all []machine.Device) {
+	if len(s.devices) > 0 {
+		all = s.devices
+	}
+	for _, card := range all {
+		if why, cure := card.WhyClosed(); why != "" && !s.occupied {
+			s.log.finding(row.Finding{Code: row.CodeCardClosed, Severity: row.Warning, Path: "/residency/cards", Message: why, Cure: cure})
+		}
+	}
+}
+
 // lockHeld locks the cards on which a server that already ran holds memory.
 func (s *site) lockHeld(ctx context.Context) error {
 	var cards []string
 	pids := s.server.PIDs()
-	for _, card := range s.read(ctx).Snapshot.Cards {
-		if slices.ContainsFunc(card.Processes, func(p residency.Process) bool { return slices.Contains(pids, p.PID) }) {
+	for _, card := range s.machine.Devices(ctx) {
+		if card.Serves(pids) {
 			cards = append(cards, card.UUID)
 		}
 	}
