@@ -27,6 +27,7 @@ const (
 	CodeResidencyUnknown  Code = "residency-unknown"
 	CodeMemoryNotReleased Code = "memory-not-released"
 	CodeForeignProcess    Code = "foreign-process"
+	CodeCardClosed        Code = "card-closed"
 	CodeCardLocked        Code = "card-locked"
 	CodeGuardTripped      Code = "guard-tripped"
 	CodeThermalThrottle   Code = "thermal-throttle"
@@ -127,6 +128,7 @@ var cures = map[Code]string{
 	CodeResidencyUnknown:  "Run `benchrow doctor` to see what this machine needs to attribute GPU memory.",
 	CodeMemoryNotReleased: "End what the engine left on the card before the next row.",
 	CodeForeignProcess:    "Stop the other process, or choose another card with --cards.",
+	CodeCardClosed:        "Give this user the card's device nodes.",
 	CodeCardLocked:        "Wait for the other row with --wait, or choose another card with --cards.",
 	CodeGuardTripped:      "Remove the cause, or raise the limit in the spec's [guard] table.",
 	CodeHardwareSlowdown:  "Check the card's power supply and cooling.",

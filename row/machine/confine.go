@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 )
 
 // Environment gives the variables that keep an engine to the chosen cards, in a sandbox without the [Machine.Hidden] nodes.
@@ -47,9 +48,14 @@ func (m *Machine) Unconfined(chosen []Device) map[string]string {
 }
 
 // Hidden lists the device nodes that serve other cards and no chosen one. It lists none for an engine whose
-// variables choose cards by number, since hiding one would renumber the rest.
-func (m *Machine) Hidden(ctx context.Context, chosen []Device, env map[string]string) (nodes []string) {
-	if m.selects(env) {
+// variables, given as KEY=VALUE, choose cards by number, since hiding one would renumber the rest.
+func (m *Machine) Hidden(ctx context.Context, chosen []Device, env []string) (nodes []string) {
+	variables := map[string]string{}
+	for _, pair := range env {
+		name, value, _ := strings.Cut(pair, "=")
+		variables[name] = value
+	}
+	if m.selects(variables) {
 		return nil
 	}
 	for _, card := range m.Devices(ctx) {

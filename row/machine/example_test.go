@@ -20,7 +20,7 @@ func ExampleVendor() {
 			if len(cards) == 0 {
 				return nil
 			}
-			return map[string]string{"ACME_CARD": fmt.Sprint(cards[0].Index)}
+			return map[string]string{"ACME_CARD": fmt.Sprint(cards[0].Ordinal)}
 		},
 	}
 	// The same options go into runner.Options.Machine, and to Examine.

@@ -61,7 +61,7 @@ func newMaker(t *testing.T, name string, count int) *maker {
 			if len(cards) == 0 {
 				return nil
 			}
-			return map[string]string{variable: fmt.Sprint(cards[0].Index)}
+			return map[string]string{variable: fmt.Sprint(cards[0].Ordinal)}
 		},
 	}
 	return m
@@ -109,7 +109,7 @@ func (a *arm) Plan(ctx context.Context, setup *runner.Setup) (*runner.Plan, erro
 func (a *arm) Ready(ctx context.Context, server *runner.Server) error {
 	err := a.Engine.Ready(ctx, server)
 	if err == nil {
-		a.maker.driver.Hold(a.chosen[0].Index, server.PIDs()[0], a.Script.GPUBytes)
+		a.maker.driver.Hold(a.chosen[0].Ordinal, server.PIDs()[0], a.Script.GPUBytes)
 	}
 	return err
 }
@@ -174,11 +174,13 @@ func TestChoosingAmongVendors(t *testing.T) {
 	if s := residency.Read(t.Context(), m); len(s.Cards) != 3 || s.Unavailable != "" {
 		t.Errorf("%+v", s)
 	}
-	expect(choose(), "["+first.uuids[0]+"] <nil>")
-	expect(choose("1"), "["+second.uuids[1]+"] <nil>")
-	expect(choose(first.uuids[0], second.uuids[0]), "[] no such card")
+	expect(choose(), "["+first.uuids[0]+" "+second.uuids[0]+"] <nil>")
+	expect(choose("2"), "["+second.uuids[1]+"] <nil>")
+	expect(choose("3"), "[] no such card")
 	t.Setenv("SECOND_CARDS", "1")
 	expect(choose(second.uuids[0]), `SECOND_CARDS="1" grants`)
+	expect(choose(), "["+second.uuids[1]+"] <nil>")
+	expect(choose("1"), "["+second.uuids[1]+"] <nil>")
 	expect(fmt.Sprint(m.Environment(nil)), "map[SECOND_CARDS:1]")
 	first.driver.Hold(0, 1, gib)
 	expect(choose("0"), "[] card 0 (Simulated GPU) is busy")

@@ -59,6 +59,8 @@ type Setup struct {
 	Inputs string
 	// Devices are the chosen cards. The runner sets the variables by which their vendor selects them.
 	Devices []machine.Device
+	// CardsUnread means that the machine may have a GPU that cannot be listed, as on macOS. The engine should be left to find it.
+	CardsUnread bool
 	// Cards are their UUIDs.
 	//
 	// Deprecated: Devices also says whose cards they are.

@@ -48,7 +48,7 @@ func prepare(ctx context.Context, engine Engine, given Spec, options Options) (_
 	}
 	s.log.finding(work.findings...)
 	setup := &Setup{work: work}
-	if err := s.site.open(ctx, options); err != nil {
+	if err := s.site.open(ctx, engine, options); err != nil {
 		return nil, err
 	}
 	if err := s.target.locate(ctx, setup); err != nil {
@@ -58,7 +58,7 @@ func prepare(ctx context.Context, engine Engine, given Spec, options Options) (_
 		work.meter()
 	}
 	s.schedule.work = work
-	setup.Devices, setup.Cards = s.site.devices, s.site.cards
+	setup.Devices, setup.Cards, setup.CardsUnread = s.site.devices, s.site.cards, s.site.machine.Unread()
 	setup.Spec, setup.Scratch, setup.Inputs = *s.spec, s.site.folder.scratch(), s.site.folder.inputs()
 
 	s.log.progress("planning", 0, 0)

@@ -102,6 +102,14 @@ func (s *site) noteClosed(all []machine.Device) {
 	}
 }
 
+// cardVariables keep a launched engine to the chosen cards.
+func (s *site) cardVariables(sandboxed bool) map[string]string {
+	if sandboxed {
+		return s.machine.Environment(s.devices)
+	}
+	return s.machine.Unconfined(s.devices)
+}
+
 // lockHeld locks the cards on which a server that already ran holds memory.
 func (s *site) lockHeld(ctx context.Context) error {
 	var cards []string

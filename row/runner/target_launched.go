@@ -97,7 +97,7 @@ func (t *launched) environment() []string {
 		"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 		"HOME": scratch, "TMPDIR": scratch, "LANG": "C.UTF-8", "TZ": "UTC",
 	}
-	for _, layer := range []map[string]string{t.site.machine.Environment(t.site.devices), t.plan.Env, t.site.spec.Env} {
+	for _, layer := range []map[string]string{t.site.cardVariables(t.unfenced == ""), t.plan.Env, t.site.spec.Env} {
 		maps.Copy(env, layer)
 	}
 	return pairs(env)
@@ -138,6 +138,7 @@ func (t *launched) start(ctx context.Context) error {
 		Inputs: slices.Concat(t.plan.Inputs, spec.Inputs, []string{folder.inputs()}), Scratch: folder.scratch(),
 		Stdout: output, Stderr: output, Unfenced: t.unfenced != "",
 	}
+	config.HiddenDevices = t.site.machine.Hidden(ctx, t.site.devices, config.Env)
 	for _, f := range t.plan.Files {
 		config.Inputs = append(config.Inputs, f.Path)
 	}
