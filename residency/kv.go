@@ -79,6 +79,8 @@ type KV struct {
 	Unified bool `json:"unified,omitempty"`
 	// FullWindows is true if the engine keeps every token in the layers with a sliding window too.
 	FullWindows bool `json:"full_windows,omitempty"`
+	// PaddedValues is true if every layer's values take the room of the widest, as in llama.cpp without flash attention.
+	PaddedValues bool `json:"padded_values,omitempty"`
 }
 
 // Bytes is the size of the cache, as llama.cpp lays it out. It fails for an unknown type or an impossible shape.
@@ -91,6 +93,7 @@ func (kv KV) Bytes() (int64, error) {
 // ReadBytes is how much of the cache one sequence moves to decode a token after so many.
 // A recurrent state is read and written. It fails as Bytes does.
 func (kv KV) ReadBytes(depth int) (int64, error) {
+	kv.PaddedValues = false
 	return kv.sum(func(l Layer, perToken int64) int64 {
 		return add(mul(perToken, int64(max(min(depth, cmp.Or(l.WindowTokens, depth)), 0))), mul(l.StateBytes, 2))
 	})
@@ -118,7 +121,12 @@ func (kv KV) sum(size func(l Layer, perToken int64) int64) (int64, error) {
 	if kv.MicroBatch < 0 {
 		return 0, fmt.Errorf("a micro-batch cannot have %d tokens", kv.MicroBatch)
 	}
-	var total int64
+	var total, widest int64
+	for _, l := range kv.Layers {
+		if kv.PaddedValues {
+			widest = max(widest, mul(int64(l.KVHeads), int64(l.ValueLength)))
+		}
+	}
 	for i, l := range kv.Layers {
 		if l.KVHeads < 0 || l.KeyLength < 0 || l.ValueLength < 0 || l.WindowTokens < 0 || l.StateBytes < 0 {
 			return 0, fmt.Errorf("layer %d has a negative head count or length", i)
@@ -127,7 +135,11 @@ func (kv KV) sum(size func(l Layer, perToken int64) int64) (int64, error) {
 		if err != nil {
 			return 0, err
 		}
-		values, err := kv.ValueType.bytes(mul(int64(l.KVHeads), int64(l.ValueLength)))
+		width := mul(int64(l.KVHeads), int64(l.ValueLength))
+		if width > 0 {
+			width = max(width, widest)
+		}
+		values, err := kv.ValueType.bytes(width)
 		if err != nil {
 			return 0, err
 		}

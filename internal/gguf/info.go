@@ -3,6 +3,8 @@ package gguf
 import (
 	"bytes"
 	"encoding/json"
+	"iter"
+	"maps"
 )
 
 // Info is GGUF metadata as JSON: the model_info of Ollama's /api/show. Unless
@@ -38,6 +40,9 @@ func (m Info) Has(key string) bool {
 	return ok
 }
 
+// Keys lists the keys, in no order.
+func (m Info) Keys() iter.Seq[string] { return maps.Keys(m) }
+
 // String implements Metadata.
 func (m Info) String(key string) (string, bool) { return decode[string](m[key]) }
 
@@ -50,7 +55,7 @@ func (m Info) Uint(key string) (uint64, bool) { return decode[uint64](m[key]) }
 // Uints implements Metadata.
 func (m Info) Uints(key string) ([]uint64, bool) {
 	if bytes.IndexByte(m[key], '[') >= 0 {
-		return decodeArray[uint64](m[key])
+		return decodeArray[uint64](bytes.ReplaceAll(bytes.ReplaceAll(m[key], []byte("true"), []byte("1")), []byte("false"), []byte("0")))
 	}
 	if n, ok := m.Uint(key); ok {
 		return []uint64{n}, true

@@ -209,6 +209,8 @@ func tensorBytes(tensorType uint32, elements uint64) (size uint64, known bool) {
 		34: {256, 54},  // TQ1_0
 		35: {256, 66},  // TQ2_0
 		39: {32, 17},   // MXFP4
+		40: {64, 36},   // NVFP4
+		41: {128, 18},  // Q1_0
 	}
 	if tensorType >= uint32(len(blocks)) || blocks[tensorType].elements == 0 {
 		return elements / 8, false

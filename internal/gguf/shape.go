@@ -26,9 +26,6 @@ type Shape struct {
 	KVHeads []int
 	// KeyLength and ValueLength are the elements of one head's key and value.
 	KeyLength, ValueLength int
-	// SlidingWindow is set if some layers attend to that many tokens only. The
-	// KV cache can then be smaller than the other fields imply.
-	SlidingWindow int
 }
 
 // Shape returns the model's shape.
@@ -55,7 +52,6 @@ func shapeOf(m Metadata) Shape {
 		return int(slices.Max(all))
 	}
 	s.ContextLength = largest("context_length")
-	s.SlidingWindow = largest("attention.sliding_window")
 	if blocks := largest("block_count"); blocks <= maxBlocks {
 		s.Blocks = blocks
 	}
@@ -99,5 +95,5 @@ var quantizations = map[uint64]string{
 	16: "Q5_K_S", 17: "Q5_K_M", 18: "Q6_K", 19: "IQ2_XXS", 20: "IQ2_XS", 21: "Q2_K_S",
 	22: "IQ3_XS", 23: "IQ3_XXS", 24: "IQ1_S", 25: "IQ4_NL", 26: "IQ3_S", 27: "IQ3_M",
 	28: "IQ2_S", 29: "IQ2_M", 30: "IQ4_XS", 31: "IQ1_M", 32: "BF16", 36: "TQ1_0",
-	37: "TQ2_0", 38: "MXFP4_MOE",
+	37: "TQ2_0", 38: "MXFP4_MOE", 39: "NVFP4", 40: "Q1_0",
 }

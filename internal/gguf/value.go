@@ -1,6 +1,10 @@
 package gguf
 
-import "math"
+import (
+	"iter"
+	"maps"
+	"math"
+)
 
 // Metadata is a model's keys and values, from a File or from an Info. A getter
 // reports false if the key is absent or holds another kind of value.
@@ -14,6 +18,7 @@ type Metadata interface {
 	// Uint returns an integer of any width that is not negative.
 	Uint(key string) (uint64, bool)
 	// Uints returns an array of such integers, or a single one as an array of one.
+	// In an array, booleans count as 0 and 1.
 	Uints(key string) ([]uint64, bool)
 	// Floats returns an array of numbers.
 	Floats(key string) ([]float32, bool)
@@ -84,6 +89,9 @@ func (f *File) Has(key string) bool {
 	return ok
 }
 
+// Keys lists the keys, in no order.
+func (f *File) Keys() iter.Seq[string] { return maps.Keys(f.values) }
+
 // String implements Metadata.
 func (f *File) String(key string) (string, bool) {
 	v, ok := f.values[key]
@@ -115,7 +123,7 @@ func (f *File) Uint(key string) (uint64, bool) {
 // Uints implements Metadata.
 func (f *File) Uints(key string) ([]uint64, bool) {
 	v, ok := f.values[key]
-	if !ok || !v.kind.integer() {
+	if !ok || !v.kind.integer() && (v.kind != kindBool || !v.array) {
 		return nil, false
 	}
 	width, signed := v.kind.width(), v.kind.signed()

@@ -1,16 +1,17 @@
 package modelfile
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/gguf"
-	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/tokenize"
 )
@@ -52,7 +53,7 @@ func readShards(first *gguf.File, paths []string) (*Model, error) {
 		}
 		tensors = append(tensors, f.Tensors()...)
 	}
-	m := describe(first, first.Shape(), tensors)
+	m := describe(first, tensors)
 	m.Name, m.Files = filepath.Base(paths[0]), paths
 	m.tokenizer = func() (*tokenize.Tokenizer, error) { return tokenize.Open(paths[0]) }
 	return m, nil
@@ -61,50 +62,47 @@ func readShards(first *gguf.File, paths []string) (*Model, error) {
 // FromMetadata describes a model by its GGUF keys in JSON, as Ollama's /api/show
 // gives them with "verbose". They hold no name, files or sizes.
 func FromMetadata(keys map[string]json.RawMessage) *Model {
-	m := describe(gguf.Info(keys), gguf.Info(keys).Shape(), nil)
+	m := describe(gguf.Info(keys), nil)
 	m.tokenizer = func() (*tokenize.Tokenizer, error) { return tokenize.FromMetadata(keys) }
 	return m
 }
 
-func describe(keys gguf.Metadata, shape gguf.Shape, tensors []gguf.Tensor) *Model {
+func describe(keys metadata, tensors []gguf.Tensor) *Model {
+	h := header{keys, keys.Shape()}
 	tokens, _ := keys.Strings("tokenizer.ggml.tokens")
-	experts, _ := keys.Uint(shape.Architecture + ".expert_count")
-	predictors, _ := keys.Uint(shape.Architecture + ".nextn_predict_layers")
 	m := &Model{
-		Model:            row.Model{Architecture: shape.Architecture, Quantization: shape.Quantization, TrainedContextTokens: shape.ContextLength},
-		VocabularyTokens: len(tokens), Experts: experts > 0, Vision: keys.Has(shape.Architecture + ".vision.block_count"),
+		Model:            row.Model{Architecture: h.Architecture, Quantization: h.Quantization, TrainedContextTokens: h.ContextLength},
+		VocabularyTokens: len(tokens), Experts: h.count("expert_count") > 0, Vision: h.has("vision.block_count"), Layers: h.layers(),
 	}
-	for _, heads := range shape.KVHeads {
-		m.Layers = append(m.Layers, residency.Layer{KVHeads: heads, KeyLength: shape.KeyLength, ValueLength: shape.ValueLength})
-	}
-	m.weigh(tensors, shape.Blocks, int(min(predictors, uint64(shape.Blocks))))
+	m.BytesPerToken = m.weigh(tensors, h.Blocks, min(h.count("nextn_predict_layers"), h.Blocks)).perToken(h.count("expert_used_count"), h.count("expert_count"))
 	return m
 }
 
-// weigh sorts the tensors by where they go. The last blocks of a model with
-// multi-token prediction, and a built-in projector, may not be loaded at all.
-func (m *Model) weigh(tensors []gguf.Tensor, blocks, predictors int) {
-	var embeddings int64
-	tied := true
+// ofExperts matches a tensor that holds all of a block's routed experts or, in old files, one of them.
+var ofExperts = regexp.MustCompile(`_(ch)?exps\b|\.ffn_(gate|up|down)\.\d+\.`)
+
+// weigh sorts the tensors by where they go, and by how often they are read. The last blocks
+// of a model with multi-token prediction, and a built-in projector, may not be loaded at all.
+func (m *Model) weigh(tensors []gguf.Tensor, blocks, predictors int) (use usage) {
 	for _, t := range tensors {
 		m.WeightsBytes += t.Bytes
 		block := -1
 		_, _ = fmt.Sscanf(t.Name, "blk.%d.", &block) // other names leave it at -1
-		switch head, _, _ := strings.Cut(t.Name, "."); head {
-		case "token_embd":
-			embeddings += t.Bytes
+		switch head, _, _ := strings.Cut(t.Name, "."); {
+		case head == "token_embd":
+			use.embeddings += t.Bytes
 			m.HostBytes += t.Bytes
-		case "per_layer_token_embd", "position_embd", "token_types":
+		case head == "per_layer_token_embd" || head == "position_embd" || head == "token_types":
 			m.HostBytes += t.Bytes
-		case "v", "a", "mm":
+		case head == "v" || head == "a" || head == "mm" || head == "mtp" || predictors > 0 && block >= blocks-predictors:
+		case head == "output":
+			use.output += t.Bytes
 		default:
-			tied = tied && head != "output"
-			if predictors == 0 || block < blocks-predictors {
-				m.GPUBytes += t.Bytes
-			}
+			m.GPUBytes += t.Bytes
+			// Outside the blocks lie small norms, and tables and towers that text does not read.
+			use.add(t.Bytes, ofExperts.MatchString(t.Name), block < 0 || strings.Contains(t.Name, "_embd"))
 		}
 	}
-	if tied { // a copy of the embeddings serves as the output layer
-		m.GPUBytes += embeddings
-	}
+	m.GPUBytes += cmp.Or(use.output, use.embeddings) // without an output layer, a copy of the embeddings serves
+	return use
 }

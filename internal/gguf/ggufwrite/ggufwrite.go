@@ -74,6 +74,8 @@ func typeOf(v any) []byte {
 		return array(5, len(v))
 	case []float32:
 		return array(6, len(v))
+	case []bool:
+		return array(7, len(v))
 	case []string:
 		return array(8, len(v))
 	}
