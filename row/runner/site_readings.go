@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -70,7 +71,7 @@ func (s *site) posture(ctx context.Context, when row.Moment, workload row.Worklo
 func (s *site) demand(plan *Plan) *residency.Demand {
 	limits := s.spec.Admission
 	d := &residency.Demand{
-		WeightsBytes: plan.Model.WeightsBytes, KV: plan.KV, HeadroomBytes: residency.DefaultHeadroomBytes,
+		WeightsBytes: cmp.Or(plan.ExpectedGPUBytes, plan.Model.WeightsBytes), KV: plan.KV, HeadroomBytes: residency.DefaultHeadroomBytes,
 		DiskFreeBytes: s.diskFree(), DiskFloorBytes: int64(s.spec.Guard.DiskFloorMiB * mib),
 	}
 	if limits.HeadroomGiB != nil {
