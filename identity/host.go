@@ -28,6 +28,12 @@ type Host struct {
 	CPUModel string `json:"cpu_model,omitempty"`
 	// LogicalCPUs is how many logical processors the process may run on.
 	LogicalCPUs int `json:"logical_cpus,omitempty"`
+	// PhysicalCores counts the machine's cores, however many threads each runs.
+	PhysicalCores int `json:"physical_cores,omitempty"`
+	// CPUFeatures are the processor's instruction sets that engines use, as ggml names them, with spaces between.
+	CPUFeatures string `json:"cpu_features,omitempty"`
+	// Governor is Linux's rule for the processor's clock, such as performance; several have spaces between.
+	Governor string `json:"governor,omitempty"`
 	// RAMBytes is the machine's usable memory.
 	RAMBytes *int64 `json:"ram_bytes,omitempty"`
 	// THPEnabled is Linux's mode for transparent huge pages: always, madvise or never.
@@ -38,7 +44,7 @@ type Host struct {
 
 // ReadHost describes this machine, as far as the system tells.
 func ReadHost() Host {
-	h := Host{OS: runtime.GOOS, Arch: runtime.GOARCH, LogicalCPUs: runtime.NumCPU(), User: os.Getenv("USER")}
+	h := Host{OS: runtime.GOOS, Arch: runtime.GOARCH, LogicalCPUs: runtime.NumCPU(), CPUFeatures: cpuFeatures(), User: os.Getenv("USER")}
 	h.Hostname, _ = os.Hostname()
 	h.Home, _ = os.UserHomeDir()
 	if u, err := user.Current(); err == nil {

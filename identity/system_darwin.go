@@ -17,6 +17,9 @@ func (s *stat) addSystem(info fs.FileInfo) {
 func (h *Host) addSystem() {
 	h.Kernel, _ = unix.Sysctl("kern.osrelease")
 	h.CPUModel, _ = unix.Sysctl("machdep.cpu.brand_string")
+	if n, err := unix.SysctlUint32("hw.physicalcpu"); err == nil {
+		h.PhysicalCores = int(n)
+	}
 	if n, err := unix.SysctlUint64("hw.memsize"); err == nil {
 		h.RAMBytes = new(int64(n))
 	}

@@ -3,6 +3,7 @@ package identity
 import (
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -29,6 +30,15 @@ func (h *Host) addLinux(root string) {
 	h.Kernel = read("proc/sys/kernel/osrelease")
 	h.THPEnabled = selected(read("sys/kernel/mm/transparent_hugepage/enabled"))
 	h.THPDefrag = selected(read("sys/kernel/mm/transparent_hugepage/defrag"))
+	// distinct lists what the processors say in one of their files.
+	distinct := func(name string) (values []string) {
+		paths, _ := filepath.Glob(filepath.Join(root, "sys/devices/system/cpu/cpu[0-9]*", name))
+		for _, path := range paths {
+			values = append(values, readSmall(path))
+		}
+		return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(values))), func(v string) bool { return v == "" })
+	}
+	h.PhysicalCores, h.Governor = len(distinct("topology/thread_siblings_list")), strings.Join(distinct("cpufreq/scaling_governor"), " ")
 	for line := range strings.Lines(read("proc/cpuinfo")) {
 		key, value, _ := strings.Cut(line, ":")
 		if key = strings.TrimSpace(key); key == "model name" || key == "cpu" {

@@ -17,6 +17,12 @@ const (
 	CodeRandomWeights   Code = "random-weights"
 	CodeSimulated       Code = "simulated"
 	CodeOwnTimings      Code = "own-timings"
+
+	CodeVariablesDropped  Code = "variables-dropped"
+	CodeBodyUnsent        Code = "body-unsent"
+	CodeCPUFeaturesUnused Code = "cpu-features-unused"
+	CodeGPUUnused         Code = "gpu-unused"
+	CodeKernelsCompiled   Code = "kernels-compiled"
 )
 
 // Findings about the machine and the life of the row.
@@ -121,6 +127,12 @@ var cures = map[Code]string{
 	CodeRandomWeights:   "Run a row on a real model with --model.",
 	CodeSimulated:       "Run a row on a real engine and real cards.",
 	CodeOwnTimings:      "Let benchrow send the requests, through an arm.",
+
+	CodeVariablesDropped:  "Pass each on with --env NAME=VALUE, or unset it.",
+	CodeBodyUnsent:        "Remove those keys from the bodies, or use an engine that takes them.",
+	CodeCPUFeaturesUnused: "Use a build for this processor; for llama.cpp, build with -DGGML_NATIVE=ON.",
+	CodeGPUUnused:         "Use a build of the engine for this card; its log in the bundle says why it took none.",
+	CodeKernelsCompiled:   "Run the row again: this build's compile cache is now warm.",
 
 	CodeFenceOpen:         "Run `benchrow doctor` to see what this machine needs for the fence.",
 	CodeAdmissionRefused:  "Use a smaller model, context or KV type, or free the memory or disk that is short.",

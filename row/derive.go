@@ -67,6 +67,7 @@ func derive(journal Journal, rules int) (*deriver, error) {
 		d.fences()
 		d.admission()
 		d.residency()
+		d.ran()
 		d.posture()
 		d.hostUse()
 	}
@@ -75,6 +76,9 @@ func derive(journal Journal, rules int) (*deriver, error) {
 	}
 
 	d.runs()
+	d.doubtFirstAnswers()
+	d.bodies()
+	d.usage()
 	d.groups()
 	d.needRates()
 	d.tellLosses()
@@ -106,6 +110,8 @@ type observed struct {
 	pauses    []energy.Span
 	foreign   []Foreign
 	hostUses  []HostUse
+	caches    []CompileCache
+	ram       *RAMUse
 	seen      []Finding
 	exit      *sandbox.Exit
 	end       *Event
@@ -171,6 +177,8 @@ func (o *observed) take(e *Event) {
 	o.pauses = append(o.pauses, e.Pauses...)
 	collect(&o.foreign, e.Foreign)
 	collect(&o.hostUses, e.HostUse)
+	collect(&o.caches, e.CompileCache)
+	latest(&o.ram, e.RAMUse)
 	collect(&o.seen, e.Finding)
 	latest(&o.demand, e.Demand)
 	latest(&o.launch, e.Launch)

@@ -101,6 +101,7 @@ func (d *deriver) weighAll() {
 			}
 		}
 		d.weighCounts(w)
+		d.weighBody(w)
 		w.sentBefore, sent[q.PromptSHA256] = sent[q.PromptSHA256], true
 		// A broken reply lacks the engine's word on its cache, and has no figure to lose.
 		if d.rules < 2 || !q.broken() {
@@ -162,6 +163,10 @@ func (d *deriver) brokenCure(w *weighed) string {
 		return "See the finding that says why the row did not end."
 	case w.Report.RepeatLimit:
 		return "Reword or leave out that prompt (a generated one changes with --salt), or measure the model on an engine without this limit."
+	case w.refusedByEngine() && d.attached():
+		return "If the prompt, its template and the output do not fit, start the server with a larger context; else mend what its answer names."
+	case w.refusedByEngine():
+		return "If the prompt, its template and the output do not fit, raise --ctx; else mend what the engine's answer names."
 	case !d.attached():
 		return "Read the engine's log in the bundle."
 	}
@@ -195,10 +200,12 @@ func (d *deriver) weighPrompt(w *weighed) {
 	tolerance := max(d.limits.PromptCount.Tokens, int(math.Ceil(d.limits.PromptCount.Share*float64(counted))))
 	template := d.row.Load.TemplateTokens
 	least, most := counted-tolerance, counted+tolerance+max(w.Messages-1, 0)*perMessageTokens
+	// A template lays out tools in its own way, or leaves them out.
+	least, most = least-w.count.PartTokens, most+partsRoom(w.count.PartTokens)
 	// Only a lone generated message is sure to get the warm-up's template: a
 	// system message may replace a default one, a body may bring tools, and
 	// the prefill probe is sent with thinking off.
-	alike := template != nil && w.Messages <= 1 && !w.Replayed && (!w.traits.OneToken || !d.plan.Options.Think)
+	alike := template != nil && w.Messages <= 1 && !w.Replayed && len(w.Unsent) == 0 && (!w.traits.OneToken || !d.plan.Options.Think)
 	switch {
 	case w.traits.WarmUp:
 		most += d.limits.TemplateTokens
@@ -216,7 +223,8 @@ func (d *deriver) weighPrompt(w *weighed) {
 	case claimed > most && (alike || w.traits.WarmUp):
 		w.content = append(w.content, doubtf(voided(CodeCountMismatch), "the engine claims %d prompt tokens, but text and template have at most %d", claimed, most))
 	case claimed > most:
-		w.prefill = append(w.prefill, doubtf(withheld(CodeCountUnverified), "the engine claims %d prompt tokens, and the recount accounts for at most %d", claimed, most))
+		w.prefill = append(w.prefill, doubtf(withheld(CodeCountUnverified), "the engine claims %d prompt tokens, and the recount accounts for at most %d", claimed, most).
+			curedBy("Take prefill from the ladder, without --prompts: the engine adds more to this prompt than a recount can check."))
 	}
 }
 

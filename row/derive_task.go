@@ -57,6 +57,11 @@ func (d *deriver) task(index int, plan TaskPlan, asked []*weighed) Task {
 	} else if t.Refused > 0 && !d.imports() {
 		d.note(CodeItemsRefused, Warning, path, "task %s: %d of %d items got no answer within the context or the thinking budget; they count as wrong", t.Name, t.Refused, t.N)
 	}
+	if d.cutOff(index) {
+		against = strongest(against, withheld(CodeAnswersUnparsed))
+		d.note(CodeAnswersUnparsed, Error, path, "task %s: every reply ran into its limit before it gave a letter, as when a model reasons first, so there is no accuracy and no time to the first answer", t.Name)
+		d.lastCure("Add --think, with a --think-budget in which the model can finish.")
+	}
 	t.Time = Summarize(Seconds, times)
 	if d.imports() {
 		t.Time.Figure = d.figure(0, Seconds)
@@ -78,6 +83,64 @@ func (t *Task) unasked(plan TaskPlan) (why, cure string) {
 		return "the model reasons even with thinking off, and had no budget for it", "Add --think."
 	}
 	return "", ""
+}
+
+// cutOff reports whether a task's replies all ended at their limit without a letter, and some without
+// reasoning that could be told apart. The limit then decides the score, and the first text may be reasoning.
+func (d *deriver) cutOff(task int) bool {
+	// The demo's model never ends a reply, and says so.
+	if d.rules < 2 || d.imports() || slices.ContainsFunc(d.seen, func(f Finding) bool { return f.Code == CodeRandomWeights }) {
+		return false
+	}
+	items, unparsed := d.plan.Tasks[task].Items, false
+	for i := range d.weighed {
+		w := &d.weighed[i]
+		if !w.traits.Scored || w.Task != task || w.broken() || w.Repeat < 0 || w.Repeat >= len(items) {
+			continue
+		}
+		if w.Report.Finish != FinishLength || d.lettered(w, items[w.Repeat].Options) {
+			return false
+		}
+		unparsed = unparsed || w.ThinkingBytes == 0
+	}
+	return unparsed
+}
+
+func (d *deriver) lettered(w *weighed, options int) bool {
+	return w.Choice != nil && optionIndex(w.Choice.Letter, options) >= 0 && (d.rules < 2 || !d.echoed(w.Request, options))
+}
+
+// doubtFirstAnswers withholds the runs' times to the first answer, once a task shows that what passes for it may be reasoning.
+func (d *deriver) doubtFirstAnswers() {
+	doubt := func(run *Run) {
+		if run.FirstAnswer.Status == Verified {
+			run.FirstAnswer = figure(0, Seconds, withheld(CodeAnswersUnparsed))
+		}
+	}
+	for task := range d.plan.Tasks {
+		if !d.cutOff(task) {
+			continue
+		}
+		for _, runs := range [][]Run{d.row.Runs, d.row.ProbeRuns} {
+			for i := range runs {
+				doubt(&runs[i])
+			}
+		}
+		for i := range d.row.SpareRuns {
+			doubt(&d.row.SpareRuns[i].Run)
+		}
+		return
+	}
+}
+
+// answered counts the labelled items that got a letter.
+func (t *Task) answered() (n int) {
+	for _, decision := range t.Decisions {
+		if decision.Answer != "" && decision.Outcome == OutcomeAnswered {
+			n++
+		}
+	}
+	return n
 }
 
 // refusedByEngine reports whether the engine turned the request down, as against failing at it.
@@ -103,7 +166,7 @@ func (d *deriver) decide(t *Task, plan TaskPlan, w *weighed) Decision {
 		decision.Outcome = OutcomeError
 		t.Errors++
 		return decision
-	case w.Choice != nil && optionIndex(w.Choice.Letter, decision.Options) >= 0 && (d.rules < 2 || !d.echoed(w.Request, decision.Options)):
+	case d.lettered(w, decision.Options):
 		decision.Outcome, decision.Letter = OutcomeAnswered, w.Choice.Letter
 		var floored int
 		decision.Probabilities, floored = w.Choice.probabilities(decision.Options, d.limits.LetterFloor)
@@ -189,11 +252,15 @@ func (d *deriver) remarkOnTask(t *Task, plan TaskPlan, path string) {
 	if d.imports() {
 		return
 	}
-	if t.Unparsed > 0 {
+	if t.Unparsed > 0 && t.Accuracy.Reason != CodeAnswersUnparsed {
 		d.note(CodeAnswersUnparsed, Warning, path, "task %s: %d of %d answers give no option's letter as their answer; they count as wrong and stay out of calibration", t.Name, t.Unparsed, t.N)
 	}
 	if t.Brier.Reason == CodeNoLogprobs {
 		d.note(CodeNoLogprobs, Info, path+"/brier", "task %s: the engine gave no log probabilities, so there is no calibration", t.Name)
+	}
+	if answered := t.answered(); d.rules >= 2 && t.Calibrated > 0 && t.Calibrated < answered {
+		d.note(CodeNoLogprobs, Warning, path+"/brier", "task %s: only %d of %d answers came with log probabilities, and calibration rests on those alone", t.Name, t.Calibrated, answered)
+		d.lastCure("Turn speculation off: drafted tokens come without alternatives.")
 	}
 	if accuracy, ok := t.Accuracy.Get(); ok && accuracy < plan.LeastAccuracy {
 		d.incomplete = true

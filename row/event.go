@@ -56,6 +56,10 @@ type Event struct {
 	Foreign *Foreign `json:"foreign,omitempty"`
 	// HostUse says how busy the rest of the machine was.
 	HostUse *HostUse `json:"host_use,omitempty"`
+	// RAMUse is what the engine held of the host's memory.
+	RAMUse *RAMUse `json:"ram_use,omitempty"`
+	// CompileCache is a reading of the engine's cache of compiled kernels.
+	CompileCache *CompileCache `json:"compile_cache,omitempty"`
 	// Finding is something that the supervisor or the arm saw directly. An error voids the row.
 	Finding *Finding `json:"finding,omitempty"`
 	// Exit is how the engine ended.

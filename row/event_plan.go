@@ -17,8 +17,10 @@ type Plan struct {
 	URL string `json:"url,omitempty"`
 	// Command is the engine's command line.
 	Command []string `json:"command,omitempty"`
-	// Env is the whole environment of a launched engine, as NAME=value.
+	// Env is the whole environment of a launched engine, as NAME=value, but for its compile cache.
 	Env []string `json:"env,omitempty"`
+	// Variables tells of those that tune it, and came from elsewhere than the spec.
+	Variables Variables `json:"variables,omitzero"`
 	// Options are the choices that the user made for the arm.
 	Options Options `json:"options"`
 	// ExpectedGPUBytes is the least GPU memory that a wholly resident model takes, by the arm's account.

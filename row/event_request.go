@@ -217,6 +217,8 @@ type Count struct {
 	OutputSHA256 identity.Digest `json:"output_sha256,omitzero"`
 	// PromptTokens counts the untemplated prompt.
 	PromptTokens int `json:"prompt_tokens"`
+	// PartTokens counts those of them that are a request body's tools, calls and the like.
+	PartTokens int `json:"part_tokens,omitempty"`
 	// Output counts the visible output.
 	Output tokenize.Recount `json:"output"`
 	// FirstChunkTokens counts the text of the first chunk.

@@ -28,6 +28,7 @@ const (
 	JoulesPerToken    Unit = "J/tok"
 	JoulesPerDecision Unit = "J/decision"
 	Ratio             Unit = "ratio"
+	MiB               Unit = "MiB"
 )
 
 // Figure is a measured value, or the reason why there is none.

@@ -1,5 +1,12 @@
 package row
 
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
 // Knob names, by its key in a spec, a setting that means the same on every engine.
 type Knob string
 
@@ -90,3 +97,95 @@ type Ran struct {
 
 // TemplateProbe is the text of the message with which an arm has [Ran.RenderedTemplate] rendered.
 const TemplateProbe = "{prompt}"
+
+// Facts lists what was read back, for people, by name. What was not has an empty value.
+func (r Ran) Facts() []Fact {
+	number := func(n int) string {
+		if n == 0 {
+			return ""
+		}
+		return strconv.Itoa(n)
+	}
+	speculation := string(r.Speculation)
+	if r.DraftTokens > 0 && r.Speculation != SpeculationNone {
+		speculation = strings.TrimSpace(fmt.Sprintf("%s of %d tokens", speculation, r.DraftTokens))
+	}
+	return []Fact{
+		{"back end", string(r.Backend)}, {"CPU features", strings.Join(slices.Sorted(slices.Values(r.CPUFeatures)), " ")},
+		{"slots", number(r.Slots)}, {"threads", number(r.Threads)}, {"batch", number(r.Batch)}, {"micro-batch", number(r.MicroBatch)},
+		{"flash attention", string(r.FlashAttention)}, {"KV type", string(r.KVType)}, {"thinking level", string(r.ThinkLevel)},
+		{"speculation", speculation}, {"renderer", r.Renderer},
+	}
+}
+
+// Fact is one thing that ran.
+type Fact struct{ Name, Value string }
+
+// Drafts sums the engine's counts of speculative tokens over all requests but the warm-up.
+type Drafts struct {
+	// Offered counts the draft tokens.
+	Offered int `json:"offered"`
+	// Accepted counts those that were kept.
+	Accepted int `json:"accepted"`
+}
+
+// Variables tells of the variables that tune an engine or a GPU, and that neither the spec nor the arm set.
+type Variables struct {
+	// Env holds those in force, as NAME=value: passed on from the user's shell, or read from a server that already ran.
+	Env []string `json:"env,omitempty"`
+	// Dropped names those of the user's shell that the engine did not get.
+	Dropped []string `json:"dropped,omitempty"`
+	// Replaced names those to which the row gave a value of its own.
+	Replaced []string `json:"replaced,omitempty"`
+}
+
+// CompileCache is a reading of the folder in which one build of an engine keeps its compiled kernels.
+type CompileCache struct {
+	// When says when it was read.
+	When Moment `json:"when"`
+	// Env points the engine to it, as NAME=value.
+	Env []string `json:"env,omitempty"`
+	// Bytes is the size of its files.
+	Bytes int64 `json:"bytes"`
+}
+
+// Warmth says whether an engine found its kernels compiled. It is an open set.
+type Warmth string
+
+// The states of a compile cache.
+const (
+	CacheWarm       Warmth = "warm"        // It had kernels, and gained none.
+	CachePartlyWarm Warmth = "partly-warm" // It had some, and gained more.
+	CacheCold       Warmth = "cold"        // It was empty, and gained some.
+	CacheUnused     Warmth = "unused"      // It stayed empty.
+)
+
+// RAMUse is what the engine's processes held of the host's memory.
+type RAMUse struct {
+	// PeakBytes is the greatest sum of their resident memory, mapped weights included.
+	PeakBytes int64 `json:"peak_bytes"`
+}
+
+// Memory is the most that the engine held.
+type Memory struct {
+	// PeakRAM sums the resident memory of its processes, mapped weights included. For a launched engine it covers the load.
+	PeakRAM Figure `json:"peak_ram"`
+	// PeakVRAM is what they held on all cards, read after the warm-up and around each workload.
+	PeakVRAM Figure `json:"peak_vram"`
+}
+
+// String gives the verified figures.
+func (m Memory) String() string {
+	var parts []string
+	for i, f := range []Figure{m.PeakRAM, m.PeakVRAM} {
+		if mib, ok := f.Get(); ok {
+			parts = append(parts, fmt.Sprintf("%s %.0f MiB", []string{"RAM", "VRAM"}[i], mib))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// String gives the share that was accepted.
+func (d Drafts) String() string {
+	return fmt.Sprintf("%d of %d draft tokens accepted (%.0f%%)", d.Accepted, d.Offered, 100*float64(d.Accepted)/float64(max(d.Offered, 1)))
+}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/row/workload"
 	"github.com/benchrow/benchrow/tokenize"
 )
 
@@ -64,6 +65,9 @@ func countRequest(t *tokenize.Tokenizer, q *Request, earlier openings, prompt, o
 		PromptTokens:     len(promptIDs),
 		Output:           tokenize.Recount{Tokens: a.Tokens + b.Tokens, Fewest: a.Fewest + b.Fewest, Bytes: a.Bytes + b.Bytes},
 		FirstChunkTokens: t.Recount(first).Tokens,
+	}
+	if parts := workload.PartsOf(prompt); parts != "" && (q.Replayed || len(q.Unsent) > 0) {
+		c.PartTokens = min(len(ids(parts))+2, c.PromptTokens) // with the marks around them
 	}
 	if claimed := q.Report.OutputTokens; claimed != nil && *claimed > len(q.ChunkBytes) {
 		rest := output

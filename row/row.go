@@ -82,6 +82,8 @@ type Row struct {
 	Admission *residency.Admission `json:"admission,omitempty"`
 	// Residency says where the model was.
 	Residency Residency `json:"residency"`
+	// Memory is the most that the engine held; absent if that could not be read.
+	Memory *Memory `json:"memory,omitempty"`
 	// Posture holds the readings of the cards and the box's meter.
 	Posture []Posture `json:"posture,omitempty"`
 	// Ceiling is the physical limit that decode rates were held against.
@@ -122,12 +124,16 @@ type Engine struct {
 	Env []string `json:"env,omitempty"`
 	// SandboxCommand is bubblewrap's command line.
 	SandboxCommand []string `json:"sandbox_command,omitempty"`
+	// Variables tells of those that tune it, and came from elsewhere than the spec.
+	Variables Variables `json:"variables,omitzero"`
 	// Options are the choices that the user made for the arm.
 	Options Options `json:"options"`
 	// Settings holds what was asked of the engine beside what was read back.
 	Settings []Setting `json:"settings,omitempty"`
 	// Ran is what ran, read back.
 	Ran Ran `json:"ran,omitzero"`
+	// Drafts says how its speculation fared; absent if it counted no drafts.
+	Drafts *Drafts `json:"drafts,omitempty"`
 	// Config holds the arm's choices that no command line shows.
 	Config Config `json:"config,omitzero"`
 	// Exit is how a launched engine ended.
@@ -188,6 +194,8 @@ type Residency struct {
 type Startup struct {
 	// ColdSeconds runs from the launch until the model could serve. The page cache may have been warm.
 	ColdSeconds *float64 `json:"cold_s,omitempty"`
+	// CompileCache says whether the engine found its kernels compiled; absent if it had no cache that outlives a row.
+	CompileCache Warmth `json:"compile_cache,omitempty"`
 	// WarmUpSeconds is the length of the first request.
 	WarmUpSeconds *float64 `json:"warm_up_s,omitempty"`
 	// TemplateTokens is what the chat template added to the warm-up's prompt.

@@ -22,9 +22,11 @@ type Config struct {
 	// folder must be listed too. Naming a masked folder itself shows only the
 	// files directly in it.
 	Inputs []string
-	// Scratch is the only host folder that the payload can write to. It must
+	// Scratch is the only host folder, but Cache, that the payload can write to. It must
 	// exist. If it is empty, there is none.
 	Scratch string
+	// Cache is a second folder that it can write to, for what should outlive it. It must exist, or be empty for none.
+	Cache string
 	// HiddenDevices are GPU device nodes that stay out, such as those of other
 	// cards. Every other GPU device comes in.
 	HiddenDevices []string

@@ -95,6 +95,9 @@ func planMounts(cfg Config) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("scratch folder %s: %w", cfg.Scratch, err)
 	}
+	if _, err := p.addScratch(cfg.Cache); err != nil {
+		return nil, fmt.Errorf("cache folder %s: %w", cfg.Cache, err)
+	}
 	for _, path := range cfg.Inputs {
 		if err := p.addInput(path, readOnly, scratch); err != nil {
 			return nil, fmt.Errorf("sandbox input %q: %w", path, err)

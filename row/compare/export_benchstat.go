@@ -98,6 +98,8 @@ func benchmarkName(s series) string {
 	switch g := s.of; {
 	case s.task != nil:
 		return "Task/name=" + word(s.task.Name)
+	case s.metric == RAM || s.metric == VRAM:
+		return "Memory"
 	case g == nil:
 		return "Energy"
 	case g.Streams > 0:
@@ -130,6 +132,8 @@ func benchmarkUnit(s series) string {
 	switch s.metric {
 	case TTFT:
 		return "sec/first-token"
+	case RAM, VRAM:
+		return "peak-" + string(s.metric) + "-MiB"
 	case Accuracy:
 		return "accuracy"
 	case Energy:

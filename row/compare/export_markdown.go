@@ -65,6 +65,11 @@ func writeMarkdown(w *bytes.Buffer, rows []*row.Row) {
 	}
 	w.WriteString("\nRates and times are the median (range) of the verified runs, on the client's clock and not the engine's. Token counts are the engine's.")
 	w.WriteString(" A figure that rests on another number of runs gives it as n.\n")
+	for _, r := range rows {
+		if m := r.Memory; m != nil && m.String() != "" {
+			w.WriteString("\n" + escapeMarkdown(fmt.Sprintf("Peak memory of %s: %s", title(r), m)) + ".\n")
+		}
+	}
 	for _, remark := range remarks(rows) {
 		w.WriteString("\nNote: " + escapeMarkdown(remark) + ".\n")
 	}

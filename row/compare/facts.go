@@ -31,6 +31,7 @@ func facts() []fact {
 		{"flags", flags},
 		{"command", commandLine},
 		{"settings", settings},
+		{"variables", variables},
 		{"card", cardNames},
 		{"power limit", powerLimits},
 		{"driver", driver},
@@ -88,13 +89,20 @@ func flags(r *row.Row) string {
 	for _, n := range []struct {
 		name  string
 		value int
-	}{{"ctx", o.ContextTokens}, {"max_tokens", o.MaxTokens}, {"slots", o.Slots}, {"threads", o.Threads}} {
+	}{{"ctx", o.ContextTokens}, {"max_tokens", o.MaxTokens}, {"slots", o.Slots}, {"threads", o.Threads}, {string(row.KnobBatch), o.Batch}} {
 		if n.value != 0 {
 			words = append(words, fmt.Sprintf("%s=%d", n.name, n.value))
 		}
 	}
 	if o.Think {
 		words = append(words, "think")
+	}
+	for _, s := range [][2]string{
+		{string(row.KnobThinkLevel), string(o.ThinkLevel)}, {string(row.KnobFlashAttention), string(o.FlashAttention)}, {string(row.KnobKVType), string(o.KVType)},
+	} {
+		if s[1] != "" {
+			words = append(words, s[0]+"="+s[1])
+		}
 	}
 	return cmp.Or(plain.Command(slices.Concat(words, slices.Sorted(slices.Values(o.Env)), o.EngineArgs)), "none")
 }
@@ -146,6 +154,17 @@ func settings(r *row.Row) string {
 	for _, word := range slices.Concat(config.EngineArgs, config.Env, config.Options) {
 		if !slices.Contains(r.Engine.Options.Env, word) { // those are among the flags
 			words = append(words, steady(r, word))
+		}
+	}
+	return cmp.Or(plain.Command(words), "none")
+}
+
+// variables gives those that tuned the engine unasked. Which card they select is no difference.
+func variables(r *row.Row) string {
+	var words []string
+	for _, pair := range r.Engine.Variables.Env {
+		if name, _, _ := strings.Cut(pair, "="); !strings.HasSuffix(name, "_VISIBLE_DEVICES") {
+			words = append(words, steady(r, pair))
 		}
 	}
 	return cmp.Or(plain.Command(words), "none")

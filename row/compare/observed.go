@@ -7,14 +7,27 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/row"
 )
 
 // observedFacts are shown among the differences, but keep no rows from being
-// pooled: a repeat may lack its recount, and a salt can move a template by a token.
+// pooled: a repeat may lack its recount or what an older release did not read back, and a salt can move a template by a token.
 func observedFacts() []fact {
-	return []fact{
+	var ran []fact
+	for i, f := range (row.Ran{}).Facts() {
+		ran = append(ran, fact{f.Name, func(r *row.Row) string { return r.Engine.Ran.Facts()[i].Value }})
+	}
+	return append(ran, []fact{
+		{"rendered template", func(r *row.Row) string {
+			if text := r.Engine.Ran.RenderedTemplate; text != "" {
+				return identity.Sum([]byte(text)).Short()
+			}
+			return ""
+		}},
+		{"compile cache", func(r *row.Row) string { return string(r.Load.CompileCache) }},
+		{"governor", func(r *row.Row) string { return r.Host.Governor }},
 		{"template tokens", func(r *row.Row) string {
 			if n := r.Load.TemplateTokens; n != nil {
 				return strconv.Itoa(*n)
@@ -27,7 +40,7 @@ func observedFacts() []fact {
 			}
 			return ""
 		}},
-	}
+	}...)
 }
 
 // observed lists the values that a pool's rows have for a fact.

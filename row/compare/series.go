@@ -21,6 +21,8 @@ const (
 	Throughput Metric = "throughput" // Output tokens a second, of all streams together.
 	Energy     Metric = "energy"     // Gross joules of the serving cards; lower is better.
 	Accuracy   Metric = "accuracy"   // The share of a task's items answered rightly.
+	RAM        Metric = "ram"        // The engine's peak of host memory; lower is better.
+	VRAM       Metric = "vram"       // Its peak of GPU memory; lower is better.
 )
 
 // These are exported, and never compared.
@@ -29,14 +31,14 @@ const (
 	prefillEngine Metric = "prefill_engine"
 )
 
-func (m Metric) lowerIsBetter() bool { return m == TTFT || m == Energy }
+func (m Metric) lowerIsBetter() bool { return m == TTFT || m == Energy || m == RAM || m == VRAM }
 
 // clock names the clock that a metric's figures are on.
 func (m Metric) clock() string {
 	switch m {
 	case decodeEngine, prefillEngine:
 		return "engine"
-	case Accuracy:
+	case Accuracy, RAM, VRAM:
 		return "none"
 	}
 	return "benchrow"
@@ -48,7 +50,7 @@ type series struct {
 	group   string
 	prompts promptSet
 	summary row.Summary
-	of      *row.Group // nil for energy and accuracy
+	of      *row.Group // nil for energy, accuracy and memory
 	task    *row.Task  // nil unless the figures are a task's
 }
 
@@ -100,6 +102,13 @@ func seriesOf(r *row.Row) []series {
 		all = append(all,
 			series{metric: Accuracy, group: t.Name, prompts: items, summary: accuracy, task: t},
 			series{metric: Energy, group: "per decision of " + t.Name, prompts: items, summary: alone(t.JoulesPerDecision), task: t})
+	}
+	if m := r.Memory; m != nil {
+		// Memory follows the context, which is among the differences, and not the prompts' words.
+		prompts := promptSet{name: promptsName(r)}
+		all = append(all,
+			series{metric: RAM, group: "peak", prompts: prompts, summary: alone(m.PeakRAM)},
+			series{metric: VRAM, group: "peak", prompts: prompts, summary: alone(m.PeakVRAM)})
 	}
 	return all
 }

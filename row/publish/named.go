@@ -100,8 +100,10 @@ var (
 		"PATH", "HOME", "TMPDIR", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH", "VIRTUAL_ENV", "XDG_CACHE_HOME",
 		"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_HOME", "CUDA_CACHE_PATH", "PYTORCH_CUDA_ALLOC_CONF",
 		"OLLAMA_HOST", "OLLAMA_MODELS", "OLLAMA_LLM_LIBRARY", "OLLAMA_LIBRARY_PATH", "LLAMA_CACHE",
+		"__GL_SHADER_DISK_CACHE_PATH", "AMD_COMGR_CACHE_DIR", "MIOPEN_CUSTOM_CACHE_DIR", "MESA_SHADER_CACHE_DIR", "NEO_CACHE_DIR", "SYCL_CACHE_DIR",
+		"TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "VLLM_CACHE_ROOT", "FLASHINFER_WORKSPACE_BASE", "ONEAPI_DEVICE_SELECTOR",
 	}
-	allowedFamilies = []string{"OLLAMA_", "LLAMA_", "GGML_", "STRATA_", "CUDA_", "HIP_", "ROCR_", "HSA_", "OMP_", "GOMP_", "MKL_", "OPENBLAS_", "MALLOC_", "PYTHON", "TOKENIZERS_", "HF_HUB_", "GOMAXPROCS"}
+	allowedFamilies = []string{"OLLAMA_", "LLAMA_", "GGML_", "STRATA_", "CUDA_", "HIP_", "ROCR_", "HSA_", "VK_", "RADV_", "ZE_", "ZES_", "SYCL_", "NCCL_", "OMP_", "GOMP_", "MKL_", "OPENBLAS_", "MALLOC_", "PYTHON", "TOKENIZERS_", "HF_HUB_", "GOMAXPROCS"}
 	plainSetting    = regexp.MustCompile(`^(?:-?\d[\d.,]{0,15}(?:[a-zA-Z]{1,3}\d{0,2}){0,3}|[a-zA-Z]\w{0,7})$`)
 	switchSetting   = regexp.MustCompile(`(?i)^(?:-?\d{1,3}|on|off|yes|no|true|false|auto|none)$`)
 )

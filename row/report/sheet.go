@@ -220,10 +220,25 @@ func facts(r *row.Row) []fact {
 	o := r.Engine.Options
 	add("Model", false, r.Model.Name, r.Model.Architecture, r.Model.Quantization, weights)
 	add("Engine", false, join(" ", r.Kind, r.Engine.Version), r.Engine.URL, positive(o.ContextTokens, "context %d"), positive(o.MaxTokens, "at most %d output tokens"), positive(o.Threads, "threads %d"), positive(o.Slots, "slots %d"))
+	var ran []string
+	for _, f := range r.Engine.Ran.Facts() {
+		if f.Value != "" {
+			ran = append(ran, f.Name+" "+f.Value)
+		}
+	}
+	add("Ran with", false, ran...)
+	if drafts := r.Engine.Drafts; drafts != nil {
+		add("Speculation", false, drafts.String())
+	}
+	if r.Memory != nil {
+		add("Peak memory", false, r.Memory.String())
+	}
+	add("Variables", true, plain.Command(r.Engine.Variables.Env))
+	add("Compile cache", false, string(r.Load.CompileCache))
 	if len(r.Engine.Command) > 0 {
 		add("Command", true, plain.Command(r.Engine.Command))
 	}
-	add("Machine", false, r.Host.CPUModel, positive(r.Host.LogicalCPUs, "%d logical CPUs"), ram, join(" ", r.Host.OS, r.Host.Kernel), driver)
+	add("Machine", false, r.Host.CPUModel, positive(r.Host.LogicalCPUs, "%d logical CPUs"), positive(r.Host.PhysicalCores, "%d cores"), r.Host.CPUFeatures, r.Host.Governor, ram, join(" ", r.Host.OS, r.Host.Kernel), driver)
 	if r.Load.ColdSeconds != nil {
 		add("Load", false, row.FormatValue(*r.Load.ColdSeconds)+" s until the model could serve; the page cache may have been warm")
 	}

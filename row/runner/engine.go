@@ -65,6 +65,9 @@ type Setup struct {
 	//
 	// Deprecated: Devices also says whose cards they are.
 	Cards []string
+	// Template is the text of the model's chat template and default system prompt, for which [Setup.FitContext]
+	// leaves room. An arm sets it first, unless Spec.Model is a GGUF file that holds them.
+	Template string
 
 	work *work
 }
@@ -174,8 +177,7 @@ type Claim struct {
 // says what does not fit into what.
 func (s *Setup) FitContext(t *tokenize.Tokenizer, trained int) (int, error) {
 	const (
-		leastTemplate = 16  // any chat template, and the spare tokens that some engines keep
-		roomyTemplate = 768 // one with a long default system prompt
+		leastTemplate = 16 // any chat template, and the spare tokens that some engines keep
 		step          = 512
 	)
 	prompt, output, name := s.work.longest(t)
@@ -194,11 +196,11 @@ func (s *Setup) FitContext(t *tokenize.Tokenizer, trained int) (int, error) {
 	if t == nil {
 		prompt += prompt / 4 // the count is only an estimate
 	}
-	room := prompt + output
+	room := prompt + output + s.work.partsRoom()
 	if slices.ContainsFunc(s.work.workloads, func(w Workload) bool { return w.forEnergy }) {
 		room = max(room, s.work.probe(workload.Prefill, 0).tokens(t), s.Spec.MaxTokens+step)
 	}
-	fit := (room + roomyTemplate + step - 1) / step * step
+	fit := (room + s.templateRoom(t) + step - 1) / step * step
 	if trained > 0 {
 		fit = min(fit, trained)
 	}

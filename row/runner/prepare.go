@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
@@ -65,12 +67,25 @@ func prepare(ctx context.Context, engine Engine, given Spec, options Options) (_
 	planning, cancel := s.log.clock.within(ctx, max(seconds(s.spec.Guard.ReadySeconds), time.Minute), context.DeadlineExceeded)
 	defer cancel()
 	if s.arm.plan, err = engine.Plan(planning, setup); errors.Is(err, errUnreachable) {
-		err = fmt.Errorf("%w; start the server, or check --url", err)
+		err = fmt.Errorf("%w; %s", err, unreachedCure(err))
 	}
 	if err == nil {
 		err = s.adopt(ctx, setup)
 	}
 	return s, err
+}
+
+func unreachedCure(err error) string {
+	if _, ok := errors.AsType[x509.HostnameError](err); ok {
+		return "give --url the host name that the server's certificate has"
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return "the server's certificate is not trusted: if it is your own and has not expired, set SSL_CERT_FILE to its PEM file (on macOS and Windows, add it to the system's store)"
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return "the server does not speak TLS: begin --url with http://"
+	}
+	return "start the server, or check --url"
 }
 
 func newSupervisor(engine Engine, spec *Spec, options Options) *supervisor {

@@ -25,6 +25,8 @@ type supervisor struct {
 	site     *site
 	target   target
 	schedule *schedule
+
+	peakRAM int64
 }
 
 // An ending says how far a row got, and so how much care its close can take.
@@ -111,7 +113,7 @@ func (s *supervisor) preflight(ctx context.Context) error {
 		return err
 	}
 	s.site.inspect(ctx, plan)
-	s.target.inspect()
+	s.target.inspect(s.pins.pins)
 	_, err := s.log.soFar()
 	return cmp.Or(context.Cause(ctx), err)
 }
@@ -160,6 +162,7 @@ func (s *supervisor) load(ctx context.Context) error {
 		return s.arm.cause(ctx, err)
 	}
 	s.site.posture(ctx, row.AtReady, "")
+	s.readRAM()
 	if err := s.pins.add(ctx, row.AtReady, files); err != nil {
 		return err
 	}
@@ -183,8 +186,18 @@ func (s *supervisor) measure(ctx context.Context) error {
 		if err := s.site.during(ctx, w.Kind, func() error { return s.schedule.run(ctx, w) }); err != nil {
 			return err
 		}
+		s.readRAM()
 	}
 	return nil
+}
+
+// readRAM keeps the most that the engine has held. The kernel's peaks count only for a launched one: another's may be from before the row.
+func (s *supervisor) readRAM() {
+	held, peak := identity.Resident(s.arm.server.PIDs())
+	if s.arm.server.Launched() {
+		held = peak
+	}
+	s.peakRAM = max(s.peakRAM, held)
 }
 
 // close reads everything again and stops the engine.
@@ -192,6 +205,9 @@ func (s *supervisor) close(ctx context.Context, how ending) {
 	s.log.enter(row.PhaseClose)
 	s.log.progress("closing", 0, 0)
 	s.site.drain()
+	if s.peakRAM > 0 {
+		s.log.note(row.Event{RAMUse: &row.RAMUse{PeakBytes: s.peakRAM}})
+	}
 	pids := s.arm.server.PIDs()
 	if how != broken && s.arm.ready && s.arm.lastClaim(ctx, how) {
 		s.site.posture(ctx, row.AtClose, "")

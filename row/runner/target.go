@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 
+	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -14,7 +15,7 @@ type target interface {
 	adopt(ctx context.Context, plan *Plan) error
 	describe(plan *row.Plan)
 	// inspect adds its own observations to the preflight's.
-	inspect()
+	inspect(pins []identity.Pin)
 	start(ctx context.Context) error
 	// loaded is called once the model has served the warm-up.
 	loaded(ctx context.Context) error

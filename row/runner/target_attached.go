@@ -20,6 +20,8 @@ type attached struct {
 	site   *site
 	server *Server
 	pid    int // of the local process behind its address, or 0
+
+	variables row.Variables
 }
 
 func (t *attached) locate(ctx context.Context, setup *Setup) error {
@@ -60,6 +62,7 @@ func (t *attached) adopt(ctx context.Context, plan *Plan) (err error) {
 		t.site.disown()
 	} else {
 		t.server.pids = func() []int { return append(identity.Descendants(t.pid), t.pid) }
+		t.readVariables(plan)
 		if len(spec.Cards) > 0 {
 			err = t.site.choose(ctx)
 		} else {
@@ -76,6 +79,18 @@ func (t *attached) adopt(ctx context.Context, plan *Plan) (err error) {
 	return err
 }
 
+// readVariables records those that tune the server, and no other of its environment.
+func (t *attached) readVariables(plan *Plan) {
+	environ, err := identity.Environ(t.pid)
+	if err != nil {
+		t.site.log.finding(row.Finding{Code: row.CodeSettingUnread, Severity: row.Info, Path: "/engine/variables",
+			Message: fmt.Sprint("the variables that tune the server are not known: ", err), Cure: "Let benchrow launch the engine, or run it as the server's user."})
+	}
+	for _, pair := range pairs(tuning(environ, plan)) {
+		t.variables.Env = append(t.variables.Env, t.site.log.secrets.hideSaid(pair))
+	}
+}
+
 func (t *attached) start(ctx context.Context) error {
 	t.site.log.progress("starting the engine", 0, 0)
 	t.site.guard.setLoading(true)
@@ -87,8 +102,8 @@ func (t *attached) loaded(ctx context.Context) error {
 	return t.site.lockHeld(ctx)
 }
 
-func (t *attached) describe(p *row.Plan)                { p.URL = t.server.base.String() }
-func (t *attached) inspect()                            {}
+func (t *attached) describe(p *row.Plan)                { p.URL, p.Variables = t.server.base.String(), t.variables }
+func (t *attached) inspect([]identity.Pin)              {}
 func (t *attached) exited(context.Context) error        { return nil }
 func (t *attached) stop(context.Context, ending, []int) {}
 func (t *attached) release()                            {}

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/sandbox"
@@ -24,6 +25,10 @@ type launched struct {
 	server  *Server
 	command []string // the harness's own
 	plan    *Plan
+
+	env       map[string]string // all that the engine gets, but for its cache
+	variables row.Variables
+	cache     compileCache
 
 	fenceAsked bool            // by the spec itself
 	unfenced   string          // why there is no sandbox
@@ -47,6 +52,7 @@ func (t *launched) locate(ctx context.Context, setup *Setup) error {
 func (t *launched) adopt(ctx context.Context, plan *Plan) error {
 	spec, log := t.site.spec, t.site.log
 	t.plan, t.fenceAsked = plan, spec.wantsFence()
+	defer t.settleEnvironment() // once it is known whether there is a sandbox
 	switch {
 	case len(plan.Command) == 0:
 		return errPlan
@@ -87,11 +93,12 @@ func (t *launched) noSandbox(refused *sandbox.RefusedError) (message, cure strin
 
 func (t *launched) describe(p *row.Plan) {
 	hide := t.site.log.secrets.hideAll
-	p.Command, p.Env, p.Options.Slots = hide(t.plan.Command), hide(t.environment()), t.site.spec.Slots
+	p.Command, p.Env, p.Options.Slots = hide(t.plan.Command), hide(pairs(t.env)), t.site.spec.Slots
+	p.Variables = t.variables
+	p.Variables.Env = hide(t.variables.Env)
 }
 
-// environment is all that the engine gets.
-func (t *launched) environment() []string {
+func (t *launched) settleEnvironment() {
 	scratch := t.site.folder.scratch()
 	env := map[string]string{
 		"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
@@ -100,7 +107,9 @@ func (t *launched) environment() []string {
 	for _, layer := range []map[string]string{t.site.cardVariables(t.unfenced == ""), t.plan.Env, t.site.spec.Env} {
 		maps.Copy(env, layer)
 	}
-	return pairs(env)
+	t.env, t.variables = env, inherit(env, os.Environ(), t.plan, t.site.spec, t.site.machine.Reserves)
+	secrets := &t.site.log.secrets
+	secrets.set = secrets.set.WithFound(strings.Join(t.variables.Env, "\n"))
 }
 
 func pairs(env map[string]string) []string {
@@ -112,7 +121,8 @@ func pairs(env map[string]string) []string {
 }
 
 // inspect records the trial's proofs only if there will be no sandbox, which makes its own.
-func (t *launched) inspect() {
+func (t *launched) inspect(pins []identity.Pin) {
+	t.openCache(pins)
 	unheld := func(p sandbox.Proof) bool { return t.site.spec.requires(row.Requirement(p.Fence)) && !p.Holds() }
 	if log := t.site.log; len(t.probed) > 0 && (log.writer == nil || slices.ContainsFunc(t.probed, unheld)) {
 		log.note(row.Event{Fences: &row.Fences{When: row.AtStart, Proofs: t.probed}})
@@ -134,7 +144,7 @@ func (t *launched) start(ctx context.Context) error {
 	}
 	defer output.Close()
 	config := sandbox.Config{
-		Argv: t.plan.Command, Env: t.environment(), Dir: cmp.Or(t.plan.Dir, folder.scratch()),
+		Argv: t.plan.Command, Env: append(pairs(t.env), t.cache.env...), Cache: t.cache.dir, Dir: cmp.Or(t.plan.Dir, folder.scratch()),
 		Inputs: slices.Concat(t.plan.Inputs, spec.Inputs, []string{folder.inputs()}), Scratch: folder.scratch(),
 		Stdout: output, Stderr: output, Unfenced: t.unfenced != "",
 	}
@@ -203,6 +213,9 @@ func (t *launched) stop(ctx context.Context, how ending, pids []int) {
 	}
 	t.box.Kill()
 	log.note(row.Event{Exit: new(t.box.Exit())})
+	if t.cache.dir != "" {
+		log.note(row.Event{CompileCache: t.cache.read(row.AtClose)})
+	}
 	if t.unfenced == "" {
 		log.note(row.Event{Fences: &row.Fences{When: row.AtClose, Proofs: t.box.Prove(ctx)}})
 	}

@@ -163,6 +163,14 @@ func (w *work) longWarmUp(t *tokenize.Tokenizer) (_ Job, needed bool) {
 	return j, false
 }
 
+// partsRoom gives what a template may add to the tools of request bodies, which it lays out in its own way.
+func (w *work) partsRoom() (most int) {
+	for _, p := range w.readPrompts {
+		most = max(most, len(p.Parts())/4)
+	}
+	return most
+}
+
 // longest returns the sizes of the request that needs the most context, and its name.
 func (w *work) longest(t *tokenize.Tokenizer) (prompt, output int, name string) {
 	for _, j := range w.needed() {

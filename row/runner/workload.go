@@ -105,6 +105,9 @@ func (j Job) tokens(t *tokenize.Tokenizer) int {
 	if t != nil {
 		return t.Count(j.Prompt.Text())
 	}
+	if parts := len(j.Prompt.Parts()); parts > 0 {
+		return max(j.Prompt.Depth, (len(j.Prompt.Text())+parts/2)/4) // JSON has short tokens
+	}
 	return cmp.Or(j.Prompt.Depth, len(j.Prompt.Text())/4)
 }
 

@@ -37,6 +37,14 @@ func (w *work) promptFile() ([]Workload, error) {
 	if len(file.Prompts) > maxRuns {
 		return nil, fmt.Errorf("%s has %d prompts, and a row holds at most %d; split the file", path, len(file.Prompts), maxRuns)
 	}
+	if w.spec.Think && slices.ContainsFunc(file.Prompts, func(p workload.Prompt) bool { return p.Body != nil }) {
+		const cure = "Put reasoning_effort into each body."
+		if w.spec.ThinkLevel != "" {
+			return nil, fmt.Errorf("--think-level cannot reach the request bodies in %s, which are sent as they stand; leave it out, and put reasoning_effort into each", path)
+		}
+		w.findings = append(w.findings, row.Finding{Code: row.CodeBodyUnsent, Severity: row.Info, Path: "/prompts", Cure: cure,
+			Message: "--think does not change a request body: each says for itself whether the model reasons"})
+	}
 	w.generator, w.readPrompts = generatorFiles, file.Prompts
 	w.read(file.Path, file.SHA256, file.EncodingGuess)
 	own := Workload{Kind: row.WorkloadPrompts, Spare: func(lost workload.Prompt, _ int) workload.Prompt { return lost }}

@@ -64,8 +64,13 @@ const (
 // U+0010, a U+0010 goes before it. Chats that differ in their roles or
 // boundaries thus differ in their text, at the cost of one token a message,
 // which is less than any chat template adds.
+//
+// If there are [Prompt.Parts], they come first, between U+0010 and a line feed.
 func (p Prompt) Text() string {
-	if len(p.Messages) == 1 && p.Messages[0].Role == roleUser {
+	var text strings.Builder
+	if parts := p.Parts(); parts != "" {
+		text.WriteString(markEscape + parts + "\n")
+	} else if len(p.Messages) == 1 && p.Messages[0].Role == roleUser {
 		return p.Messages[0].Content
 	}
 	var pairs []string
@@ -74,7 +79,6 @@ func (p Prompt) Text() string {
 	}
 	escape := strings.NewReplacer(pairs...)
 	roleMarks := map[string]string{roleSystem: markSystem, roleUser: markUser, roleAssistant: markAssistant}
-	var text strings.Builder
 	for _, m := range p.Messages {
 		mark := cmp.Or(roleMarks[m.Role], markOther+escape.Replace(m.Role)+markOther)
 		text.WriteString(mark + escape.Replace(m.Content))

@@ -12,6 +12,9 @@ import (
 // started is the folder in which the tests began, since a test may leave it.
 var started, _ = os.Getwd()
 
+// No row of a test keeps a compile cache among the user's own.
+func init() { os.Setenv("BENCHROW_COMPILE_CACHE", "off") }
+
 // Root returns the root of the checkout.
 func Root() string {
 	for dir := started; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {

@@ -40,6 +40,12 @@ func printPreview(w io.Writer, p *runner.Preview) {
 		add("engine", "%s", plain.Command(plan.Command))
 		add("environment", "%s", plain.Command(plan.Env))
 	}
+	if env := plan.Variables.Env; len(env) > 0 {
+		add("inherited", "%s", plain.Command(env))
+	}
+	if c := r.Load.CompileCache; c != "" {
+		add("compile cache", "%s", c)
+	}
 	add("context", "%d tokens", plan.Options.ContextTokens)
 	add("cards", "%s", joinOr(r.Residency.Cards, "none"))
 	add("required", "%s", joinOr(r.Require, "nothing"))
@@ -52,8 +58,11 @@ func printPreview(w io.Writer, p *runner.Preview) {
 		add("admission", "%s", r.Admission.Reason)
 	}
 	var bytes int64
+	counted := map[string]bool{}
 	for _, pin := range r.Identity.Pins {
-		bytes += pin.SizeBytes
+		if !counted[pin.RealPath] { // a link and its target are one file
+			counted[pin.RealPath], bytes = true, bytes+pin.SizeBytes
+		}
 	}
 	add("pins", "%d files, %s", len(r.Identity.Pins), plain.Bytes(bytes))
 	add("prompts", "%d: %s", r.Prompts.Count, promptSet(r))
@@ -62,6 +71,9 @@ func printPreview(w io.Writer, p *runner.Preview) {
 		name := prompt.Name
 		if n := len(prompt.Messages); n > 1 {
 			name += fmt.Sprintf(" (%d messages)", n)
+		}
+		if parts := prompt.Parts(); parts != "" {
+			name, prompt.Body = name+" with "+plain.Clip(parts, 30), nil
 		}
 		add("", "%s: %q", name, plain.Clip(prompt.Text(), 60))
 	}

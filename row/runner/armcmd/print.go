@@ -9,6 +9,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/internal/each"
+	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -30,6 +31,7 @@ func PrintRow(w io.Writer, r *row.Row) {
 	command.Printf(w, "%s, %s", strings.TrimSpace(r.Kind+" "+r.Engine.Version), strings.TrimSpace(r.Model.Name+" "+r.Model.Quantization))
 	if r.State != row.Refused {
 		command.Printf(w, "residency: %s; fences held: %s; prompts: %s", r.Residency.Verdict, joinOr(r.FencesHeld, "none"), promptSet(r))
+		printRan(w, r)
 	}
 	if len(r.Groups) > 0 {
 		printGroups(w, r.Groups, slices.ContainsFunc(r.Findings, func(f row.Finding) bool { return f.Code == row.CodeOwnTimings }))
@@ -43,6 +45,34 @@ func PrintRow(w io.Writer, r *row.Row) {
 	if len(r.Findings) > 0 {
 		fmt.Fprintln(w)
 		PrintFindings(w, r.Findings)
+	}
+}
+
+// printRan prints what was read back, and what the engine used.
+func printRan(w io.Writer, r *row.Row) {
+	var ran, used []string
+	for _, f := range r.Engine.Ran.Facts() {
+		if f.Value != "" && f.Name != "CPU features" {
+			ran = append(ran, f.Name+" "+f.Value)
+		}
+	}
+	if len(ran) > 0 {
+		command.Printf(w, "ran with: %s", strings.Join(ran, ", "))
+	}
+	if env := r.Engine.Variables.Env; len(env) > 0 {
+		command.Printf(w, "variables: %s", plain.Command(env))
+	}
+	if m := r.Memory; m != nil && m.String() != "" {
+		used = append(used, "peak memory: "+m.String())
+	}
+	if d := r.Engine.Drafts; d != nil {
+		used = append(used, d.String())
+	}
+	if c := r.Load.CompileCache; c != "" && c != row.CacheUnused {
+		used = append(used, "compile cache: "+string(c))
+	}
+	if len(used) > 0 {
+		command.Printf(w, "%s", strings.Join(used, "; "))
 	}
 }
 

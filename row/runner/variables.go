@@ -1,0 +1,57 @@
+package runner
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/benchrow/benchrow/internal/secret"
+	"github.com/benchrow/benchrow/row"
+)
+
+var (
+	// driverPrefixes open the variables that tune or select a GPU. A card may not work without them, so they are passed on.
+	driverPrefixes = []string{
+		"CUDA_", "CUBLAS_", "NCCL_", "NVIDIA_TF32_", "HSA_", "HIP_", "HIPBLASLT_", "ROCR_", "ROCBLAS_", "MIOPEN_", "GPU_MAX_", "GPU_DEVICE_ORDINAL",
+		"AMD_VULKAN_", "RADV_", "ANV_", "MESA_VK_", "DRI_PRIME", "VK_", "ONEAPI_", "ZE_", "ZES_", "SYCL_", "UR_L0_", "GGML_", "PYTORCH_",
+	}
+	// threadPrefixes open those that tune any engine's threads, and would contradict the row's own setting.
+	threadPrefixes = []string{"OMP_", "GOMP_", "KMP_", "MKL_", "OPENBLAS_"}
+	// installed only say where a toolkit is.
+	installed = []string{"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDA_VERSION", "NCCL_VERSION", "HIP_PATH", "ONEAPI_ROOT"}
+)
+
+func opensWith(name string, prefixes ...[]string) bool {
+	return slices.ContainsFunc(slices.Concat(prefixes...), func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// tuning picks from an environment what tunes a GPU or the engine, and never a credential.
+func tuning(environ []string, plan *Plan) map[string]string {
+	found := map[string]string{}
+	for _, pair := range environ {
+		name, value, _ := strings.Cut(pair, "=")
+		if (opensWith(name, driverPrefixes, threadPrefixes, plan.Tuning) || cacheFolders[name] != "") && !slices.Contains(installed, name) && !secret.IsSetting(name, value) {
+			found[name] = value
+		}
+	}
+	return found
+}
+
+// inherit lays the drivers' variables of the user's shell under env, and says what became of all that tune.
+// Those that the spec sets are the user's own choice, and those that are reserved are a vendor's.
+func inherit(env map[string]string, shell []string, plan *Plan, spec *Spec, reserved func(string) bool) (v row.Variables) {
+	found := tuning(shell, plan)
+	for _, name := range slices.Sorted(maps.Keys(found)) {
+		_, chosen := spec.Env[name]
+		switch own, set := env[name]; {
+		case chosen || reserved(name) || set && own == found[name]:
+		case set || cacheFolders[name] != "":
+			v.Replaced = append(v.Replaced, name)
+		case opensWith(name, plan.Tuning, threadPrefixes):
+			v.Dropped = append(v.Dropped, name)
+		default:
+			env[name], v.Env = found[name], append(v.Env, name+"="+found[name])
+		}
+	}
+	return v
+}
