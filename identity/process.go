@@ -157,20 +157,13 @@ func Listener(port int) (pid int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	v4, err := proc.NetTCP() //nolint:staticcheck // Netlink is faster, but this is read once.
+	listening, err := listeners(proc, port)
 	if err != nil {
 		return 0, err
 	}
-	v6, _ := proc.NetTCP6() //nolint:staticcheck // As above. The file is absent where IPv6 is off.
-	const listening = 0x0a
 	var sockets []string
-	for _, s := range append(v4, v6...) {
-		if s.St == listening && s.LocalPort == uint64(port) && (s.LocalAddr.IsLoopback() || s.LocalAddr.IsUnspecified()) {
-			sockets = append(sockets, fmt.Sprintf("socket:[%d]", s.Inode))
-		}
-	}
-	if len(sockets) == 0 {
-		return 0, fmt.Errorf("nothing on this machine listens on loopback port %d", port)
+	for _, s := range listening {
+		sockets = append(sockets, fmt.Sprintf("socket:[%d]", s.Inode))
 	}
 	all, err := proc.AllProcs()
 	if err != nil {

@@ -1,7 +1,6 @@
 package llamacpp
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,15 +12,13 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/llamaserver"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/modelfile"
 )
 
 // arguments are the server's flags, as a user gave them.
-type arguments struct {
-	words []string
-	env   map[string]string // the values of LLAMA_ARG_ variables, by flag
-}
+type arguments struct{ llamaserver.Flags }
 
 var (
 	flagWord   = regexp.MustCompile(`^--?[A-Za-z][\w.-]*$`)
@@ -30,88 +27,27 @@ var (
 
 // newArguments also takes "--flag=value" and "-ngl 99" as one argument, which the server itself does not.
 func newArguments(given []string, env map[string]string) arguments {
-	a := arguments{env: map[string]string{}}
+	var words []string
 	for len(given) > 0 {
 		word := given[0]
 		given = given[1:]
 		m := joinedFlag.FindStringSubmatch(word)
 		switch {
 		case m == nil:
-			a.words = append(a.words, word)
+			words = append(words, word)
 		case m[2] != "=" && !strings.ContainsAny(m[3], `{"'`) && slices.ContainsFunc(strings.Fields(m[3]), flagWord.MatchString):
 			given = append(strings.Fields(word), given...)
 		default:
-			a.words = append(a.words, m[1], m[3])
+			words = append(words, m[1], m[3])
 		}
 	}
-	for name, value := range env {
-		if rest, ok := strings.CutPrefix(name, "LLAMA_ARG_"); ok {
-			a.env[longName("--"+strings.ToLower(rest))] = value
-		} else if name == "LLAMA_API_KEY" {
-			a.env["--api-key"] = value
-		}
-	}
-	return a
-}
-
-// longName gives one name to each flag that the arm reads or sets.
-func longName(word string) string {
-	if strings.HasPrefix(word, "--") {
-		word = strings.ReplaceAll(word, "_", "-")
-	}
-	return cmp.Or(longNames[word], word)
-}
-
-var longNames = map[string]string{
-	"-c":  "--ctx-size",
-	"-np": "--parallel", "--n-parallel": "--parallel",
-	"-t":   "--threads",
-	"-ngl": "--gpu-layers", "--n-gpu-layers": "--gpu-layers",
-	"-dev":  "--device",
-	"-fit":  "--fit",
-	"-cram": "--cache-ram",
-	"-ctk":  "--cache-type-k",
-	"-ctv":  "--cache-type-v",
-	"-kvu":  "--kv-unified",
-	"-lv":   "--verbosity", "--log-verbosity": "--verbosity",
-	"-v": "--verbose", "--log-verbose": "--verbose",
-	"-rea":          "--reasoning",
-	"-s":            "--seed",
-	"--temperature": "--temp",
-	"-md":           "--model-draft", "--spec-draft-model": "--model-draft",
-	"--no-cache-prompt":  "--cache-prompt",
-	"--no-context-shift": "--context-shift",
-	"--no-webui":         "--webui", "--ui": "--webui", "--no-ui": "--webui",
-}
-
-// lookup returns the word after the last use of a flag, or else its variable.
-func (a arguments) lookup(flag string) (value string, given bool) {
-	for i, word := range slices.Backward(a.words) {
-		if longName(word) == flag {
-			if i+1 < len(a.words) {
-				value = a.words[i+1]
-			}
-			return value, true
-		}
-	}
-	value, given = a.env[flag]
-	return value, given
-}
-
-func (a arguments) has(flag string) bool {
-	_, given := a.lookup(flag)
-	return given
-}
-
-func (a arguments) value(flag string) string {
-	value, _ := a.lookup(flag)
-	return value
+	return arguments{llamaserver.NewFlags(words, env)}
 }
 
 // number returns a flag's value, or otherwise if it was not given.
 func (a arguments) number(flag string, otherwise int) (int, error) {
-	value, given := a.lookup(flag)
-	if !given {
+	value := a.Value(flag)
+	if !a.Has(flag) {
 		return otherwise, nil
 	}
 	n, err := strconv.ParseInt(value, 10, 32)
@@ -152,12 +88,12 @@ func objection(flag string) string {
 // check refuses the flags that would break the pinning or the address.
 func (a arguments) check() error {
 	var problems []error
-	for _, word := range a.words {
-		if why := objection(longName(word)); why != "" && flagWord.MatchString(word) {
+	for _, word := range a.Words {
+		if why := objection(llamaserver.LongName(word)); why != "" && flagWord.MatchString(word) {
 			problems = append(problems, fmt.Errorf("%s cannot be passed to the engine: %s", word, why))
 		}
 	}
-	for _, flag := range slices.Sorted(maps.Keys(a.env)) {
+	for _, flag := range slices.Sorted(maps.Keys(a.Env)) {
 		why := objection(flag)
 		if why == "" && fileForm(flag) != noFile {
 			why = "its file would not be pinned; give the flag with --engine-arg"
@@ -199,15 +135,15 @@ func fileForm(flag string) form {
 // since the engine starts in another folder.
 func (a arguments) files() ([]identity.File, error) {
 	var files []identity.File
-	for i := 1; i < len(a.words); i++ {
-		flag := a.words[i-1]
-		form := fileForm(longName(flag))
+	for i := 1; i < len(a.Words); i++ {
+		flag := a.Words[i-1]
+		form := fileForm(llamaserver.LongName(flag))
 		if form == noFile {
 			continue
 		}
-		items := []string{a.words[i]}
+		items := []string{a.Words[i]}
 		if form == manyFiles || form == scaledFiles {
-			items = strings.Split(a.words[i], ",")
+			items = strings.Split(a.Words[i], ",")
 		}
 		for j, item := range items {
 			scale := ""
@@ -220,7 +156,7 @@ func (a arguments) files() ([]identity.File, error) {
 			}
 			items[j], files = path+scale, append(files, named...)
 		}
-		a.words[i] = strings.Join(items, ",")
+		a.Words[i] = strings.Join(items, ",")
 	}
 	return files, nil
 }
@@ -240,4 +176,12 @@ func namedFiles(name string, form form) (path string, files []identity.File, err
 		return "", nil, fmt.Errorf("there is no file %s; give the path of a regular file", path)
 	}
 	return path, []identity.File{{Role: row.RoleInput, Path: path}}, nil
+}
+
+// overridden lists the flags that every request of the row's own making sets aside.
+func (a arguments) overridden() []string {
+	return slices.DeleteFunc([]string{
+		"--temp", "--top-k", "--top-p", "--min-p", "--typical", "--top-nsigma", "--top-n-sigma", "--samplers", "--sampling-seq", "--dynatemp-range", "--mirostat",
+		"--repeat-penalty", "--presence-penalty", "--frequency-penalty", "--dry-multiplier", "--xtc-probability", "--ignore-eos", "--n-predict", "--reasoning",
+	}, func(flag string) bool { return !a.Has(flag) })
 }

@@ -13,7 +13,7 @@ import (
 func TestArgumentsAreSplit(t *testing.T) {
 	given := []string{"-ngl", "-1", "-fa on -ctk q8_0", "--top-k=3", "--lora my file.gguf", `--chat-template-kwargs {"a": "x -y z"}`, "-ot exps=CPU"}
 	want := []string{"-ngl", "-1", "-fa", "on", "-ctk", "q8_0", "--top-k", "3", "--lora", "my file.gguf", "--chat-template-kwargs", `{"a": "x -y z"}`, "-ot", "exps=CPU"}
-	if diff := cmp.Diff(want, newArguments(given, nil).words); diff != "" {
+	if diff := cmp.Diff(want, newArguments(given, nil).Words); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/llamaserver"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/modelfile"
 	"github.com/benchrow/benchrow/row/runner"
@@ -27,14 +28,17 @@ func (e *engine) planAttached(ctx context.Context, setup *runner.Setup) (*runner
 		return nil, err
 	}
 	spec := setup.Spec
-	plan := &runner.Plan{
-		Kind: Kind, ContextTokens: p.Defaults.Context, ExpectedGPUBytes: meta.WeightsBytes,
-		Model:          row.Model{Name: filepath.Base(p.ModelPath), WeightsBytes: meta.WeightsBytes, TrainedContextTokens: meta.Trained},
-		TokenizerError: errors.New("the server's model file was not found on this machine; give a copy with --model"),
-	}
-	e.want = settings{model: p.ModelPath, context: p.Defaults.Context, slots: p.Slots, threads: spec.Threads}
+	plan := newPlan()
+	plan.ContextTokens, plan.ExpectedGPUBytes = p.Defaults.Context, meta.WeightsBytes
+	plan.Model = row.Model{Name: filepath.Base(p.ModelPath), WeightsBytes: meta.WeightsBytes, TrainedContextTokens: meta.Trained}
+	plan.TokenizerError = errors.New("the server's model file was not found on this machine; give a copy with --model")
+	e.want = settings{model: p.ModelPath, context: p.Defaults.Context, slots: p.Slots, threads: spec.Threads, think: spec.Think, level: spec.ThinkLevel}
 	if e.local = identify(setup.PID); e.local != nil {
 		e.pinLocal(plan, p)
+	}
+	e.readLog(setup.Server)
+	if flag, want, got := differs(&spec, e.ran(p), p.Defaults.Context); flag != "" {
+		return nil, fmt.Errorf("%s is %s, but the server's flags and log, as far as they can be read here, give %s; start it with that setting, or leave out %[1]s", flag, want, got)
 	}
 
 	// The server's own file gives the vocabulary; failing that, the user's.
@@ -68,12 +72,13 @@ func (e *engine) planAttached(ctx context.Context, setup *runner.Setup) (*runner
 func describeServer(ctx context.Context, server *runner.Server) (props, served, error) {
 	p, err := awaitProps(ctx, server)
 	switch {
-	case err != nil && !hasStatus(err, http.StatusNotFound):
+	case err != nil && !hasStatus(err, http.StatusNotFound) && !hasStatus(err, http.StatusBadRequest):
 		return p, served{}, err
 	case p.Role == "router":
 		return p, served{}, errors.New("the server is a router of several models; start llama-server with one --model")
 	case p.ModelPath == "" || p.Defaults.Context <= 0:
-		return p, served{}, errors.New("the server at --url is not llama-server: its /props names no model and context; check the address")
+		return p, served{}, errors.New("the server at --url is not llama-server: its /props names no model and context; check the address, " +
+			"which behind llama-swap ends in /upstream/MODEL; for any other server with OpenAI's chat API, use openai-row")
 	}
 	var models struct {
 		Data [1]struct {
@@ -96,13 +101,16 @@ func (e *engine) pinLocal(plan *runner.Plan, p props) {
 		plan.Files = append(plan.Files, identity.File{Role: row.RoleEngine, Path: local.program})
 	}
 
+	configs, applied := llamaserver.Configs(local.env)
+	plan.Files, plan.Findings = append(plan.Files, configs...), append(plan.Findings, applied...)
+
 	// Its files are found as it would find them, wherever it was started.
-	for i := 1; i < len(args.words); i++ {
-		if form := fileForm(longName(args.words[i-1])); form != noFile {
-			if _, named, err := namedFiles(identity.Resolve(local.pid, args.words[i]), form); err == nil && identity.Unchanged(local.pid, named) == nil {
+	for i := 1; i < len(args.Words); i++ {
+		if form := fileForm(llamaserver.LongName(args.Words[i-1])); form != noFile {
+			if _, named, err := namedFiles(identity.Resolve(local.pid, args.Words[i]), form); err == nil && identity.Unchanged(local.pid, named) == nil {
 				plan.Files = append(plan.Files, named...)
 			} else {
-				unpinned(fmt.Errorf("the server's %s %s could not be pinned", args.words[i-1], args.words[i]))
+				unpinned(fmt.Errorf("the server's %s %s could not be pinned", args.Words[i-1], args.Words[i]))
 			}
 		}
 	}
@@ -116,9 +124,10 @@ func (e *engine) pinLocal(plan *runner.Plan, p props) {
 	}
 	e.model = m
 	plan.Files = append(plan.Files, m.Pins(row.RoleModel)...)
-	caches := p.Slots
-	if !args.has("--parallel") || args.has("--kv-unified") {
-		caches = 1 // the slots that it chooses by itself share one
+	// The slots that it chooses by itself share one cache.
+	slots, tokens, shared := max(p.Slots, 1), p.Defaults.Context, !args.Has("--parallel") || args.On("--kv-unified")
+	if shared {
+		tokens = max(tokens, args.Count("--ctx-size")) / slots
 	}
-	plan.Model, plan.ExpectedGPUBytes, plan.KV = m.Model, m.GPUBytes, args.kv(m, p.Defaults.Context, caches)
+	plan.Model, plan.ExpectedGPUBytes, plan.KV = m.Model, m.GPUBytes, args.kv(m, tokens, slots, shared)
 }

@@ -42,17 +42,30 @@ func TestRequireWholeOnASimulatedCard(t *testing.T) {
 	}
 	defer driver.Close()
 
-	for want, onGPU := range map[residency.Verdict]int64{residency.Whole: m.GPUBytes, residency.Partial: m.GPUBytes * 3 / 4} {
-		script := filepath.Join(dir, string(want)+".sh")
-		text := fmt.Sprintf(`#!/bin/sh
-%q "$@" --device none 2>&1 | sed -u -e 's/CPU KV/CUDA0 KV/' -e 's/ *CPU_Mapped model.*/ offloaded 3\/3 layers to GPU\n`+
-			`load_tensors: CUDA0 model buffer size = %.2f MiB\nload_tensors: CPU_Mapped model buffer size = %.2f MiB/'
-`, server, float64(onGPU)/mib, float64(m.WeightsBytes-onGPU)/mib)
+	// The first load is the model's, and a second the draft's, which is announced as today's builds do.
+	const script = `#!/bin/sh
+%q "$@" --device none 2>&1 | sed -u -e 's/CPU KV/CUDA0 KV/' -e 's/srv *load_model: loading draft/common_speculative_init_result: loading draft/' \
+-e '0,/CPU_Mapped model/s/ *CPU_Mapped model.*/ offloaded %d\/3 layers to GPU\nload_tensors: CUDA0 model buffer size = %.2f MiB\nload_tensors: CPU model buffer size = %.2f MiB/' \
+-e 's/ *CPU_Mapped model/ offloaded 3\/3 layers to GPU\nload_tensors: CUDA0 model/'
+`
+	draft := []string{"-md", path, "--spec-type", "draft-simple", "-td", "1"}
+	for name, c := range map[string]struct {
+		layers int
+		onGPU  int64
+		args   []string
+		want   residency.Verdict
+	}{
+		"whole":               {3, m.GPUBytes, nil, residency.Whole},
+		"experts-on-the-cpu":  {3, m.GPUBytes * 3 / 4, nil, residency.Partial},
+		"two-layers":          {2, m.GPUBytes * 2 / 3, nil, residency.Partial},
+		"two-layers-drafting": {2, m.GPUBytes * 2 / 3, draft, residency.Partial},
+	} {
+		text, script, want := fmt.Sprintf(script, server, c.layers, float64(c.onGPU)/mib, float64(m.WeightsBytes-c.onGPU)/mib), filepath.Join(dir, name+".sh"), c.want
 		if err := os.WriteFile(script, []byte(text), 0o700); err != nil {
 			t.Fatal(err)
 		}
 		result, err := runner.Run(t.Context(), New(Options{}), runner.Spec{
-			Out: filepath.Join(dir, string(want)), Model: path, Engine: script, Inputs: []string{testenv.Root()}, Threads: 1,
+			Out: filepath.Join(dir, name), EngineArgs: c.args, Model: path, Engine: script, Inputs: []string{testenv.Root()}, Threads: 1,
 			Depths: []int{128}, Repeats: 1, MaxTokens: 48, NoEnergy: true, Require: []row.Requirement{row.RequireWhole},
 		}, runner.Options{Driver: driver})
 		if err != nil {
@@ -60,7 +73,7 @@ func TestRequireWholeOnASimulatedCard(t *testing.T) {
 		}
 		r := result.Row
 		if r.Residency.Verdict != want || (r.Verdict == row.VerdictValid) != (want == residency.Whole) || !r.Simulated || !slices.Contains(r.Engine.Command, allLayers) {
-			t.Errorf("want %s; the row is %s with %s: %s\n%+v", want, r.Verdict, r.Residency.Verdict, r.Residency.Reason, r.Findings)
+			t.Errorf("%s: want %s; the row is %s with %s: %s\n%+v", name, want, r.Verdict, r.Residency.Verdict, r.Residency.Reason, r.Findings)
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/benchrow/benchrow/row/runner/chat"
 )
 
-// sampling makes a request greedy and uncached, whatever the server's defaults are.
+// sampling makes a request greedy, and uncached unless the user says otherwise, whatever the server's defaults are.
 type sampling struct {
 	// A sampler that is not listed is off.
 	Samplers      []string `json:"samplers"`
@@ -33,7 +33,7 @@ const unfinishedTokens = 3
 // them for nothing, but only raw text. So a request of fixed length goes there
 // if no reasoning is asked for, and the model did none in the first reply.
 func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runner.Request) (row.Report, error) {
-	greedy := sampling{Samplers: []string{"top_k", "temperature"}, TopK: 1, IgnoreEOS: !request.NaturalEnd}
+	greedy := sampling{Samplers: []string{"top_k", "temperature"}, TopK: 1, IgnoreEOS: !request.NaturalEnd, CachePrompt: e.args.On("--cache-prompt")}
 	if e.native.Load() && request.Body == nil && !request.Think && !request.NaturalEnd && request.TopLogprobs == 0 {
 		return complete(ctx, x, request, greedy)
 	}
@@ -49,26 +49,33 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 	return report, err
 }
 
-// complete has the server apply its chat template, before the clock starts, and asks /completion.
-func complete(ctx context.Context, x *runner.Exchange, request runner.Request, greedy sampling) (row.Report, error) {
-	body, err := chat.Body(request, greedy)
+// applyTemplate gives the prompt that the chat endpoint would make of a request.
+func applyTemplate(ctx context.Context, server *runner.Server, request runner.Request) (string, error) {
+	body, err := chat.Body(request, nil)
 	if err != nil {
-		return row.Report{}, err
+		return "", err
 	}
 	var templated struct {
 		Prompt string `json:"prompt"`
 	}
-	if err := x.Post(ctx, "/apply-template", json.RawMessage(body), &templated); err != nil {
+	err = server.Post(ctx, "/apply-template", json.RawMessage(body), &templated)
+	return templated.Prompt, err
+}
+
+// complete has the server apply its chat template, before the clock starts, and asks /completion.
+func complete(ctx context.Context, x *runner.Exchange, request runner.Request, greedy sampling) (row.Report, error) {
+	prompt, err := applyTemplate(ctx, x.Server, request)
+	if err != nil {
 		return row.Report{}, err
 	}
-	body, err = json.Marshal(struct {
+	body, err := json.Marshal(struct {
 		sampling
 		Prompt    string `json:"prompt"`
 		MaxTokens int    `json:"n_predict"`
 		Stream    bool   `json:"stream"`
 		// Without this list, the last event repeats the whole prompt.
 		Fields []string `json:"response_fields"`
-	}{greedy, templated.Prompt, request.MaxTokens, true, []string{"stop", "stop_type", "truncated", "timings"}})
+	}{greedy, prompt, request.MaxTokens, true, []string{"stop", "stop_type", "truncated", "timings"}})
 	if err != nil {
 		return row.Report{}, err
 	}

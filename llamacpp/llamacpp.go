@@ -8,15 +8,14 @@ package llamacpp
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"sync/atomic"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/internal/llamalog"
+	"github.com/benchrow/benchrow/internal/llamaserver"
 	"github.com/benchrow/benchrow/row/modelfile"
 	"github.com/benchrow/benchrow/row/runner"
 )
@@ -52,9 +51,12 @@ type engine struct {
 	// Set by Plan.
 	model *modelfile.Model // nil if its file is not at hand
 	want  settings         // what was asked of the server
+	args  arguments        // the user's own, for a launched server
 	local *process         // the identified process behind a URL
 
-	log *Log // the load does not change, so it is read once
+	// These do not change, so they are read once.
+	log      *llamalog.Log
+	template *llamaserver.Template
 
 	// The first reply shows whether the model reasons unasked; see Generate.
 	answered, native atomic.Bool
@@ -104,70 +106,5 @@ func (e *engine) Ready(ctx context.Context, server *runner.Server) error {
 	return err
 }
 
-// Claim implements [runner.Engine].
-func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim, error) {
-	var p props
-	if err := server.Get(ctx, "/props", &p); err != nil {
-		return runner.Claim{}, err
-	}
-	if e.log == nil {
-		text := server.Log(0)
-		if e.local != nil {
-			text = e.local.log()
-		}
-		if log := ReadLog(text); len(log.Model.Buffers) > 0 {
-			e.log = &log
-		}
-	}
-	detail := Detail{ModelPath: p.ModelPath, ContextTokens: p.Defaults.Context, Slots: p.Slots, Native: e.native.Load(), Log: e.log}
-	if p.ChatTemplate != "" {
-		detail.ChatTemplateSHA256 = identity.Sum([]byte(p.ChatTemplate))
-	}
-	claim := e.place(server.PIDs())
-	claim.Version, claim.Settings = p.BuildInfo, e.want.beside(p, e.log)
-	if e.options.ChatOnly {
-		claim.Config.Options = []string{"chat_only=true"}
-	}
-	var err error
-	claim.Detail, err = json.Marshal(detail)
-	return runner.Claim{Claim: claim}, err
-}
-
 // Unload implements [runner.Engine]. The server holds its model until it ends.
 func (e *engine) Unload(context.Context, *runner.Server) error { return nil }
-
-// settings are what is read back. A zero one was not asked for.
-type settings struct {
-	model                   string
-	context, slots, threads int
-	keyType, valueType      string
-}
-
-func (s settings) beside(p props, log *Log) []row.Setting {
-	if log == nil {
-		log = &Log{}
-	}
-	number := func(n int) string {
-		if n <= 0 {
-			return ""
-		}
-		return strconv.Itoa(n)
-	}
-	var list []row.Setting
-	add := func(name, want, got string) {
-		switch {
-		case want == "":
-		case got == "":
-			list = append(list, row.Setting{Name: name, Want: want})
-		default:
-			list = append(list, row.Setting{Name: name, Want: want, Got: &got})
-		}
-	}
-	add("model", s.model, p.ModelPath)
-	add("ctx", number(s.context), number(p.Defaults.Context))
-	add("slots", number(s.slots), number(p.Slots))
-	add("threads", number(s.threads), number(log.Threads))
-	add("cache-type-k", s.keyType, log.Model.KeyType)
-	add("cache-type-v", s.valueType, log.Model.ValueType)
-	return list
-}

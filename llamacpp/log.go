@@ -1,23 +1,11 @@
 package llamacpp
 
 import (
-	"bytes"
-	"cmp"
-	"slices"
-	"strings"
-
 	"github.com/benchrow/benchrow/internal/llamalog"
 )
 
 // loadVerbosity is the least at which the server logs its buffers.
 const loadVerbosity = 4
-
-// The limits of a log. What lies beyond them is passed over.
-const (
-	maxLogBytes  = 64 << 20
-	maxLineBytes = 4 << 10
-	maxBuffers   = 256
-)
 
 // Log is what a server's log says of its last start.
 type Log struct {
@@ -25,7 +13,7 @@ type Log struct {
 	Threads int `json:"threads,omitempty"`
 	// Model says where the model went.
 	Model Load `json:"model"`
-	// Draft says where the draft model went, if there is one.
+	// Draft says where the draft model went, or the cache of the model's own draft heads.
 	Draft *Load `json:"draft,omitempty"`
 }
 
@@ -65,60 +53,23 @@ type Buffer struct {
 	Bytes int64 `json:"size_bytes"`
 }
 
-// onGPU is false for the host's memory and for other machines'.
-func (b Buffer) onGPU() bool {
-	return !strings.HasSuffix(b.Type, "_Host") &&
-		!slices.ContainsFunc([]string{"CPU", "AMX", "BLAS", "RPC"}, func(name string) bool { return strings.HasPrefix(b.Type, name) })
-}
-
 // ReadLog reads what llama-server wrote at verbosity 4 or more. Of several
 // starts it takes the last, and it passes over the trial loads by which the
 // server fits a model to memory. It reads the last 64 MiB, and no line of more than 4 KiB.
-func ReadLog(text []byte) Log {
-	var log Log
-	var load *Load // nil outside a start
-	for raw := range bytes.Lines(text[max(len(text)-maxLogBytes, 0):]) {
-		if len(raw) > maxLineBytes {
-			continue
-		}
-		switch line := llamalog.Parse(raw); {
-		case line.Threads > 0:
-			log.Threads = line.Threads
-		case line.Start:
-			log = Log{Threads: log.Threads}
-			load = &log.Model
-		case load == nil:
-		case line.DraftStart:
-			log.Draft = new(Load)
-			load = log.Draft
-		case line.Loaded:
-			load = nil
-		case line.Header:
-			*load = Load{} // what came before was a trial
-		case line.Layers != nil:
-			load.OffloadedLayers, load.Layers = line.OffloadedLayers, line.Layers
-		case line.KeyType != "" && load.KeyType == "":
-			load.KeyType, load.ValueType = line.KeyType, line.ValueType
-		case line.FlashAttention != nil:
-			load.FlashAttention = line.FlashAttention
-		case line.Buffer != "":
-			load.add(line.Buffer, line.Memory, line.Bytes)
-		}
+func ReadLog(text []byte) Log { return publicLog(llamalog.Read(text)) }
+
+func publicLog(read llamalog.Log) Log {
+	log := Log{Threads: read.Threads, Model: publicLoad(read.Model)}
+	if read.Draft != nil {
+		log.Draft = new(publicLoad(*read.Draft))
 	}
 	return log
 }
 
-// add sums a model's shards and caches. The compute buffer is logged anew each time that it is reserved.
-func (l *Load) add(word, memory string, size int64) {
-	use := cmp.Or(map[string]Use{"model": Weights, "compute": Compute}[word], Cache)
-	at := slices.IndexFunc(l.Buffers, func(b Buffer) bool { return b.Use == use && b.Type == memory })
-	switch {
-	case at < 0 && len(l.Buffers) < maxBuffers:
-		l.Buffers = append(l.Buffers, Buffer{Use: use, Type: memory, Bytes: size})
-	case at < 0:
-	case use == Compute:
-		l.Buffers[at].Bytes = size
-	default:
-		l.Buffers[at].Bytes = min(l.Buffers[at].Bytes+size, 1<<50)
+func publicLoad(l llamalog.Load) Load {
+	load := Load{Layers: l.Layers, OffloadedLayers: l.OffloadedLayers, KeyType: l.KeyType, ValueType: l.ValueType, FlashAttention: l.FlashAttention}
+	for _, b := range l.Buffers {
+		load.Buffers = append(load.Buffers, Buffer{Use: Use(b.Use), Type: b.Type, Bytes: b.Bytes})
 	}
+	return load
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/benchrow/benchrow/internal/llamalog"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/modelfile"
@@ -79,7 +80,7 @@ func TestPlace(t *testing.T) {
 		"no count of layers":               {dense, []string{"offloaded 37", "moved 37"}, residency.Unknown, 0},
 		"no weights":                       {dense, []string{"model buffer", "other buffer"}, residency.Unknown, 0},
 	} {
-		claim := ReadLog([]byte(strings.NewReplacer(tt.edits...).Replace(cudaLog(t)))).Model.place(tt.model)
+		claim := llamalog.Read([]byte(strings.NewReplacer(tt.edits...).Replace(cudaLog(t)))).Model.Place(tt.model)
 		if claim.Residency.Verdict != tt.want || claim.BytesPerRound != tt.perRound {
 			t.Errorf("%s: %s with %d bytes a round (%s), want %s with %d", name, claim.Residency.Verdict, claim.BytesPerRound, claim.Residency.Detail, tt.want, tt.perRound)
 		}
@@ -89,9 +90,9 @@ func TestPlace(t *testing.T) {
 func FuzzReadLog(f *testing.F) {
 	f.Add(cudaLog(f))
 	f.Fuzz(func(t *testing.T, text string) {
-		load := ReadLog([]byte(text)).Model
-		claim := load.place(&modelfile.Model{Model: row.Model{WeightsBytes: mib}, GPUBytes: mib}).Residency
-		if len(load.Buffers) > maxBuffers || *claim.GPUBytes < 0 || claim.Verdict == residency.Whole && *claim.GPUBytes == 0 {
+		load := llamalog.Read([]byte(text)).Model
+		claim := load.Place(&modelfile.Model{Model: row.Model{WeightsBytes: mib}, GPUBytes: mib}).Residency
+		if len(load.Buffers) > 256 || *claim.GPUBytes < 0 || claim.Verdict == residency.Whole && *claim.GPUBytes == 0 {
 			t.Errorf("%d buffers give %+v", len(load.Buffers), claim)
 		}
 	})

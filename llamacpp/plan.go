@@ -12,8 +12,11 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/llamaserver"
+	"github.com/benchrow/benchrow/internal/program"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/modelfile"
 	"github.com/benchrow/benchrow/row/runner"
 )
@@ -26,7 +29,7 @@ func (e *engine) Plan(ctx context.Context, setup *runner.Setup) (*runner.Plan, e
 	if setup.Server != nil {
 		return e.planAttached(ctx, setup)
 	}
-	spec, plan := &setup.Spec, &runner.Plan{Kind: Kind}
+	spec, plan := &setup.Spec, newPlan()
 	args := newArguments(spec.EngineArgs, spec.Env)
 	if err := args.check(); err != nil {
 		return nil, err
@@ -50,18 +53,36 @@ func (e *engine) Plan(ctx context.Context, setup *runner.Setup) (*runner.Plan, e
 	plan.Model, plan.ExpectedGPUBytes = e.model.Model, e.model.GPUBytes
 	plan.Tokenizer, plan.TokenizerError = e.model.Tokenizer()
 
+	e.args = args
+	if args, err = translate(spec, args); err != nil {
+		return nil, err
+	}
 	total, err := e.fit(setup, plan, args)
 	if err != nil {
 		return nil, err
 	}
 	plan.Command = e.command(setup, plan.Executable, args, total)
-	plan.WantsGPU = wantsGPU(newArguments(plan.Command[1:], spec.Env))
-	plan.APIKey, _, _ = strings.Cut(args.value("--api-key"), ",")
+	// Where cards cannot be seen, there may be none.
+	plan.WantsGPU = wantsGPU(newArguments(plan.Command[1:], spec.Env)) && (!setup.CardsUnread || args.Has("--gpu-layers") || args.Has("--device")) ||
+		len(setup.Devices) > 0 && args.Value("--gpu-layers") != "0" && args.Value("--device") != "none"
+	plan.APIKey, _, _ = strings.Cut(args.Value("--api-key"), ",")
 
 	libraries, folders := findLibraries(plan.Executable, spec.Env)
-	plan.Files = slices.Concat([]identity.File{{Role: row.RoleEngine, Path: plan.Executable}}, libraries, e.model.Pins(row.RoleModel), named)
-	plan.Inputs = folders
+	configs, applied := llamaserver.Configs(spec.Env)
+	plan.Files = slices.Concat([]identity.File{{Role: row.RoleEngine, Path: plan.Executable}}, libraries, e.model.Pins(row.RoleModel), named, configs)
+	plan.Inputs, plan.Findings = folders, slices.Concat(plan.Findings, applied, withoutEffect(e.args, spec))
 	return plan, nil
+}
+
+func newPlan() *runner.Plan {
+	return &runner.Plan{Kind: Kind, Takes: []row.Knob{row.KnobFlashAttention, row.KnobKVType, row.KnobBatch, row.KnobThinkLevel}, Tuning: []string{"LLAMA_ARG_"}}
+}
+
+// Usable implements [runner.CardFilter].
+func (e *engine) Usable(_ context.Context, spec runner.Spec, cards []machine.Device) []machine.Device {
+	server, _ := program.Engine(cmp.Or(spec.Engine, "llama-server"), "") // Plan says what is wrong with it
+	libraries, _ := findLibraries(server, spec.Env)
+	return llamaserver.Usable(libraries, cards)
 }
 
 // fit settles the slots and the context, and returns the context of all slots together.
@@ -69,24 +90,30 @@ func (e *engine) fit(setup *runner.Setup, plan *runner.Plan, args arguments) (to
 	slots, slotsErr := args.number("--parallel", setup.Spec.Slots)
 	threads, threadsErr := args.number("--threads", setup.Spec.Threads)
 	total, totalErr := args.number("--ctx-size", -1)
-	if err := errors.Join(slotsErr, threadsErr, totalErr); err != nil {
+	most, mostErr := args.number("--kv-unified-per-slot", 0)
+	if err := errors.Join(slotsErr, threadsErr, totalErr, mostErr); err != nil {
 		return 0, err
 	}
 	if slots < 1 {
 		return 0, errors.New("the engine may not choose its own number of slots; use --slots")
 	}
 	trained := e.model.TrainedContextTokens
-	if args.has("--rope-scaling") || args.has("--override-kv") {
+	if args.Has("--rope-scaling") || args.Has("--override-kv") {
 		trained = 0 // they can stretch it; the context is read back in any case
 	}
 	// The server divides its context among the slots, unless they share one cache, and rounds up twice.
 	shares := slots
-	if args.has("--kv-unified") {
+	if args.On("--kv-unified") {
 		shares = 1
 	}
 	pad := func(tokens int) int { return (tokens + 255) / 256 * 256 }
-	perSlot := func() int { return min(pad(pad(total)/shares), cmp.Or(trained, pad(total))) }
+	perSlot := func() int {
+		return min(pad(pad(total)/shares), cmp.Or(trained, pad(total)), cmp.Or(max(most, 0), pad(total)))
+	}
 
+	if asked := setup.Spec.ContextTokens; total < 0 && most > 0 && (asked == 0 || asked > most) {
+		total = pad(most) * slots
+	}
 	if total == 0 {
 		total = e.model.TrainedContextTokens
 	}
@@ -96,18 +123,20 @@ func (e *engine) fit(setup *runner.Setup, plan *runner.Plan, args arguments) (to
 	need, err := setup.FitContext(plan.Tokenizer, trained)
 	if err != nil {
 		if total > 0 {
-			err = fmt.Errorf("%w (the engine's --ctx-size gives each slot %d)", err, perSlot())
+			err = fmt.Errorf("%w (the engine's --ctx-size, with any --kv-unified-per-slot, gives each slot %d)", err, perSlot())
 		}
 		return 0, err
 	}
 	if total <= 0 {
 		total = pad(need) * slots
 	}
-	plan.ContextTokens, plan.KV = perSlot(), args.kv(e.model, pad(total)/shares, shares)
+	plan.ContextTokens, plan.KV = perSlot(), args.kv(e.model, pad(total)/slots, slots, shares < slots)
 	if _, err := plan.KV.Bytes(); err != nil && (plan.KV.KeyType != "" || plan.KV.ValueType != "") {
 		return 0, fmt.Errorf("the engine's cache type: %w", err)
 	}
+	setup.Spec.Slots, setup.Spec.Threads = slots, max(threads, 0)
 	e.want = settings{
+		think: setup.Spec.Think, level: setup.Spec.ThinkLevel,
 		model: e.model.Files[0], context: plan.ContextTokens, slots: slots, threads: threads,
 		keyType: string(plan.KV.KeyType), valueType: string(plan.KV.ValueType),
 	}
@@ -118,7 +147,7 @@ func (e *engine) fit(setup *runner.Setup, plan *runner.Plan, args arguments) (to
 func (e *engine) command(setup *runner.Setup, server string, args arguments, totalContext int) []string {
 	command := []string{server, "--model", e.want.model, "--host", "127.0.0.1", "--port", strconv.Itoa(setup.Port)}
 	set := func(words ...string) {
-		if !args.has(longName(words[0])) {
+		if !args.Has(llamaserver.LongName(words[0])) {
 			command = append(command, words...)
 		}
 	}
@@ -128,9 +157,9 @@ func (e *engine) command(setup *runner.Setup, server string, args arguments, tot
 		set("--threads", strconv.Itoa(e.want.threads))
 	}
 	set("--fit", "off")
-	switch fitting := !slices.Contains([]string{"", "off", "false", "0", "disabled"}, args.value("--fit")); {
-	case fitting || args.has("--gpu-layers"): // fitting adjusts only what is not set
-	case len(setup.Devices) > 0 || args.has("--device"):
+	switch fitting := !slices.Contains([]string{"", "off", "false", "0", "disabled"}, args.Value("--fit")); {
+	case fitting || args.Has("--gpu-layers"): // fitting adjusts only what is not set
+	case len(setup.Devices) > 0 || setup.CardsUnread || args.Has("--device"):
 		set("--gpu-layers", allLayers)
 	default:
 		set("--gpu-layers", "0")
@@ -149,19 +178,21 @@ func (e *engine) command(setup *runner.Setup, server string, args arguments, tot
 	set("--seed", "1")
 	set("--offline")
 	set("--no-webui")
-	if !args.has("--verbose") {
+	if !args.Has("--verbose") {
 		set("--verbosity", strconv.Itoa(loadVerbosity))
 	}
-	return append(command, args.words...)
+	return append(command, args.Words...)
 }
 
-func (a arguments) kv(m *modelfile.Model, context, slots int) residency.KV {
-	return m.KV(context, slots, residency.CacheType(a.value("--cache-type-k")), residency.CacheType(a.value("--cache-type-v")))
+func (a arguments) kv(m *modelfile.Model, context, slots int, shared bool) residency.KV {
+	kv := m.KV(context, slots, residency.CacheType(a.Value("--cache-type-k")), residency.CacheType(a.Value("--cache-type-v")))
+	kv.MicroBatch, kv.FullWindows, kv.Unified = a.Ran().MicroBatch, a.On("--swa-full"), shared
+	return kv
 }
 
 // wantsGPU reports whether flags ask in so many words for layers on a GPU.
 func wantsGPU(args arguments) bool {
-	return !slices.Contains([]string{"", "0", "auto"}, args.value("--gpu-layers")) && args.value("--device") != "none"
+	return !slices.Contains([]string{"", "0", "auto"}, args.Value("--gpu-layers")) && args.Value("--device") != "none"
 }
 
 // findLibraries lists llama.cpp's own libraries where builds and packages put

@@ -8,6 +8,8 @@ import (
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/files"
+	"github.com/benchrow/benchrow/internal/llamalog"
+	"github.com/benchrow/benchrow/internal/llamaserver"
 )
 
 // process is a llama-server that somebody else started on this machine.
@@ -15,6 +17,7 @@ type process struct {
 	pid     int
 	program string
 	args    arguments
+	env     map[string]string
 }
 
 // identify returns nil unless the process is llama.cpp itself, and not a proxy or a tunnel.
@@ -31,23 +34,19 @@ func identify(pid int) *process {
 	}) {
 		return nil
 	}
-	env := map[string]string{}
 	pairs, _ := identity.Environ(pid) // readable wherever the program is
-	for _, pair := range pairs {
-		name, value, _ := strings.Cut(pair, "=")
-		env[name] = value
-	}
-	return &process{pid: pid, program: program, args: newArguments(words[1:], env)}
+	env := llamaserver.Variables(pairs)
+	return &process{pid: pid, program: program, args: newArguments(words[1:], env), env: env}
 }
 
 // log returns the process's log, if that is in a file and covers the load.
 func (p *process) log() []byte {
 	verbosity, _ := p.args.number("--verbosity", 0)
-	if p.args.has("--log-disable") || verbosity < loadVerbosity && !p.args.has("--verbose") {
+	if p.args.Has("--log-disable") || verbosity < loadVerbosity && !p.args.Has("--verbose") {
 		return nil // what the file holds would be from an earlier start
 	}
 	path := identity.Stderr(p.pid)
-	if name := p.args.value("--log-file"); name != "" {
+	if name := p.args.Value("--log-file"); name != "" {
 		path = identity.Resolve(p.pid, name)
 	}
 	f, size, err := files.Open(path)
@@ -55,7 +54,7 @@ func (p *process) log() []byte {
 		return nil
 	}
 	defer f.Close()
-	text, _ := io.ReadAll(io.NewSectionReader(f, max(size-maxLogBytes, 0), maxLogBytes)) // what was read still counts
+	text, _ := io.ReadAll(io.NewSectionReader(f, max(size-llamalog.MaxBytes, 0), llamalog.MaxBytes)) // what was read still counts
 	return text
 }
 

@@ -69,18 +69,35 @@ func show(ctx context.Context, server *runner.Server, tag string, verbose bool) 
 	return &reply, server.Post(ctx, "/api/show", request, &reply)
 }
 
-func (s *shown) stops() []string {
-	var stops []string
-	for line := range strings.Lines(s.Parameters) {
-		if name, value, _ := strings.Cut(strings.TrimSpace(line), " "); name == "stop" {
+// values lists what follows a name at the start of a line, as in a Modelfile.
+func values(text, name string) []string {
+	var found []string
+	for line := range strings.Lines(text) {
+		if value, ok := strings.CutPrefix(strings.TrimSpace(line), name+" "); ok {
 			value = strings.TrimSpace(value)
 			if unquoted, err := strconv.Unquote(value); err == nil {
 				value = unquoted
 			}
-			stops = append(stops, value)
+			found = append(found, value)
 		}
 	}
-	return stops
+	return found
+}
+
+// defaultDrafts is how many tokens a model with a draft layer drafts, unless it is told.
+const defaultDrafts = 4
+
+// drafts gives the most tokens that the model drafts in a round, if asked does not say.
+func (s *shown) drafts(asked *int) int {
+	switch own := values(s.Parameters, "draft_num_predict"); {
+	case asked != nil:
+		return *asked
+	case len(own) > 0:
+		return number(own[0])
+	case len(values(s.Modelfile, "DRAFT")) > 0:
+		return defaultDrafts
+	}
+	return 0
 }
 
 // loadOptions go with every request, since a change in any of them reloads the model.
@@ -91,14 +108,15 @@ type loadOptions struct {
 	Layers  *int  `json:"num_gpu,omitempty"`
 	MainGPU *int  `json:"main_gpu,omitempty"`
 	Mmap    *bool `json:"use_mmap,omitempty"`
+	Drafts  *int  `json:"draft_num_predict,omitempty"`
 }
 
 // set takes one of the user's engine arguments. `ollama serve` has no flags, so they are load options.
 func (o *loadOptions) set(arg string) error {
 	name, value, _ := strings.Cut(arg, "=")
-	into := map[string]any{"num_batch": &o.Batch, "num_gpu": &o.Layers, "main_gpu": &o.MainGPU, "use_mmap": &o.Mmap}[name]
+	into := map[string]any{"num_batch": &o.Batch, "num_gpu": &o.Layers, "main_gpu": &o.MainGPU, "use_mmap": &o.Mmap, "draft_num_predict": &o.Drafts}[name]
 	if into == nil || json.Unmarshal([]byte(value), into) != nil {
-		return fmt.Errorf("%q is no argument for Ollama: give num_batch=N, num_gpu=N, main_gpu=N or use_mmap=true|false, or set a variable with --env", arg)
+		return fmt.Errorf("%q is no argument for Ollama: give num_batch=N, num_gpu=N, main_gpu=N, draft_num_predict=N or use_mmap=true|false, or set a variable with --env", arg)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package ollama
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -14,7 +15,6 @@ import (
 	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
-	"github.com/benchrow/benchrow/row/workload"
 )
 
 // The limits of one line of a stream. A real one has a few hundred bytes, or a few thousand with log probabilities.
@@ -24,36 +24,16 @@ const (
 	maxLineValues = 1 << 17
 )
 
-type chat struct {
-	call
-	Messages []workload.Message `json:"messages,omitempty"`
-	// Left out, a model that can think does.
-	Think       bool     `json:"think"`
-	Logprobs    bool     `json:"logprobs,omitempty"`
-	TopLogprobs int      `json:"top_logprobs,omitempty"`
-	Options     sampling `json:"options"`
-}
-
-// sampling names every sampler, since models and versions have their own defaults.
-type sampling struct {
-	loadOptions
-	MaxTokens        int     `json:"num_predict,omitempty"`
-	Temperature      float64 `json:"temperature"`
-	TopK             int     `json:"top_k"`
-	TopP             float64 `json:"top_p"`
-	MinP             float64 `json:"min_p"`
-	RepeatPenalty    float64 `json:"repeat_penalty"`
-	PresencePenalty  float64 `json:"presence_penalty"`
-	FrequencyPenalty float64 `json:"frequency_penalty"`
-	Seed             int     `json:"seed"`
-}
-
 func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runner.Request) (row.Report, error) {
-	body, err := json.Marshal(chat{
-		call: e.call(), Messages: request.Messages, Think: request.Think,
-		Logprobs: request.TopLogprobs > 0, TopLogprobs: request.TopLogprobs,
-		Options: sampling{loadOptions: e.load, MaxTokens: request.MaxTokens, TopK: 1, TopP: 1, RepeatPenalty: 1, Seed: 1},
-	})
+	chat := e.chat(request)
+	if request.Body != nil {
+		unsent, err := chat.translate(request.Body)
+		if err != nil {
+			return row.Report{}, fmt.Errorf("the request body: %w", err)
+		}
+		x.Translated(unsent...)
+	}
+	body, err := json.Marshal(chat)
 	if err != nil {
 		return row.Report{}, err
 	}
@@ -75,7 +55,7 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 	var report row.Report
 	if err == nil {
 		report = last.report(request, e.load.Context)
-		report.HiddenTokens = e.hiddenTokens(report.Finish, thought)
+		report.HiddenTokens = e.hiddenTokens(report.Finish, thought, chat.Options.Stop) + last.markup
 	}
 	if x.Launched() {
 		e.consultLog(ctx, x.Server, logFrom, &report)
@@ -92,6 +72,12 @@ type line struct {
 	Message struct {
 		Content  string `json:"content"`
 		Thinking string `json:"thinking"`
+		Calls    []struct {
+			Function struct {
+				Name      string          `json:"name"`
+				Arguments json.RawMessage `json:"arguments"`
+			} `json:"function"`
+		} `json:"tool_calls"`
 	} `json:"message"`
 	Logprobs []struct {
 		row.Logprob
@@ -107,7 +93,12 @@ type line struct {
 	Load         *time.Duration `json:"load_duration"`
 	Prompt       *time.Duration `json:"prompt_eval_duration"`
 	Decode       *time.Duration `json:"eval_duration"`
+
+	markup int // the most tokens that the stream's tool calls took beyond their text
 }
+
+// The most tokens around a tool call, and around each of its arguments, which Ollama parses and writes anew.
+const callMarkup, argumentMarkup = 32, 12
 
 // readStream emits each chunk as it arrives, and returns the closing line and
 // whether there was reasoning.
@@ -115,6 +106,7 @@ func readStream(r io.Reader, emit func(runner.Chunk)) (last line, thought bool, 
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, 0, 32<<10), maxLineBytes)
 	var repeats repeats
+	markup := 0
 	for lines.Scan() {
 		if len(lines.Bytes()) == 0 {
 			continue
@@ -131,6 +123,10 @@ func readStream(r io.Reader, emit func(runner.Chunk)) (last line, thought bool, 
 			return last, thought, fmt.Errorf("the stream ended with the error %q", l.Error)
 		}
 		chunk := runner.Chunk{Thinking: l.Message.Thinking, Text: l.Message.Content}
+		for _, call := range l.Message.Calls {
+			chunk.Text += call.Function.Name + string(call.Function.Arguments)
+			markup += callMarkup + argumentMarkup*bytes.Count(call.Function.Arguments, []byte(`":`))
+		}
 		for _, entry := range l.Logprobs {
 			chunk.Logprobs = append(chunk.Logprobs, row.SampledToken{Logprob: entry.Logprob, Top: entry.Top})
 		}
@@ -138,6 +134,7 @@ func readStream(r io.Reader, emit func(runner.Chunk)) (last line, thought bool, 
 		repeats.add(chunk.Thinking + chunk.Text)
 		thought = thought || chunk.Thinking != ""
 		if l.Done {
+			l.markup = markup
 			return l, thought, nil
 		}
 	}
@@ -171,7 +168,7 @@ func (l line) report(request runner.Request, context int) row.Report {
 }
 
 // hiddenTokens bounds the tokens that Ollama counts but does not send.
-func (e *engine) hiddenTokens(finish row.Finish, thought bool) int {
+func (e *engine) hiddenTokens(finish row.Finish, thought bool, stops []string) int {
 	// Tags and the space around them; the channel markers of gpt-oss need the most.
 	const thinkingMarkup = 12
 	hidden := 0
@@ -180,7 +177,7 @@ func (e *engine) hiddenTokens(finish row.Finish, thought bool) int {
 	}
 	if finish == row.FinishStop {
 		longest := 1 // the end token
-		for _, stop := range e.detail.Stop {
+		for _, stop := range slices.Concat(e.detail.Stop, stops) {
 			if e.tokenizer != nil {
 				longest = max(longest, e.tokenizer.Count(stop))
 			}
@@ -190,8 +187,8 @@ func (e *engine) hiddenTokens(finish row.Finish, thought bool) int {
 	return hidden
 }
 
-// consultLog adds what the API hides: whether the prompt was cut and, in older
-// versions, how much of it a cache served.
+// consultLog adds what the API hides: whether the prompt was cut, how many drafts
+// were accepted and, in older versions, how much of it a cache served.
 func (e *engine) consultLog(ctx context.Context, server *runner.Server, from int64, report *row.Report) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -205,7 +202,10 @@ func (e *engine) consultLog(ctx context.Context, server *runner.Server, from int
 		}
 		logged, truncated := cacheUse(text, *report.PromptTokens, report.PromptSeconds)
 		report.CachedTokens, report.Truncated = cmp.Or(report.CachedTokens, logged), truncated
-		if report.CachedTokens != nil {
+		if e.drafting {
+			report.DraftsOffered, report.DraftsAccepted = draftUse(text, *report)
+		}
+		if report.CachedTokens != nil && (!e.drafting || report.DraftsOffered != nil) {
 			e.logSeen = true
 			return
 		}

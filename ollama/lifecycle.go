@@ -3,19 +3,16 @@ package ollama
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
-	"strconv"
+	"strings"
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/plain"
-	"github.com/benchrow/benchrow/residency"
-	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 )
 
@@ -45,7 +42,8 @@ func (e *engine) Ready(ctx context.Context, server *runner.Server) error {
 	if err := server.Post(ctx, "/api/chat", chat{call: e.call(), Options: sampling{loadOptions: e.load}}, nil); err != nil {
 		return fmt.Errorf("loading the model: %w", err)
 	}
-	e.logRead = int64(len(server.Log(0)))
+	text := server.Log(0)
+	e.logRead, e.drafting = int64(len(text)), speculates(readLog(text).ran)
 	return nil
 }
 
@@ -91,74 +89,12 @@ func (e *engine) describe(ctx context.Context, server *runner.Server) error {
 	e.detail = Detail{
 		Tag: e.tag, ManifestSHA256: entry.Digest, StoreBytes: entry.Size,
 		Family: model.Details.Family, ParameterSize: model.Details.ParameterSize, Quantization: model.Details.Quantization,
-		Capabilities: model.Capabilities, Stop: model.stops(),
+		Capabilities: model.Capabilities, Stop: values(model.Parameters, "stop"),
 		TemplateSHA256: identity.Sum([]byte(model.Template)), SystemSHA256: identity.Sum([]byte(model.System)),
 	}
+	e.renderer, e.drafts = strings.Join(values(model.Modelfile, "RENDERER"), " "), model.drafts(e.load.Drafts)
+	e.draftFile = len(values(model.Modelfile, "DRAFT")) > 0
 	return e.checkAbilities(model)
-}
-
-func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim, error) {
-	loaded, _, err := list(ctx, server, "/api/ps", e.tag)
-	if err != nil {
-		return runner.Claim{}, err
-	}
-	claim := runner.Claim{Claim: row.Claim{Version: e.version}}
-	digest := row.Setting{Name: "manifest", Want: e.manifest.String()}
-	context := row.Setting{Name: "num_ctx", Want: strconv.Itoa(e.load.Context)}
-	if loaded != nil {
-		digest.Got = new(loaded.Digest.String())
-		if loaded.ContextLength != nil {
-			context.Got = new(strconv.Itoa(*loaded.ContextLength))
-		}
-		claim.ExpectedGPUBytes = e.expectedGPUBytes(loaded.Size)
-	}
-	claim.Settings = []row.Setting{digest, context}
-
-	detail := e.detail
-	if server.Launched() {
-		log := readLog(server.Log(0))
-		detail.Runner = log.runner
-		claim.Settings = append(claim.Settings, e.readBack(log)...)
-	}
-	claim.Residency = claimedResidency(loaded, detail.Runner)
-	if claim.Detail, err = json.Marshal(detail); err != nil {
-		return claim, err
-	}
-	if e.importing != "" {
-		// Newer versions rewrite the file as they import it, so what runs needs pins of its own.
-		imported, err := findModel([]store{e.store}, e.tag)
-		if err != nil {
-			return claim, err
-		}
-		for _, f := range imported.files {
-			claim.Files = append(claim.Files, identity.File{Role: "imported-" + f.Role, Path: f.Path, Want: f.Want})
-		}
-	}
-	return claim, nil
-}
-
-// claimedResidency is weak evidence: Ollama also reports size_vram == size
-// when it could not read its runner's log. The driver has the last word.
-func claimedResidency(loaded *listed, r *Runner) residency.Claim {
-	if loaded == nil || loaded.SizeVRAM == nil || loaded.Size <= 0 {
-		return residency.Claim{Verdict: residency.Unknown, Detail: "/api/ps does not give the model's memory"}
-	}
-	claim := residency.Claim{
-		Verdict: residency.Whole, GPUBytes: loaded.SizeVRAM, TotalBytes: &loaded.Size,
-		Detail: fmt.Sprintf("/api/ps has %s of %s in GPU memory", plain.Bytes(*loaded.SizeVRAM), plain.Bytes(loaded.Size)),
-	}
-	someLayers := false
-	if r != nil && r.OffloadedLayers != nil {
-		someLayers = *r.OffloadedLayers < r.Layers
-		claim.Detail += fmt.Sprintf(", and the log %d of %d layers", *r.OffloadedLayers, r.Layers)
-	}
-	switch {
-	case *loaded.SizeVRAM <= 0:
-		claim.Verdict = residency.CPU
-	case *loaded.SizeVRAM < loaded.Size || someLayers:
-		claim.Verdict = residency.Partial
-	}
-	return claim
 }
 
 // Unload leaves a server that already ran with the model loaded, if it was so before.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/internal/llamalog"
+	"github.com/benchrow/benchrow/internal/llamaserver"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -18,7 +19,9 @@ const maxLogLine = 64 << 10
 // serverLog is what a server's log says of its settings and of the model's latest load.
 type serverLog struct {
 	config map[string]string // nil if there is no such line
-	runner *Runner
+	llamalog.Log
+	ran        row.Ran
+	converting bool // the server is writing the model anew
 }
 
 var (
@@ -35,53 +38,70 @@ func number[T string | []byte](digits T) int {
 
 func readLog(text []byte) serverLog {
 	var log serverLog
-	var r Runner
-	cacheSeen := false // a later cache is a draft model's, with a type of its own
+	from, at := 0, 0
 	for raw := range bytes.Lines(text) {
-		if len(raw) > maxLogLine {
+		if at += len(raw); len(raw) > maxLogLine || !bytes.Contains(raw, []byte("msg=")) {
 			continue
 		}
-		switch line, said := string(raw), llamalog.Parse(raw); {
+		switch line := string(raw); {
 		case strings.Contains(line, `msg="server config"`):
 			log.config = map[string]string{}
 			for _, m := range configEntry.FindAllStringSubmatch(line, -1) {
 				log.config[m[1]] = m[2]
 			}
+		case strings.Contains(line, `msg="starting local compat GGUF migration`):
+			log.converting = true
 		case strings.Contains(line, `msg="starting `) && strings.Contains(line, "--model "):
-			r, cacheSeen = Runner{}, false
+			from, log.ran = at, row.Ran{Speculation: row.SpeculationNone} // the older runners cannot speculate
+			if strings.Contains(line, `msg="starting llama-server"`) {
+				log.ran = llamaserver.NewFlags(strings.Fields(strings.TrimRight(line, "\"\r\n")), nil).Ran()
+			}
 		case strings.Contains(line, "msg=load request=") && strings.Contains(line, "Operation:commit"):
-			r.readLoadRequest(line)
-		case said.Layers != nil:
-			r.OffloadedLayers, r.Layers = said.OffloadedLayers, *said.Layers
-		case said.FlashAttention != nil:
-			r.FlashAttention = said.FlashAttention
-		case said.KeyType != "" && !cacheSeen:
-			r.KVCacheType, cacheSeen = said.KeyType, true
+			readLoadRequest(line, &log.ran)
+		case strings.Contains(line, `msg="model weights" device=`) && cmp.Or(log.ran.Backend, row.BackendCPU) == row.BackendCPU:
+			_, device, _ := strings.Cut(line, "device=")
+			device, _, _ = strings.Cut(device, " ")
+			log.ran.Backend = llamalog.Backend(device)
 		}
 	}
-	if r != (Runner{}) {
-		log.runner = &r
-	}
+	log.Log = llamalog.ReadStarted(text[from:])
+	log.ran = log.Ran(log.ran)
 	return log
 }
 
-func (r *Runner) readLoadRequest(line string) {
+// readLoadRequest reads the settings of the runners that came before llama-server.
+func readLoadRequest(line string, r *row.Ran) {
 	for _, m := range loadField.FindAllStringSubmatch(line, -1) {
 		switch value := m[2]; m[1] {
 		case "Parallel":
 			r.Slots = number(value)
 		case "BatchSize":
-			r.BatchTokens = number(value)
+			r.Batch = number(value)
 		case "NumThreads":
 			r.Threads = number(value)
 		case "KvCacheType":
-			r.KVCacheType = cmp.Or(value, "f16")
+			r.KVType = row.KVType(cmp.Or(value, "f16"))
 		case "FlashAttention":
 			if value != "Auto" {
-				r.FlashAttention = new(value == "Enabled" || value == "true")
+				r.FlashAttention = row.SwitchOf(value == "Enabled" || value == "true")
 			}
 		}
 	}
+}
+
+// runner gives the account for a row's detail, or nil if the log has none.
+func (l serverLog) runner() *Runner {
+	r := Runner{
+		KVCacheType: string(l.ran.KVType), Slots: l.ran.Slots, BatchTokens: cmp.Or(l.ran.MicroBatch, l.ran.Batch), Threads: l.ran.Threads,
+		OffloadedLayers: l.Model.OffloadedLayers, Layers: *cmp.Or(l.Model.Layers, new(0)),
+	}
+	if l.ran.FlashAttention != "" {
+		r.FlashAttention = new(l.ran.FlashAttention == row.On)
+	}
+	if r == (Runner{}) {
+		return nil
+	}
+	return &r
 }
 
 // cacheUse finds a request in the log written since it was sent. Requests that
@@ -100,17 +120,33 @@ func cacheUse(text []byte, promptTokens int, promptSeconds *float64) (cached *in
 		if m := cacheSlot.FindSubmatch(line); m != nil && number(m[1]) == promptTokens {
 			found(number(m[2]))
 		}
-		// Where the runner is llama-server, its timing line has the tokens that were computed.
-		if said := llamalog.Parse(line); said.PromptMS != nil && promptSeconds != nil && math.Abs(*said.PromptMS-*promptSeconds*1000) < 0.011 {
-			found(max(promptTokens-said.PromptTokens, 0))
+	}
+	// Where the runner is llama-server, its timing line has the tokens that were computed.
+	if promptSeconds != nil {
+		for _, t := range llamalog.Timings(text, *promptSeconds) {
+			found(max(promptTokens-t.PromptTokens, 0))
 		}
 	}
 	return cached, truncated
 }
 
+// draftUse gives a request's draft tokens from the log written since it was sent; nil if that does not hold them all yet.
+func draftUse(text []byte, report row.Report) (offered, accepted *int) {
+	if report.PromptSeconds == nil {
+		return nil, nil
+	}
+	// Requests that ran together may share the time of their prompts.
+	for _, t := range llamalog.Timings(text, *report.PromptSeconds) {
+		if t.Complete && (t.DecodeMS == 0 || report.DecodeSeconds == nil || math.Abs(t.DecodeMS-*report.DecodeSeconds*1000) < 0.011) {
+			return &t.Offered, &t.Accepted
+		}
+	}
+	return nil, nil
+}
+
 // readBack sets what the server was given beside what its log shows.
 func (e *engine) readBack(log serverLog) []row.Setting {
-	var settings []row.Setting
+	var settings llamaserver.Settings
 	check := func(name string, spell func(string) string, always bool) {
 		want, set := e.env[name]
 		got, shown := log.config[name]
@@ -137,20 +173,17 @@ func (e *engine) readBack(log serverLog) []row.Setting {
 	check("OLLAMA_MAX_LOADED_MODELS", same, true)
 	check("OLLAMA_NOPRUNE", truth, true)
 	check("OLLAMA_VULKAN", truth, false)
+	check("OLLAMA_IGPU_ENABLE", truth, false)
 	for _, name := range []string{"CUDA_VISIBLE_DEVICES", "GGML_VK_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"} {
 		check(name, same, false)
 	}
 
 	// The server accepts settings that its runner then drops for the model at hand.
-	r := cmp.Or(log.runner, &Runner{})
-	if want := strings.ToLower(e.env["OLLAMA_KV_CACHE_TYPE"]); r.KVCacheType != "" {
-		settings = append(settings, row.Setting{Name: "runner's KV cache type", Want: cmp.Or(want, "f16"), Got: &r.KVCacheType})
+	if log.ran.KVType != "" && e.spec.KVType == "" {
+		settings.Add("runner's KV cache type", cmp.Or(strings.ToLower(e.env["OLLAMA_KV_CACHE_TYPE"]), "f16"), string(log.ran.KVType))
 	}
-	if want, asked := e.spec.Env["OLLAMA_FLASH_ATTENTION"]; asked && r.FlashAttention != nil {
-		settings = append(settings, row.Setting{Name: "runner's flash attention", Want: truth(want), Got: new(strconv.FormatBool(*r.FlashAttention))})
-	}
-	if e.load.Threads > 0 && r.Threads > 0 {
-		settings = append(settings, row.Setting{Name: "num_thread", Want: strconv.Itoa(e.load.Threads), Got: new(strconv.Itoa(r.Threads))})
+	if want, asked := e.spec.Env["OLLAMA_FLASH_ATTENTION"]; asked && log.ran.FlashAttention != "" {
+		settings.Add("runner's flash attention", truth(want), strconv.FormatBool(log.ran.FlashAttention == row.On))
 	}
 	return settings
 }

@@ -3,13 +3,14 @@
 //
 // It never pulls, changes or deletes a model: its server gets a scratch store,
 // with links to the user's blobs or an imported GGUF file. It is not a general
-// client for Ollama's API, and it leaves out cloud models, images and tools.
+// client for Ollama's API, and it leaves out cloud models and images.
 package ollama
 
 import (
 	"sync"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/llamaserver"
 	"github.com/benchrow/benchrow/row/modelfile"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/tokenize"
@@ -85,11 +86,19 @@ type engine struct {
 	load      loadOptions
 	model     *modelfile.Model // without GPUBytes if its files were not read
 	tokenizer *tokenize.Tokenizer
+	blob      string // the weights' file, as a server that already runs names it
 
 	// Settled by Ready.
 	version   string
 	detail    Detail
 	wasLoaded bool // before this row asked for it
+	renderer  string
+	drafts    int  // the most that a round should draft, by the options and the model's parameters
+	draftFile bool // the model has a draft model beside it
+	drafting  bool // the log shows that the runner speculates
+
+	template  *llamaserver.Template // read once
+	converted bool                  // the log has shown that the server rewrites the model
 
 	mu      sync.Mutex
 	pids    []int // as of the last request

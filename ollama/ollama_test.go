@@ -104,7 +104,7 @@ func cardsOf(vendor string) []machine.Device {
 }
 
 func TestAChosenVendorIsNotHidden(t *testing.T) {
-	env := new(engine).environment(&runner.Setup{Devices: cardsOf("other")})
+	env := new(engine).environment(&runner.Setup{Devices: cardsOf("other")}, nil)
 	for name, value := range env {
 		if strings.HasSuffix(name, "_VISIBLE_DEVICES") || (name == "OLLAMA_VULKAN" && value != "1") {
 			t.Errorf("%s=%s", name, value)
@@ -115,11 +115,11 @@ func TestAChosenVendorIsNotHidden(t *testing.T) {
 func TestReadBack(t *testing.T) {
 	log := readLog([]byte(gpuLog))
 	want := &Runner{FlashAttention: new(false), KVCacheType: "f16", Slots: 1, BatchTokens: 512, Threads: 8, OffloadedLayers: new(30), Layers: 33}
-	if diff := cmp.Diff(want, log.runner); diff != "" {
+	if diff := cmp.Diff(want, log.runner()); diff != "" {
 		t.Error(diff)
 	}
 	e := &engine{spec: runner.Spec{Slots: 1, Env: map[string]string{"OLLAMA_KV_CACHE_TYPE": "q8_0"}}}
-	e.env = e.environment(&runner.Setup{Devices: cardsOf(machine.NVIDIA().Name)})
+	e.env = e.environment(&runner.Setup{Devices: cardsOf(machine.NVIDIA().Name)}, nil)
 	var wrong, unread []string
 	for _, s := range e.readBack(log) {
 		if s.Got == nil {
@@ -177,8 +177,8 @@ func TestExpectedGPUBytes(t *testing.T) {
 func TestADraftModelsCacheIsNotTheModels(t *testing.T) {
 	const cache = "llama_kv_cache: size =  306.00 MiB (  4096 cells,  36 layers,  1/1 seqs), K (q8_0):  153.00 MiB, V (q8_0):  153.00 MiB\n"
 	log := readLog([]byte(`msg="starting llama-server" cmd="llama-server --model /m --spec-draft-model /d"` + "\n" + cache + strings.ReplaceAll(cache, "q8_0", "f16")))
-	if log.runner.KVCacheType != "q8_0" {
-		t.Errorf("the cache is %s", log.runner.KVCacheType)
+	if log.runner().KVCacheType != "q8_0" {
+		t.Errorf("the cache is %s", log.runner().KVCacheType)
 	}
 }
 

@@ -1,10 +1,10 @@
 package ollama
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +15,7 @@ import (
 	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/gguf"
 	"github.com/benchrow/benchrow/internal/hubmodel"
+	"github.com/benchrow/benchrow/internal/llamaserver"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/machine"
@@ -33,13 +34,17 @@ func (e *engine) Plan(ctx context.Context, setup *runner.Setup) (*runner.Plan, e
 	if e.spec = setup.Spec; e.spec.Model == "" {
 		return nil, errors.New("no model is named; give --model with a tag or a GGUF file, or try --demo")
 	}
-	plan := &runner.Plan{Kind: Kind, Findings: findings}
-	for _, arg := range e.spec.EngineArgs {
-		if err := e.load.set(arg); err != nil {
-			return nil, err
-		}
+	plan := &runner.Plan{
+		Kind: Kind, Findings: findings, Tuning: []string{"OLLAMA_", "LLAMA_ARG_"},
+		Takes: []row.Knob{row.KnobFlashAttention, row.KnobKVType, row.KnobBatch, row.KnobThinkLevel},
 	}
-	plan.WantsGPU = e.load.Layers != nil && *e.load.Layers > 0
+	if err := e.takeSettings(); err != nil {
+		return nil, err
+	}
+	// A server that already runs sees every card, and leaves most integrated ones alone.
+	chosen := slices.ContainsFunc(setup.Devices, func(d machine.Device) bool { return setup.Server == nil || !d.Integrated })
+	layers := *cmp.Or(e.load.Layers, new(-1))
+	plan.WantsGPU = layers > 0 || layers < 0 && chosen
 
 	describe := e.planLaunch
 	if setup.Server != nil {
@@ -62,6 +67,10 @@ func (e *engine) Plan(ctx context.Context, setup *runner.Setup) (*runner.Plan, e
 	cache := residency.CacheType(strings.ToLower(e.env["OLLAMA_KV_CACHE_TYPE"]))
 	slots, _ := strconv.Atoi(e.env["OLLAMA_NUM_PARALLEL"]) // 0 stands for one
 	plan.KV = e.model.KV(plan.ContextTokens, slots, cache, cache)
+	plan.KV.MicroBatch = max(*cmp.Or(e.load.Batch, new(0)), 0)
+	if _, err := plan.KV.Bytes(); err != nil && e.spec.KVType != "" {
+		return nil, fmt.Errorf("--kv-type: %w", err)
+	}
 	return plan, nil
 }
 
@@ -95,9 +104,11 @@ func (e *engine) planLaunch(_ context.Context, setup *runner.Setup, plan *runner
 	if err != nil {
 		return err
 	}
-	e.env = e.environment(setup)
+	program := programFiles(exe)
+	e.env = e.environment(setup, program)
 	plan.Command, plan.Env = []string{exe, "serve"}, e.env
-	plan.Files = append(programFiles(exe), plan.Files...)
+	configs, applied := llamaserver.Configs(e.env)
+	plan.Files, plan.Findings = slices.Concat(program, plan.Files, configs), append(plan.Findings, applied...)
 	// Its own libraries may link to others of the same installation.
 	plan.Inputs = append(plan.Inputs, filepath.Dir(exe))
 	if lib := filepath.Join(filepath.Dir(exe), "..", "lib"); files.IsDir(lib) {
@@ -171,95 +182,6 @@ func programFiles(exe string) []identity.File {
 	return files
 }
 
-// environment leaves no setting that moves a figure to the version's default.
-func (e *engine) environment(setup *runner.Setup) map[string]string {
-	env := map[string]string{
-		"OLLAMA_HOST":              fmt.Sprintf("127.0.0.1:%d", setup.Port),
-		"OLLAMA_MODELS":            string(e.store),
-		"OLLAMA_NOPRUNE":           "1",
-		"OLLAMA_NO_CLOUD":          "1",
-		"OLLAMA_DEBUG":             "1", // older versions show cache hits only in the debug log
-		"OLLAMA_KEEP_ALIVE":        "-1",
-		"OLLAMA_LOAD_TIMEOUT":      fmt.Sprintf("%.0fs", e.spec.Guard.ReadySeconds+1),
-		"OLLAMA_MAX_LOADED_MODELS": "1",
-		"OLLAMA_NUM_PARALLEL":      strconv.Itoa(e.spec.Slots),
-		"OLLAMA_FLASH_ATTENTION":   "1",
-		"OLLAMA_KV_CACHE_TYPE":     "f16",
-		"OLLAMA_SCHED_SPREAD":      "0",
-		"OLLAMA_VULKAN":            "0",
-		"LLAMA_ARG_CACHE_RAM":      "0",
-	}
-	if len(setup.Devices) > 1 {
-		env["OLLAMA_SCHED_SPREAD"] = "1"
-	}
-	if cuda := machine.NVIDIA().Among(setup.Devices); len(cuda) > 0 {
-		// Another back end could reach a card that was not chosen.
-		env["CUDA_VISIBLE_DEVICES"] = strings.Join(machine.UUIDs(cuda), ",")
-		env["GGML_VK_VISIBLE_DEVICES"], env["HIP_VISIBLE_DEVICES"], env["ROCR_VISIBLE_DEVICES"] = "-1", "-1", "-1"
-	} else if len(setup.Devices) > 0 {
-		env["OLLAMA_VULKAN"] = "1" // it may be the only way to this vendor's cards
-	}
-	maps.Copy(env, e.spec.Env)
-	return env
-}
-
-func (e *engine) planAttach(ctx context.Context, setup *runner.Setup, plan *runner.Plan) error {
-	e.tag = e.spec.Model
-	entry, known, err := list(ctx, setup.Server, "/api/tags", e.tag)
-	if _, answered := errors.AsType[*runner.StatusError](err); answered {
-		return fmt.Errorf("%s does not seem to be Ollama: %w", e.spec.URL, err)
-	}
-	switch {
-	case err != nil:
-		return err
-	case entry == nil && isFile(e.tag):
-		return hubmodel.Explain(e.tag, errors.New("a GGUF file is never imported into a server that already runs; name one of its tags, or drop --url"))
-	case entry == nil:
-		return unknownModel(e.tag, "the server at "+e.spec.URL, known)
-	case entry.RemoteHost != "":
-		return remoteModel(e.tag)
-	}
-	e.tag, e.manifest = entry.Name, entry.Digest
-	model, err := show(ctx, setup.Server, e.tag, true)
-	if err == nil {
-		err = e.checkAbilities(model)
-	}
-	if err != nil {
-		return err
-	}
-	e.model = modelfile.FromMetadata(model.ModelInfo)
-	e.model.Name, e.model.WeightsBytes, e.model.Vision = e.tag, entry.Size, slices.Contains(model.Capabilities, "vision")
-
-	args, _ := identity.CommandLine(setup.PID) // none, if no process was found
-	plan.Identified = e.spec.PID != 0 || (slices.Contains(args, "serve") && strings.HasPrefix(filepath.Base(args[0]), "ollama"))
-	if plan.Identified {
-		plan.Files = e.localFiles(setup.PID, model)
-	}
-	return nil
-}
-
-// localFiles lists what can be read of a running server's program and model.
-func (e *engine) localFiles(pid int, model *shown) []identity.File {
-	var files []identity.File
-	if exe, err := identity.Executable(pid); err == nil && identity.Reachable(exe) {
-		files = programFiles(exe)
-	}
-	for line := range strings.Lines(model.Modelfile) {
-		blob, ok := strings.CutPrefix(strings.TrimSpace(line), "FROM ")
-		if !ok {
-			continue
-		}
-		m, err := findModel([]store{store(filepath.Dir(filepath.Dir(blob)))}, e.tag)
-		if err == nil && identity.Sum(m.manifest) == e.manifest {
-			if read, err := modelfile.OpenShards(m.weights); err == nil { // without it, the server's own sizes serve
-				e.model.WeightsBytes, e.model.GPUBytes = read.WeightsBytes, read.GPUBytes
-			}
-			return append(files, m.files...)
-		}
-	}
-	return files
-}
-
 // checkAbilities refuses what the server would refuse with every request.
 func (e *engine) checkAbilities(model *shown) error {
 	lacks := func(ability string) bool {
@@ -269,7 +191,7 @@ func (e *engine) checkAbilities(model *shown) error {
 	case lacks("completion"):
 		return fmt.Errorf("%s cannot generate text; choose a chat model", e.spec.Model)
 	case e.spec.Think && lacks("thinking"):
-		return fmt.Errorf("%s does not support thinking; drop --think", filepath.Base(e.spec.Model))
+		return fmt.Errorf("%s does not support thinking; drop --think and --think-level", filepath.Base(e.spec.Model))
 	}
 	return nil
 }

@@ -89,7 +89,7 @@ func findModel(stores []store, tag string) (*stored, error) {
 	for _, s := range stores {
 		entries, err := s.entries()
 		if errors.Is(err, fs.ErrPermission) {
-			looked = append(looked, string(s)+" (not readable: join its group, or measure its server with --url)")
+			looked = append(looked, string(s)+" (not readable: this user needs to read it and to enter every folder above it, which `namei -l` shows; or measure its server with --url)")
 		} else if err == nil || len(stores) == 1 {
 			looked = append(looked, string(s))
 		}

@@ -24,8 +24,8 @@ func newArm() armcmd.Arm {
 Examples:
   llama-row --demo
   llama-row --model model.gguf --depths 4096,32768 --require whole
-  llama-row --model model.gguf --engine-arg '-fa on' --engine-arg '-ctk q8_0' --reference rows/ollama-1
-  llama-row --url http://127.0.0.1:8080 --probes --tasks questions.csv`,
+  llama-row --model model.gguf --flash-attention on --kv-type q8_0 --reference rows/ollama-1
+  llama-row --url http://127.0.0.1:9931 --probes --tasks questions.csv`,
 		Flags: []armcmd.Flag{
 			armcmd.WorkFlags.Bool("chat-only", "send every request to the chat endpoint, and do without token ids", &spec.Llamacpp.ChatOnly),
 		},

@@ -85,6 +85,9 @@ func TestURL(t *testing.T) {
 		"larger --ctx-size":   {"--url", address.String(), "--depths", "2048"},
 		"leave out --ctx":     {"--url", address.String(), "--ctx", "512"},
 		"is not llama-server": {"--url", other.URL},
+		"/upstream/MODEL":     {"--url", other.URL},
+		"give f16":            {"--url", address.String(), "--kv-type", "q8_0"},
+		"no certain value":    {"--url", proxy.URL, "--batch", "64"},
 	} {
 		if code, _, stderr := run(t, append(args, "--dry-run")...); code != command.BadInput || !strings.Contains(stderr, want) {
 			t.Errorf("%q: exit %d, want %q: %s", args, code, want, stderr)

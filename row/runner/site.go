@@ -16,6 +16,8 @@ import (
 
 // site is the machine that a row runs on: its cards, their locks, the meters and the work folder.
 type site struct {
+	recognizer Recognizer // the engine, if it is one
+
 	spec   *Spec
 	log    *rowLog
 	host   host
@@ -57,6 +59,7 @@ func (s *site) open(ctx context.Context, engine Engine, options Options) (err er
 	if s.folder, err = newWorkFolder(); err != nil {
 		return err
 	}
+	s.recognizer, _ = engine.(Recognizer)
 	instruments := options.instruments(s.spec)
 	if arm, ok := engine.(CardFilter); ok {
 		instruments.Usable = func(all []machine.Device) []machine.Device { return arm.Usable(ctx, *s.spec, all) }

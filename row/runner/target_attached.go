@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/netip"
 	"net/url"
@@ -14,6 +15,12 @@ import (
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/row"
 )
+
+// A Recognizer is an engine that knows its server by the command line, which is all
+// that can be seen of one that runs as another user, as a system service does.
+type Recognizer interface {
+	Recognizes(args []string) bool
+}
 
 // attached is a server that already runs.
 type attached struct {
@@ -42,7 +49,10 @@ func (t *attached) locate(ctx context.Context, setup *Setup) error {
 			return fmt.Errorf("--pid %d names no process that can be read here: %w", t.pid, err)
 		}
 	} else if port, err := strconv.Atoi(t.server.port()); err == nil && (addr.IsLoopback() || addr.IsUnspecified() || base.Hostname() == "localhost") {
-		t.pid, _ = identity.Listener(port) // without it the row says what it could not pin
+		// Without it the row says what it could not pin.
+		if t.pid, err = identity.Listener(port); errors.Is(err, fs.ErrPermission) && t.site.recognizer != nil {
+			t.pid, _ = identity.LikelyListener(port, t.site.recognizer.Recognizes)
+		}
 	}
 	setup.Server, setup.PID, t.site.occupied = t.server, t.pid, true
 	if t.pid != 0 {

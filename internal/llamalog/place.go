@@ -1,7 +1,9 @@
-package llamacpp
+package llamalog
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/residency"
@@ -12,17 +14,10 @@ import (
 // onChipBytes is more than a card's own caches hold, and so may spare its memory in a round.
 const onChipBytes = 256 << 20
 
-// place gives the server's account of where the model is.
-func (e *engine) place(pids []int) row.Claim {
-	switch {
-	case e.log != nil:
-		return e.log.Model.place(e.model)
-	case holdsNoDevice(pids) && (e.local == nil || !e.local.args.has("--rpc")):
-		return row.Claim{Residency: residency.Claim{Verdict: residency.CPU, Detail: "it has no graphics device open"}}
-	}
-	return row.Claim{Residency: residency.Claim{
-		Verdict: residency.Unknown, Detail: "there is no log of the load; it needs --verbosity 4, and a server that already runs must log to a file",
-	}}
+// onGPU is false for the host's memory and for other machines'.
+func (b Buffer) onGPU() bool {
+	return !strings.HasSuffix(b.Type, "_Host") &&
+		!slices.ContainsFunc([]string{"CPU", "AMX", "BLAS", "RPC"}, func(name string) bool { return strings.HasPrefix(b.Type, name) })
 }
 
 // sum gives the bytes of one use on GPUs and elsewhere, and the number of GPUs.
@@ -40,8 +35,8 @@ func (l Load) sum(use Use) (gpu, other int64, devices int) {
 	return gpu, other, devices
 }
 
-// place judges a load. m is nil if the model's file is not at hand.
-func (l Load) place(m *modelfile.Model) row.Claim {
+// Place judges a load. m is nil if the model's file is not at hand.
+func (l Load) Place(m *modelfile.Model) row.Claim {
 	gpu, host, devices := l.sum(Weights)
 	gpuCache, hostCache, _ := l.sum(Cache)
 	claim := func(verdict residency.Verdict, format string, args ...any) row.Claim {

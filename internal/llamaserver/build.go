@@ -1,0 +1,52 @@
+package llamaserver
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/machine"
+)
+
+// Backends lists the ways to a GPU among a build's files. known is false if none of them is ggml's, as in a static build.
+func Backends(files []identity.File) (backends []machine.Backend, known bool) {
+	for _, f := range files {
+		name, _, _ := strings.Cut(filepath.Base(f.Path), ".")
+		known = known || strings.HasPrefix(name, "libggml-cpu")
+		if backend, ok := map[string]machine.Backend{
+			"libggml-cuda": machine.CUDA, "libggml-hip": machine.ROCm, "libggml-vulkan": machine.Vulkan, "libggml-sycl": machine.SYCL,
+		}[name]; ok {
+			backends, known = append(backends, backend), true
+		}
+	}
+	return backends, known
+}
+
+// Usable keeps the cards that a build can drive; if its files do not tell, the discrete ones.
+func Usable(files []identity.File, cards []machine.Device) []machine.Device {
+	backends, known := Backends(files)
+	return slices.DeleteFunc(slices.Clone(cards), func(d machine.Device) bool { return known && !d.Reaches(backends...) || !known && d.Integrated })
+}
+
+// Configs pins the files that newer builds apply before their flags, given the server's environment, and says so.
+func Configs(env map[string]string) (files []identity.File, findings []row.Finding) {
+	folders := []string{"/etc", env["XDG_CONFIG_HOME"]}
+	if folders[1] == "" {
+		folders[1] = filepath.Join(env["HOME"], ".config")
+	}
+	for _, folder := range folders {
+		path := filepath.Join(folder, "llama.cpp", "config.ini")
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || !filepath.IsAbs(path) {
+			continue
+		}
+		f := row.NewFinding(row.CodeSettingUnread, row.Warning, "/engine/settings",
+			fmt.Sprintf("newer builds of llama-server apply %s before their flags; the file is pinned, but the row does not list its settings", path))
+		f.Cure = "Move the file away, and give its settings as flags or variables."
+		files, findings = append(files, identity.File{Role: row.RoleInput, Path: path}), append(findings, f)
+	}
+	return files, findings
+}
