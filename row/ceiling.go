@@ -2,12 +2,12 @@ package row
 
 import "fmt"
 
-// CeilingSpec says how fast a machine could possibly decode. Without it, and
-// without an engine's account of the bytes that a round reads, there is no ceiling.
+// CeilingSpec says how fast a machine could possibly decode. Without it, there is
+// a ceiling only for a model that is whole on cards whose driver gives their bandwidth.
 type CeilingSpec struct {
 	// RoundsPerSecond is the most decoding rounds that fit into a second.
 	RoundsPerSecond float64 `json:"rounds_per_s,omitempty"`
-	// BandwidthGBPerSecond is the card's memory bandwidth, from which the rounds follow; default: the driver's figure.
+	// BandwidthGBPerSecond is that of the memory which holds the model, all cards together or else the host's; default: the driver's figure.
 	BandwidthGBPerSecond float64 `json:"bandwidth_gb_per_s,omitempty"`
 	// WindowTokens is the most tokens that a round can yield; default: the engine's figure, or 1 without drafts.
 	WindowTokens int `json:"window_tokens,omitempty"`
@@ -19,6 +19,8 @@ type Ceiling struct {
 	RoundsPerSecond float64 `json:"rounds_per_s"`
 	// WindowTokens is the most tokens that a round can yield; absent if unknown.
 	WindowTokens int `json:"window_tokens,omitempty"`
+	// UncountedDrafts is true if the engine may speculate without saying so. A run without a count of drafts then has no ceiling.
+	UncountedDrafts bool `json:"uncounted_drafts,omitempty"`
 	// Source says where the number of rounds came from.
 	Source string `json:"source"`
 }
@@ -52,7 +54,7 @@ func (c Ceiling) Limits(generated int, accepted *int) Limits {
 	switch {
 	case c.WindowTokens > 0:
 		l.WindowCeiling = new(float64(c.WindowTokens) * c.RoundsPerSecond)
-	case accepted == nil:
+	case accepted == nil && !c.UncountedDrafts:
 		l.WindowCeiling = new(c.RoundsPerSecond)
 	}
 	return l

@@ -85,6 +85,7 @@ func derive(journal Journal, rules int) (*deriver, error) {
 	d.energy()
 	d.tasks()
 	d.verdict()
+	d.bandwidthUsed()
 	d.thinFindings()
 	return d, nil
 }

@@ -104,6 +104,8 @@ type Group struct {
 	Throughput *Summary `json:"throughput,omitempty"`
 	// StreamsAtOnce is the most streams that were seen to yield output at the same time.
 	StreamsAtOnce int `json:"streams_at_once,omitempty"`
+	// Bandwidth is the memory traffic behind the decode rate, where the bytes and the tokens of a round are known.
+	Bandwidth *Bandwidth `json:"bandwidth,omitempty"`
 }
 
 // Name is a short name for the group, such as "ladder 4096" or "concurrency x4".

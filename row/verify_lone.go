@@ -55,6 +55,11 @@ func (v *verifier) internalChecks(data []byte) {
 	}
 	r.countLosses(groups)
 	withholdSummaries(r, groups)
+	for i := range min(len(groups), len(r.Groups)) {
+		if stated := r.Groups[i].Bandwidth; stated != nil {
+			groups[i].Bandwidth = stated.at(groups[i].Decode.Figure)
+		}
+	}
 	follows("/groups", r.Groups, groups)
 	for i, stated := range r.Tasks {
 		if stated.Accuracy.Status == Verified {

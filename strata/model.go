@@ -71,7 +71,7 @@ func (c *config) describeModel(plan *runner.Plan) {
 		name = filepath.Base(path)
 	}
 	plan.Model = describeShards(native, shards, table)
-	plan.Model.Name = name
+	plan.Model.Name, plan.Model.BytesPerToken = name, 0 // the engine repacks the weights, so its log says what a round reads
 	// These models mix types, so the name says more than the header's one type.
 	quantization, _ := setupModel(c.args)
 	plan.Model.Quantization = cmp.Or(quantization, plan.Model.Quantization)

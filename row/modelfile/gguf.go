@@ -74,7 +74,7 @@ func describe(keys metadata, tensors []gguf.Tensor) *Model {
 		Model:            row.Model{Architecture: h.Architecture, Quantization: h.Quantization, TrainedContextTokens: h.ContextLength},
 		VocabularyTokens: len(tokens), Experts: h.count("expert_count") > 0, Vision: h.has("vision.block_count"), Layers: h.layers(),
 	}
-	m.BytesPerToken = m.weigh(tensors, h.Blocks, min(h.count("nextn_predict_layers"), h.Blocks)).perToken(h.count("expert_used_count"), h.count("expert_count"))
+	m.BytesPerToken = m.weigh(tensors, h.Blocks, min(h.count("nextn_predict_layers"), h.Blocks)).perToken(h.Architecture, h.count("expert_used_count"), h.count("expert_count"))
 	return m
 }
 

@@ -189,7 +189,7 @@ func (m *Model) describeHub(c config, tensors []safetensors.Tensor) {
 		m.GPUBytes += use.output
 	}
 	experts := c.count("num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts")
-	m.BytesPerToken = use.perToken(c.count("num_experts_per_tok", "top_k_experts", "experts_per_token", "num_experts_per_token", "moe_top_k", "moe_k"), experts)
+	m.BytesPerToken = use.perToken(c.architecture, c.count("num_experts_per_tok", "top_k_experts", "experts_per_token", "num_experts_per_token", "moe_top_k", "moe_k"), experts)
 	m.Experts, m.Vision = experts > 1 || use.routed > 0, c.has("vision_config")
 	m.Architecture, m.Quantization = c.architecture, c.quantization()
 	if m.Quantization == "" && len(byType) > 0 {

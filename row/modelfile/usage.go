@@ -1,6 +1,12 @@
 package modelfile
 
-import "cmp"
+import (
+	"cmp"
+	"regexp"
+)
+
+// diffusing matches the architectures that make many tokens in one pass.
+var diffusing = regexp.MustCompile(`(?i)diffusion|llada|dream|rnd1|sdar`)
 
 // usage sorts a model's bytes by how often they are read.
 type usage struct {
@@ -23,10 +29,10 @@ func (u *usage) add(bytes int64, routed, lookedUp bool) {
 
 // perToken is what one token reads if it uses so many of the experts. It is 0
 // where the header and the tensors disagree on whether there are any.
-func (u usage) perToken(used, experts int) int64 {
+func (u usage) perToken(architecture string, used, experts int) int64 {
 	always := u.dense + cmp.Or(u.output, u.embeddings)
 	switch {
-	case u.dense == 0:
+	case u.dense == 0 || diffusing.MatchString(architecture):
 	case u.routed == 0 && experts <= 1:
 		return always
 	case u.routed > 0 && used > 0 && used <= experts:

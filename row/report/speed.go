@@ -21,6 +21,10 @@ func speed(r *row.Row) section {
 	if together {
 		groups.Head = append(groups.Head, "All streams")
 	}
+	reads := slices.ContainsFunc(r.Groups, func(g row.Group) bool { return g.Bandwidth != nil })
+	if reads {
+		groups.Head = append(groups.Head, "Memory read")
+	}
 	for _, g := range r.Groups {
 		name := text(g.Name())
 		name.Note = fmt.Sprintf("%d of %d verified", g.Verified, g.Runs)
@@ -32,6 +36,9 @@ func speed(r *row.Row) section {
 			cells = append(cells, summaryCell(*g.Throughput))
 		} else if together {
 			cells = append(cells, blank)
+		}
+		if reads {
+			cells = append(cells, bandwidthCell(g.Bandwidth))
 		}
 		groups.add(cells...)
 	}
@@ -49,6 +56,17 @@ func speed(r *row.Row) section {
 		s.Note = "No run of a ladder or a prompt file has a verified rate, so there is no chart."
 	}
 	return s
+}
+
+func bandwidthCell(b *row.Bandwidth) cell {
+	if b == nil {
+		return blank
+	}
+	c := figureCell(b.Read)
+	if b.Share != nil && b.Share.Value != nil {
+		c.Note = fmt.Sprintf("%.0f%% of %s GB/s", *b.Share.Value*100, row.FormatValue(b.PeakGBPerSecond))
+	}
+	return c
 }
 
 // againstDepth plots each verified run at its real prompt length, with a line

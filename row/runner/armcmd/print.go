@@ -156,6 +156,27 @@ func printGroups(w io.Writer, groups []row.Group, ownClock bool) {
 		note += fmt.Sprintf(" An interval needs %d more.", more)
 	}
 	fmt.Fprintln(w, note)
+	printBandwidth(w, groups)
+}
+
+func printBandwidth(w io.Writer, groups []row.Group) {
+	var parts []string
+	peak := ""
+	for _, g := range groups {
+		b := g.Bandwidth
+		if b == nil {
+			continue
+		}
+		text := fmt.Sprintf("%s at %s", b.Read, g.Name())
+		if b.Share != nil && b.Share.Value != nil {
+			text += fmt.Sprintf(" (%.0f%%)", *b.Share.Value*100)
+			peak = fmt.Sprintf(", of the memory's %s GB/s", row.FormatValue(b.PeakGBPerSecond))
+		}
+		parts = append(parts, text)
+	}
+	if len(parts) > 0 {
+		fmt.Fprintf(w, "Decoding read %s%s.\n", strings.Join(parts, ", "), peak)
+	}
 }
 
 func printTasks(w io.Writer, tasks []row.Task) {
