@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"runtime"
 	"slices"
 )
 
@@ -35,7 +36,12 @@ type system interface {
 // If bubblewrap is missing or blocked, or a required fence is not held, the
 // error is a [*RefusedError]. If the payload cannot be executed, it is an
 // [*ExecError].
-func Start(ctx context.Context, cfg Config) (*Box, error) { return start(ctx, cfg) }
+func Start(ctx context.Context, cfg Config) (*Box, error) {
+	if cfg.Unfenced && (cfg.Portable || runtime.GOOS != "linux") {
+		return startPortable(ctx, cfg)
+	}
+	return start(ctx, cfg)
+}
 
 // Probe builds a sandbox with no payload and returns one proof for each fence.
 // If none can be built, the error is a [*RefusedError] and the proofs give its

@@ -39,6 +39,9 @@ type Config struct {
 	// Unfenced runs the payload without bubblewrap and without fences. There are
 	// no proofs, and Inputs, Scratch and HiddenDevices restrict nothing.
 	Unfenced bool
+	// Portable starts an unfenced payload on Linux as it is started on macOS and
+	// Windows: with no agent and no cgroup.
+	Portable bool
 	// Bubblewrap is the bubblewrap program. The default is bwrap, from PATH or
 	// from beside the running executable.
 	Bubblewrap string
@@ -78,7 +81,7 @@ const (
 	BubblewrapBlocked Refusal = "bubblewrap-blocked"
 	// FenceNotHeld means that a required fence is open or could not be probed.
 	FenceNotHeld Refusal = "fence-not-held"
-	// Unsupported means that the operating system is not Linux.
+	// Unsupported means that the operating system is not Linux, and so has no fences.
 	Unsupported Refusal = "unsupported-os"
 )
 

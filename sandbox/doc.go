@@ -13,6 +13,6 @@
 // [Proof], made of checks and of controls which show that the checks work.
 //
 // The sandbox keeps a measurement clean. It is not a jail for hostile code, and
-// it does not hide the files that the user can read. Launching needs Linux; the
-// types compile everywhere, so that proofs can be read anywhere.
+// it does not hide the files that the user can read. The fences need Linux.
+// Elsewhere proofs can be read, and a payload can be started unfenced.
 package sandbox

@@ -129,15 +129,6 @@ func (p *process) complaint() string {
 	return "it exited without a message"
 }
 
-func waitFor(done <-chan struct{}, limit time.Duration) bool {
-	select {
-	case <-done:
-		return true
-	case <-time.After(limit):
-		return false
-	}
-}
-
 // head keeps the start of what is written to it.
 type head []byte
 

@@ -83,3 +83,13 @@ func startTime(pid int) (ticks uint64, running bool) {
 	stat, err := proc.Stat()
 	return stat.Starttime, err == nil && stat.State != "Z" && stat.State != "X"
 }
+
+func processTable() (all []relative, _ error) {
+	procs, err := procfs.AllProcs()
+	for _, proc := range procs {
+		if stat, err := proc.Stat(); err == nil && stat.State != "Z" && stat.State != "X" {
+			all = append(all, relative{proc.PID, stat.PPID, stat.PGRP, stat.Starttime})
+		}
+	}
+	return all, err
+}

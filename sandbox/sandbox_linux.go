@@ -1,22 +1,14 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"slices"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
-
-// killTimeout bounds each wait for killed processes to go. It is long because a
-// process that holds much GPU memory takes seconds to die.
-const killTimeout = 30 * time.Second
 
 // sandbox is the supervisor's side of a Box.
 type sandbox struct {
@@ -67,26 +59,6 @@ func (s *sandbox) dial(ctx context.Context, network, addr string) (net.Conn, err
 	return net.FileConn(env.files[0])
 }
 
-// loopbackAddr parses addr without a name lookup, and accepts only loopback.
-func loopbackAddr(network, addr string) (netip.AddrPort, error) {
-	local := "127.0.0.1"
-	switch network {
-	case "tcp", "tcp4":
-	case "tcp6":
-		local = "::1"
-	default:
-		return netip.AddrPort{}, net.UnknownNetworkError(network)
-	}
-	if host, port, err := net.SplitHostPort(addr); err == nil && host == "localhost" {
-		addr = net.JoinHostPort(local, port)
-	}
-	target, err := netip.ParseAddrPort(addr)
-	if err != nil || !target.Addr().IsLoopback() {
-		return netip.AddrPort{}, errors.New("only a loopback address with a port can be dialled, such as 127.0.0.1:8080")
-	}
-	return target, nil
-}
-
 func (s *sandbox) pids() ([]int, error) {
 	var pids []int
 	var err error
@@ -111,16 +83,12 @@ func (s *sandbox) pids() ([]int, error) {
 // wait blocks until the payload ends.
 func (s *sandbox) wait() Exit {
 	rep, _, err := call(context.Background(), s.process.control, request{Op: opWait})
-	switch {
-	case err != nil:
+	if err != nil {
 		// With no one to report on it, the payload must not run on.
 		_ = s.process.stop(killTimeout)
 		return Exit{Lost: true}
-	case rep.Status.Signaled():
-		signal := rep.Status.Signal()
-		return Exit{Signal: cmp.Or(unix.SignalName(signal), fmt.Sprintf("SIG%d", int(signal)))}
 	}
-	return Exit{Code: new(rep.Status.ExitStatus())}
+	return exitOf(rep.Status)
 }
 
 // terminate has nothing to report: if the signal is lost, kill follows.

@@ -5,22 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/benchrow/benchrow/internal/program"
 )
-
-// drainTimeout is how long Done waits for the payload's last output, when a
-// descendant keeps the pipe open.
-const drainTimeout = 100 * time.Millisecond
 
 func start(ctx context.Context, cfg Config) (*Box, error) {
 	launch, err := resolve(&cfg)
@@ -39,11 +29,7 @@ func start(ctx context.Context, cfg Config) (*Box, error) {
 		_ = s.close() // the first error is the one that explains
 		return nil, err
 	}
-	go func() {
-		b.exit = s.wait()
-		waitFor(s.output.drained, drainTimeout)
-		close(b.done)
-	}()
+	go b.await(s.wait, s.output)
 	return b, nil
 }
 
@@ -58,42 +44,11 @@ func probe(ctx context.Context, cfg Config) ([]Proof, error) {
 // resolve checks cfg, makes its paths absolute, adds the program and the working
 // folder to its inputs, and returns the request that starts the payload.
 func resolve(cfg *Config) (request, error) {
-	req := request{Op: opStart, Argv: cfg.Argv, Env: cfg.Env}
-	if len(cfg.Argv) == 0 {
-		return req, errors.New("the sandbox has no command to run; set Argv")
+	path, err := cfg.settle()
+	if err != nil {
+		return request{}, err
 	}
-	for i, entry := range cfg.Env {
-		if strings.Index(entry, "=") < 1 || strings.Contains(entry, "\x00") {
-			return req, fmt.Errorf("entry %d of the payload's environment is not of the form KEY=VALUE", i+1)
-		}
-	}
-	for _, fence := range cfg.Require {
-		if fence.Checks() == nil {
-			return req, fmt.Errorf("unknown fence %q; the fences are %s and %s", fence, NetNS, IPFilter)
-		}
-		if cfg.Unfenced {
-			return req, &RefusedError{
-				Reason: FenceNotHeld,
-				Detail: fmt.Sprintf("the %s fence is required, but the sandbox is turned off", fence),
-				Cure:   "turn the sandbox on, or do not require the fence",
-			}
-		}
-	}
-	var err error
-	if req.Program, err = program.Find(cfg.Argv[0]); err != nil {
-		if lookup, ok := errors.AsType[*exec.Error](err); ok {
-			err = lookup.Err
-		}
-		return req, &ExecError{Program: cfg.Argv[0], Err: err}
-	}
-	if cfg.Scratch != "" {
-		if cfg.Scratch, err = folder(cfg.Scratch); err != nil {
-			return req, fmt.Errorf("scratch folder: %w", err)
-		}
-	}
-	if req.Dir, err = folder(cmp.Or(cfg.Dir, cfg.Scratch, "/")); err != nil {
-		return req, fmt.Errorf("working folder: %w", err)
-	}
+	req := request{Op: opStart, Argv: cfg.Argv, Env: cfg.Env, Program: path, Dir: cfg.Dir}
 	// The agent checks these first: the payload's own failure would explain less.
 	req.Needs = []need{{req.Dir, unix.X_OK}, {req.Program, unix.F_OK}}
 	if cfg.Scratch != "" {
@@ -104,20 +59,8 @@ func resolve(cfg *Config) (request, error) {
 			req.Needs = append(req.Needs, need{path, unix.R_OK})
 		}
 	}
-	cfg.Argv, cfg.Dir = slices.Concat([]string{req.Program}, cfg.Argv[1:]), req.Dir
+	cfg.Argv = slices.Concat([]string{req.Program}, cfg.Argv[1:])
 	return req, nil
-}
-
-// folder returns the absolute path of a folder that exists.
-func folder(path string) (string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return "", err
-	}
-	if !info.IsDir() {
-		return "", fmt.Errorf("%s is not a folder", path)
-	}
-	return filepath.Abs(path)
 }
 
 // build starts the agent behind every fence that this machine allows, and

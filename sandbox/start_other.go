@@ -8,8 +8,8 @@ import (
 )
 
 func unsupported() error {
-	return refuse(Unsupported, "launching an engine needs Linux, and this is "+runtime.GOOS,
-		"run on Linux, or start the engine yourself and measure it by its URL")
+	return refuse(Unsupported, "the fences need Linux, and this is "+runtime.GOOS,
+		"run on Linux, or require no fence")
 }
 
 func start(context.Context, Config) (*Box, error) { return nil, unsupported() }
