@@ -65,6 +65,10 @@ func play(name string, args []string) error {
 		}
 	case "trace-parent":
 		fmt.Println(unix.PtraceSeize(os.Getppid()))
+	case "supervise-portably":
+		return supervisePortably()
+	case "list-devices":
+		return listDevices(args[0], args[1])
 	case "supervise":
 		return supervise(args[0])
 	}

@@ -14,13 +14,13 @@ import (
 )
 
 // portable is an unfenced payload that is a plain child of the caller. What keeps its descendants
-// together, and ends them with the caller, is its family: a process group, or a job on Windows.
+// together, and ends them with the caller, is its kin: a process group, or a job on Windows.
 type portable struct {
 	cmd    *exec.Cmd
 	output *output
 
 	mu       sync.Mutex
-	family   *family // nil once closed
+	kin      *kin // nil once closed
 	closeErr error
 }
 
@@ -35,7 +35,7 @@ func startPortable(ctx context.Context, cfg Config) (*Box, error) {
 	}
 	defer p.output.release()
 	p.cmd.Stdout, p.cmd.Stderr = p.output.stdout, p.output.stderr
-	if p.family, err = startFamily(p.cmd); err != nil {
+	if p.kin, err = startKin(p.cmd); err != nil {
 		if failure, ok := errors.AsType[*fs.PathError](err); ok && failure.Path == path {
 			err = &ExecError{Program: cfg.Argv[0], Err: failure.Err}
 		}
@@ -66,10 +66,10 @@ func (*portable) dial(ctx context.Context, network, addr string) (net.Conn, erro
 func (p *portable) pids() ([]int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.family == nil {
+	if p.kin == nil {
 		return nil, nil
 	}
-	pids, err := p.family.pids()
+	pids, err := p.kin.pids()
 	slices.Sort(pids)
 	return pids, err
 }
@@ -84,9 +84,9 @@ func (p *portable) terminate(context.Context) {
 func (p *portable) kill() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for deadline := time.Now().Add(killTimeout); p.family != nil; time.Sleep(10 * time.Millisecond) {
-		left, _ := p.family.pids()
-		if p.family.kill(left); len(left) == 0 || time.Now().After(deadline) {
+	for deadline := time.Now().Add(killTimeout); p.kin != nil; time.Sleep(10 * time.Millisecond) {
+		left, _ := p.kin.pids()
+		if p.kin.kill(left); len(left) == 0 || time.Now().After(deadline) {
 			return
 		}
 	}
@@ -95,12 +95,12 @@ func (p *portable) kill() {
 func (p *portable) close() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.family != nil {
-		if left, _ := p.family.pids(); len(left) > 0 {
+	if p.kin != nil {
+		if left, _ := p.kin.pids(); len(left) > 0 {
 			p.closeErr = fmt.Errorf("the processes %v outlived their kill by %v; look for a stuck driver or file system", left, killTimeout)
 		}
-		p.family.close()
-		p.family, p.closeErr = nil, errors.Join(p.closeErr, p.output.close())
+		p.kin.close()
+		p.kin, p.closeErr = nil, errors.Join(p.closeErr, p.output.close())
 	}
 	return p.closeErr
 }

@@ -109,4 +109,3 @@ func loopbackAddr(network, addr string) (netip.AddrPort, error) {
 	}
 	return target, nil
 }
-

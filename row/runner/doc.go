@@ -10,6 +10,6 @@
 //
 // The runner owns the clock, the meters and the journal, and judges nothing:
 // that is [row.Derive]. It knows no engine by name. To add one, implement
-// [Engine]; to ask something new, give [Options] a [Workload]. Launching needs Linux; measuring a server that already runs works
-// anywhere.
+// [Engine]; to ask something new, give [Options] a [Workload]. The fences need Linux; elsewhere an engine is launched
+// without them.
 package runner

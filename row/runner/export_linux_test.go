@@ -18,3 +18,6 @@ func (o *Options) OnCreated(f func(*row.Writer)) { o.created = f }
 func (o *Options) OnFixtures(proc, rapl string) {
 	o.host, o.Machine.Meters = host{proc}, []machine.MeterKind{machine.RAPL(rapl), machine.NUT()}
 }
+
+// OnSystem makes a row launch its engine as on another operating system.
+func (o *Options) OnSystem(goos string) { o.system = goos }

@@ -8,7 +8,7 @@ import (
 	"github.com/benchrow/benchrow/row"
 )
 
-// Off Linux no engine is launched, so there is none to guard the host against.
+// Off Linux the host's memory, disk and processors are not read, so the guard has no floors.
 
 type host struct{}
 

@@ -33,6 +33,7 @@ type Options struct {
 
 	// Tests aim these at fixtures.
 	host    host
+	system  string
 	created func(*row.Writer)
 	after   alarms
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"runtime"
 	"slices"
 	"time"
 
@@ -21,6 +22,7 @@ type site struct {
 	spec   *Spec
 	log    *rowLog
 	host   host
+	system string // as GOOS
 	server *Server
 	folder *workFolder
 	guard  *guard // nil until the preflight has passed
@@ -60,6 +62,7 @@ func (s *site) open(ctx context.Context, engine Engine, options Options) (err er
 		return err
 	}
 	s.recognizer, _ = engine.(Recognizer)
+	s.system = cmp.Or(options.system, runtime.GOOS)
 	instruments := options.instruments(s.spec)
 	if arm, ok := engine.(CardFilter); ok {
 		instruments.Usable = func(all []machine.Device) []machine.Device { return arm.Usable(ctx, *s.spec, all) }

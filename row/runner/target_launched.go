@@ -56,6 +56,12 @@ func (t *launched) adopt(ctx context.Context, plan *Plan) error {
 	switch {
 	case len(plan.Command) == 0:
 		return errPlan
+	case t.site.system != "linux" && t.fenceAsked:
+		refuseFence(log, "a fence is required, but the fences need Linux, and this is "+t.site.system, "Run on Linux, or leave the fence out of --require.")
+		return nil
+	case t.site.system != "linux":
+		t.unfenced = "the fences need Linux, and this is " + t.site.system
+		return nil
 	case spec.NoSandbox && t.fenceAsked:
 		refuseFence(log, "a fence is required, but the sandbox is turned off", "Leave out --no-sandbox, or the fence from --require.")
 		return nil
@@ -82,7 +88,7 @@ func (t *launched) adopt(ctx context.Context, plan *Plan) error {
 
 func (t *launched) noSandbox(refused *sandbox.RefusedError) (message, cure string) {
 	cure = strings.TrimSuffix(refused.Cure, ".") + "."
-	if refused.Reason != sandbox.Unsupported && !t.fenceAsked {
+	if !t.fenceAsked {
 		cure += " Or run the row unfenced: " + plain.Command(append(t.site.log.secrets.hideAll(t.command), "--no-sandbox"))
 	}
 	if refused.Reason == sandbox.FenceNotHeld {
@@ -99,17 +105,36 @@ func (t *launched) describe(p *row.Plan) {
 }
 
 func (t *launched) settleEnvironment() {
-	scratch := t.site.folder.scratch()
-	env := map[string]string{
-		"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-		"HOME": scratch, "TMPDIR": scratch, "LANG": "C.UTF-8", "TZ": "UTC",
-	}
+	env := bareEnvironment(t.site.system, t.site.folder.scratch())
 	for _, layer := range []map[string]string{t.site.cardVariables(t.unfenced == ""), t.plan.Env, t.site.spec.Env} {
 		maps.Copy(env, layer)
 	}
 	t.env, t.variables = env, inherit(env, os.Environ(), t.plan, t.site.spec, t.site.machine.Reserves)
 	secrets := &t.site.log.secrets
 	secrets.set = secrets.set.WithFound(strings.Join(t.variables.Env, "\n"))
+}
+
+// bareEnvironment is what any program needs on an operating system.
+func bareEnvironment(system, scratch string) map[string]string {
+	env := map[string]string{
+		"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+		"HOME": scratch, "TMPDIR": scratch, "LANG": "C.UTF-8", "TZ": "UTC",
+	}
+	switch system {
+	case "darwin":
+		env["PATH"], env["LANG"] = "/opt/homebrew/bin:"+env["PATH"], "en_US.UTF-8"
+	case "windows":
+		for _, name := range []string{"USERPROFILE", "TEMP", "TMP", "APPDATA", "LOCALAPPDATA"} {
+			env[name] = scratch
+		}
+		// Libraries are found through PATH there.
+		for _, name := range []string{"PATH", "PATHEXT", "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PROGRAMFILES", "PROGRAMDATA", "USERNAME"} {
+			if value, set := os.LookupEnv(name); set {
+				env[name] = value
+			}
+		}
+	}
+	return env
 }
 
 func pairs(env map[string]string) []string {
@@ -146,7 +171,7 @@ func (t *launched) start(ctx context.Context) error {
 	config := sandbox.Config{
 		Argv: t.plan.Command, Env: append(pairs(t.env), t.cache.env...), Cache: t.cache.dir, Dir: cmp.Or(t.plan.Dir, folder.scratch()),
 		Inputs: slices.Concat(t.plan.Inputs, spec.Inputs, []string{folder.inputs()}), Scratch: folder.scratch(),
-		Stdout: output, Stderr: output, Unfenced: t.unfenced != "",
+		Stdout: output, Stderr: output, Unfenced: t.unfenced != "", Portable: t.site.system != "linux",
 	}
 	config.HiddenDevices = t.site.machine.Hidden(ctx, t.site.devices, config.Env)
 	for _, f := range t.plan.Files {
