@@ -15,6 +15,7 @@ const (
 	maxRequests  = 200_000
 	maxStarts    = 10_000 // and as many deaths
 	maxCards     = 64
+	maxSlots     = 256 // of a batch, and the requests that pass through them at a stretch
 	maxQuoted    = 600 // characters of a line that are kept
 )
 
@@ -53,9 +54,11 @@ type Start struct {
 	TotalExperts *int `json:"total_experts,omitempty"`
 	// ResidentExperts counts those on the cards.
 	ResidentExperts *int `json:"resident_experts,omitempty"`
-	// LeftVRAM is true if the engine said later that some had left the cards.
+	// LeftVRAM is true if the engine said later that some had left the cards, and not that they were back.
 	LeftVRAM bool `json:"left_vram,omitempty"`
-	// CacheBytes is the size of the expert cache, over all cards.
+	// CacheSlots counts the slots of the expert cache, over all cards. No more experts can be resident.
+	CacheSlots *int `json:"cache_slots,omitempty"`
+	// CacheBytes is their size.
 	CacheBytes int64 `json:"cache_bytes,omitempty"`
 	// DenseBytes is the size of the weights, projections and head, which every token uses.
 	DenseBytes int64 `json:"dense_bytes,omitempty"`
@@ -63,6 +66,8 @@ type Start struct {
 	BorrowSlots *int `json:"borrow_slots,omitempty"`
 	// PoolWorkers counts the CPU's expert workers, beside the host thread.
 	PoolWorkers *int `json:"pool_workers,omitempty"`
+	// BatchSlots counts the requests that can decode together.
+	BatchSlots *int `json:"batch_slots,omitempty"`
 	// Windows has an entry for each card's window line.
 	Windows []Window `json:"windows,omitempty"`
 	// FreeVRAMMiB is the GPU memory that was left with everything loaded.
@@ -118,6 +123,10 @@ type Request struct {
 	Reused *int `json:"reused,omitempty"`
 	// Generated counts the output tokens.
 	Generated int `json:"generated"`
+	// Batched is true if it decoded in a batch slot. The engine then gives no rate for the whole, and its hit rate is that of one leg.
+	Batched bool `json:"batched,omitempty"`
+	// AtLeast is true if Generated lacks what it decoded there, which the log does not always tell.
+	AtLeast bool `json:"generated_at_least,omitempty"`
 	// PromptMilliseconds is the time spent on the rest of the prompt.
 	PromptMilliseconds *float64 `json:"prompt_ms,omitempty"`
 	// DecodeMilliseconds is the time spent on the output, its first round included.

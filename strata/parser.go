@@ -1,6 +1,7 @@
 package strata
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 
@@ -16,10 +17,10 @@ const (
 // parser builds a Log from lines, which may arrive over time.
 type parser struct {
 	Log
-	patterns patterns
-	line     int
-	full     bool // a limit was reached
-	reloads  int  // sessions that came up, by either log's account
+	line      int
+	full      bool   // a limit was reached
+	cardOrder string // as the server last changed it
+	reloads   int    // sessions that came up, by either log's account
 
 	// The state of the current start.
 	seen     once
@@ -27,6 +28,11 @@ type parser struct {
 	dead     bool
 	prompt   int  // the size of the prompt that the server is reading; -1 if several are
 	unpaired bool // the other log has yet to report the latest request
+	latest   int  // the request that the latest summary belongs to; -1 if there is none
+	cards    int  // those of a layer split, less the later ones whose cache has been reported
+	slots    int  // of the caches so far
+	batch    batch
+	outside  map[string]bool // the layers that have experts out of VRAM
 }
 
 // once is a set of the lines that a start prints only one time.
@@ -39,10 +45,11 @@ const (
 	onceProfile
 	onceSession
 	onceHitPath
+	onceReady
 )
 
 func newParser() *parser {
-	return &parser{Log: Log{Starts: []Start{}, Requests: []Request{}}, patterns: patterns{}}
+	return &parser{Log: Log{Starts: []Start{}, Requests: []Request{}}, latest: -1}
 }
 
 // feed reads text, whose last line is taken to be cut off unless it is ended.
@@ -69,15 +76,32 @@ func (p *parser) read(line string) {
 	} else if _, text, ok := strings.Cut(line, "strata serve: "); ok {
 		p.serve(strings.TrimSpace(text))
 	} else if _, text, ok := strings.Cut(line, "strata verify: "); ok {
-		p.window(text)
+		p.verify(text)
+	} else if _, text, ok := strings.Cut(line, "strata batch: "); ok {
+		p.batchLine(text)
 	} else if strings.Contains(line, recordMark) {
 		p.record(line)
 	} else if strings.HasPrefix(line, "ready: http") {
 		p.current().Up, p.serving = true, true
+		p.seen |= onceReady
 	}
-	if strings.Contains(line, "have experts out of VRAM") {
-		p.current().LeftVRAM = true
+	if layers, _, ok := strings.Cut(line, "have experts out of VRAM"); ok {
+		p.moved(layers, true)
+	} else if layers, _, ok := strings.Cut(line, "are 100% VRAM resident again"); ok {
+		p.moved(layers, false)
 	}
+}
+
+// moved notes that one card's layers have lent out experts, as to a prompt, or have them back.
+func (p *parser) moved(layers string, out bool) {
+	s := p.current()
+	layers = layers[max(strings.LastIndex(layers, "layers"), 0):]
+	if !out {
+		delete(p.outside, layers)
+	} else if len(p.outside) < maxCards {
+		p.outside[layers] = true
+	}
+	s.LeftVRAM = len(p.outside) > 0
 }
 
 func (p *parser) current() *Start {
@@ -90,22 +114,26 @@ func (p *parser) current() *Start {
 func (p *parser) begin() {
 	p.Starts = append(p.Starts, Start{Line: p.line})
 	p.seen, p.serving, p.prompt, p.unpaired = 0, false, 0, false
+	p.latest, p.cards, p.slots, p.batch, p.outside = -1, 0, 0, batch{}, map[string]bool{}
 	p.full = p.full || len(p.Starts) > maxStarts
 }
 
 // opening returns the start that a start-up line belongs to. Older engines
-// announce no start, so a new one shows only in lines that come again.
+// announce no start, so a new one shows only in lines that come again, or too late.
 func (p *parser) opening(kind once) *Start {
-	if p.serving {
+	if p.serving || p.seen&(onceSession|onceHitPath) != 0 {
 		p.begin()
 	}
 	return p.repeated(kind)
 }
 
 func (p *parser) startUp(text string) {
-	c := captured{patterns: p.patterns}
+	var c captured
 	switch {
-	case c.match(text, "PCIe probe:"), c.match(text, "layer split across"), c.match(text, "this CPU has"):
+	case c.match(text, "layer split across # GPUs"):
+		p.opening(0)
+		p.cards = c.count(0)
+	case c.match(text, "PCIe probe:"), c.match(text, "this CPU has"):
 		p.opening(0)
 	case c.match(text, "native pack:"):
 		p.opening(oncePack)
@@ -121,14 +149,26 @@ func (p *parser) startUp(text string) {
 		name, _, _ := strings.Cut(c.rest, ", compute capability")
 		p.opening(0).GPU = quote(name)
 	case c.match(text, "expert arena: "):
-		s := p.opening(0)
-		s.ArenaLine, s.ArenaPages = quote(c.rest), pagesOf(c.rest)
+		// Later lines, such as that of memory handed back, say nothing of its pages.
+		if pages := pagesOf(c.rest); pages != "" {
+			s := p.opening(0)
+			s.ArenaLine, s.ArenaPages = quote(c.rest), pages
+		} else if s := p.current(); s.ArenaLine == "" {
+			s.ArenaLine = quote(c.rest)
+		}
 	case c.match(text, "experts via mmap"):
 		p.opening(0).Mmap = true
-	case c.match(text, "expert cache # slots, # GiB"), c.match(text, "layer split: CUDA*, expert cache # slots (# GiB)"):
-		addBytes(&p.current().CacheBytes, c.bytes(1, gib))
+	case c.match(text, "expert cache # slots, # GiB"):
+		s := p.opening(0)
+		s.CacheBytes, p.slots = 0, 0
+		p.cache(s, c)
+	case c.match(text, "layer split: CUDA*, expert cache # slots (# GiB)"):
+		p.cards--
+		p.cache(p.current(), c)
+	case c.match(text, "--batch: # slot sessions"):
+		p.current().BatchSlots = new(c.count(0))
 	case c.match(text, "# expert-pool workers"):
-		p.current().PoolWorkers = new(c.count(0))
+		p.opening(0).PoolWorkers = new(c.count(0))
 	case c.match(text, "session is up"):
 		s := p.repeated(onceSession)
 		if _, version, ok := strings.Cut(c.rest, "(engine "); ok && strings.Contains(version, ")") {
@@ -138,6 +178,15 @@ func (p *parser) startUp(text string) {
 		p.reloads++
 	case c.match(text, "token graph hit path: # resident experts"):
 		p.repeated(onceHitPath).ResidentExperts = new(c.count(0))
+	}
+}
+
+// cache adds one card's expert cache. The slots of only some cards bound nothing.
+func (p *parser) cache(s *Start, c captured) {
+	addBytes(&s.CacheBytes, c.bytes(1, gib))
+	p.slots, s.CacheSlots = min(p.slots+c.count(0), 1<<30), nil
+	if p.cards <= 1 {
+		s.CacheSlots = new(p.slots)
 	}
 }
 
@@ -171,8 +220,8 @@ func pagesOf(arena string) Pages {
 	return ""
 }
 
-func (p *parser) window(text string) {
-	c := captured{patterns: p.patterns}
+func (p *parser) verify(text string) {
+	var c captured
 	if !c.match(text, "window up to # tokens") {
 		return
 	}
@@ -187,7 +236,7 @@ func (p *parser) window(text string) {
 }
 
 func (p *parser) serve(text string) {
-	c := captured{patterns: p.patterns}
+	var c captured
 	switch {
 	case c.match(text, "prompt # tokens = # reused + * read in # ms *, # generated in # ms (# tok/s)"):
 		p.summary(c)
@@ -226,30 +275,31 @@ func (p *parser) summary(c captured) {
 	if c.match(c.rest, ", drafts accepted # of #") {
 		q.DraftsAccepted, q.DraftsOffered = new(c.count(0)), new(c.count(1))
 	}
-	p.add(q)
+	p.leg(q)
 }
 
 // hitRate completes the request before it. The counts come first, since a printed 100.0% can hide a miss.
 func (p *parser) hitRate(c captured) {
-	if len(p.Requests) == 0 || p.Requests[len(p.Requests)-1].Start != len(p.Starts)-1 {
+	if p.latest < 0 {
 		return // an excerpt that begins here
 	}
-	q := &p.Requests[len(p.Requests)-1]
-	q.HitRate = new(c.numbers[0] / 100)
-	if !c.match(c.rest, " (# hits / # lookups)") {
-		return
+	hit, share := new(c.numbers[0]/100), (*float64)(nil)
+	if c.match(c.rest, " (# hits / # lookups)") {
+		if hit = nil; c.numbers[1] > 0 {
+			hit = new(c.numbers[0] / c.numbers[1])
+		}
+		if c.match(c.rest, "; # more read by the GPU * of all # routed") && c.numbers[1] > 0 {
+			share = new(c.numbers[0] / c.numbers[1])
+		}
 	}
-	q.HitRate = nil
-	if c.numbers[1] > 0 {
-		q.HitRate = new(c.numbers[0] / c.numbers[1])
-	}
-	if c.match(c.rest, "; # more read by the GPU * of all # routed") && c.numbers[1] > 0 {
-		q.PCIeShare = new(c.numbers[0] / c.numbers[1])
+	// Of several legs the last stands, unless it would hide a miss.
+	if q := &p.Requests[p.latest]; !q.Batched || !q.missed() || (Request{HitRate: hit, PCIeShare: share}).missed() {
+		q.HitRate, q.PCIeShare = hit, cmp.Or(share, q.PCIeShare)
 	}
 }
 
 func (p *parser) server(text string) {
-	c := captured{patterns: p.patterns}
+	var c captured
 	switch {
 	case c.match(text, "done: # tokens in # s (# tok/s)"):
 		p.done(c)
@@ -259,20 +309,30 @@ func (p *parser) server(text string) {
 		} else {
 			p.prompt = -1
 		}
-	case c.match(text, "the engine stopped unexpectedly"):
+	case c.match(text, "the engine stopped unexpectedly"), c.match(text, "the engine said nothing for"), c.match(text, "replica # had stopped") && !p.dead,
+		strings.Contains(text, "The next request starts the engine again"):
 		p.died(text)
 	case c.match(text, "the engine had stopped"):
 		if !p.dead { // it died between requests
 			p.died(text)
 		}
 	case c.match(text, "the engine is running again"):
-		p.opening(0).Up, p.serving, p.dead = true, true, false
+		if p.latest >= 0 { // else the lines of this start, from either log, have opened it
+			p.begin()
+		}
+		p.repeated(onceReady).Up, p.serving, p.dead = true, true, false
 		p.reloads++
+	case c.match(text, "replica # is running again"):
+		p.dead = false
+	case c.match(text, "layer split: card order "):
+		order, _, _ := strings.Cut(c.rest, " ")
+		p.cardOrder = quote(order)
 	case c.match(text, "starting the engine"):
 		p.opening(onceAnnounced)
 		p.dead = false
 	case c.match(text, "#-#-# * engine started: "):
 		p.opening(onceLaunched)
+		p.batch.drafts = strings.Contains(c.rest, "--batch-mtp")
 	}
 }
 
@@ -291,6 +351,13 @@ func (p *parser) done(c captured) {
 	}
 	if c.match(c.rest, "*, expert cache #% hit") {
 		q.HitRate = new(c.numbers[0] / 100)
+	}
+	if c.match(c.rest, "*(+#% of the routed experts over PCIe)") {
+		q.PCIeShare = new(c.numbers[0] / 100)
+	}
+	if p.batch.unreported > 0 { // the engine's lines have told of it
+		p.batch.unreported--
+		return
 	}
 	p.add(q)
 }
@@ -319,13 +386,12 @@ func (p *parser) add(q Request) {
 			if last.Source == FromServer {
 				*last, q = q, *last
 			}
-			if last.HitRate == nil {
-				last.HitRate = q.HitRate
-			}
+			last.HitRate, last.PCIeShare = cmp.Or(last.HitRate, q.HitRate), cmp.Or(last.PCIeShare, q.PCIeShare)
 			p.unpaired = false
 			return
 		}
 	}
 	p.Requests, p.unpaired = append(p.Requests, q), true
+	p.latest = len(p.Requests) - 1
 	p.full = p.full || len(p.Requests) > maxRequests
 }

@@ -11,7 +11,7 @@ import (
 type Residency struct {
 	// Verdict is whole, partial or unknown.
 	Verdict residency.Verdict `json:"verdict"`
-	// Resident counts the experts on the cards.
+	// Resident counts the experts on the cards, or the slots that bound their number.
 	Resident *int `json:"resident,omitempty"`
 	// Total counts the model's experts.
 	Total *int `json:"total,omitempty"`
@@ -21,7 +21,7 @@ type Residency struct {
 
 // Residency judges the last start. It is whole if every expert is resident,
 // every card runs the zero-doorbell graph and no request missed; partial if an
-// expert is not resident or a request missed; and otherwise unknown.
+// expert is not resident or has no slot, or a request missed; and otherwise unknown.
 func (l *Log) Residency() Residency {
 	if len(l.Starts) == 0 {
 		return Residency{Verdict: residency.Unknown, Reason: "no start of the engine was logged"}
@@ -39,12 +39,17 @@ func (l *Log) judge(start int) Residency {
 	miss := slices.IndexFunc(l.Requests, func(q Request) bool { return q.Start == start && q.missed() })
 	switch {
 	case counted && *r.Resident < *r.Total:
+	case r.Resident == nil && s.CacheSlots != nil && *s.CacheSlots < orZero(r.Total):
+		r.Resident, r.Reason = s.CacheSlots, fmt.Sprintf("the expert cache has %d slots for %d experts", *s.CacheSlots, *r.Total)
 	case miss >= 0:
 		r.Reason = fmt.Sprintf("the request in line %d %s", l.Requests[miss].Line, l.Requests[miss].describeMiss())
 	case s.LeftVRAM:
 		r.Reason = "the engine says that it has experts out of VRAM"
 	case !counted || *r.Resident != *r.Total || *r.Total == 0:
 		r.Verdict, r.Reason = residency.Unknown, "the log does not say how many of the experts are resident, and no request shows a miss"
+		if s.CacheSlots != nil {
+			r.Reason = fmt.Sprintf("the expert cache has %d slots, but %s", *s.CacheSlots, r.Reason)
+		}
 	case len(s.Windows) == 0:
 		r.Verdict, r.Reason = residency.Unknown, r.Reason+", but the log has no window line"
 	case slices.ContainsFunc(s.Windows, func(w Window) bool { return !w.ZeroDoorbell }):

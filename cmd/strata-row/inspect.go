@@ -90,6 +90,7 @@ func printInspection(w io.Writer, in strata.Inspection) {
 		}
 		for _, fact := range [][]string{
 			{"engine", last.Version}, {"GPU", last.GPU}, {"arena", last.ArenaLine}, {"window", strings.Join(windows, ", ")},
+			{"experts", count(last.TotalExperts)}, {"cache slots", count(last.CacheSlots)}, {"batch slots", count(last.BatchSlots)},
 			{"borrowed slots", count(last.BorrowSlots)}, {"pool workers", count(last.PoolWorkers)},
 		} {
 			if fact[1] != "" && fact[1] != "-" {
@@ -114,9 +115,16 @@ func printRequests(w io.Writer, requests []strata.InspectedRequest) {
 	}
 	table := [][]string{{"line", "start", "prompt", "reused", "generated", "claimed tok/s", "tokens/round", "hit rate", "PCIe share"}}
 	for _, q := range requests[max(len(requests)-shown, 0):] {
+		generated, rate := fmt.Sprint(q.Generated), number("%.1f", q.DecodeRate, 1)
+		if q.AtLeast {
+			generated += " or more"
+		}
+		if q.Batched {
+			rate = "batched"
+		}
 		table = append(table, []string{
-			fmt.Sprint(q.Line), fmt.Sprint(q.Start + 1), count(q.PromptTokens), count(q.Reused), fmt.Sprint(q.Generated),
-			number("%.1f", q.DecodeRate, 1), number("%.3f", q.TokensPerRound, 1), number("%.1f%%", q.HitRate, 100), number("%.1f%%", q.PCIeShare, 100),
+			fmt.Sprint(q.Line), fmt.Sprint(q.Start + 1), count(q.PromptTokens), count(q.Reused), generated,
+			rate, number("%.3f", q.TokensPerRound, 1), number("%.1f%%", q.HitRate, 100), number("%.1f%%", q.PCIeShare, 100),
 		})
 	}
 	command.PrintTable(w, table)
