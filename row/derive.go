@@ -284,7 +284,9 @@ func (d *deriver) describe() {
 	if d.launch != nil {
 		r.Engine.SandboxCommand = d.launch.SandboxCommand
 	}
+	r.Engine.Lines = append([]Line(nil), d.plan.Lines...)
 	for _, c := range d.claims {
+		r.Engine.Lines = append(r.Engine.Lines, c.Lines...)
 		if c.Version != "" {
 			r.Engine.Version = c.Version
 		}

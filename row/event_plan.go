@@ -23,6 +23,8 @@ type Plan struct {
 	Variables Variables `json:"variables,omitzero"`
 	// Options are the choices that the user made for the arm.
 	Options Options `json:"options"`
+	// Lines are what the arm has to show before the launch.
+	Lines []Line `json:"lines,omitempty"`
 	// ExpectedGPUBytes is the least GPU memory that a wholly resident model takes, by the arm's account.
 	ExpectedGPUBytes int64 `json:"expected_gpu_bytes,omitempty"`
 	// WantsGPU is true if the engine's own flags ask for the GPU.
@@ -251,6 +253,8 @@ type Claim struct {
 	Ran Ran `json:"ran,omitzero"`
 	// Config holds the arm's choices that no command line shows.
 	Config Config `json:"config,omitzero"`
+	// Lines are what the arm has to show, and has not shown before.
+	Lines []Line `json:"lines,omitempty"`
 	// WindowTokens is the most tokens that one decoding round can yield.
 	WindowTokens int `json:"window_tokens,omitempty"`
 	// CachesExperts is true if only some of the model's experts are at hand, so that text which keeps to them decodes faster.

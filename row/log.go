@@ -33,6 +33,7 @@ func logLines(e *Event) string {
 			say("engine line: %s", plain.Command(p.Command))
 			say("engine environment: %s", plain.Command(p.Env))
 		}
+		logArmLines(say, p.Lines)
 	case e.Phase != "":
 		say("phase: %s", e.Phase)
 	case e.Pins != nil:
@@ -63,6 +64,7 @@ func logLines(e *Event) string {
 		say("ready after %.3f s", e.Ready.Seconds())
 	case e.Claim != nil:
 		say("the engine (%s) says at %s: %s; %s", e.Claim.Version, e.Claim.When, e.Claim.Residency.Verdict, e.Claim.Residency.Detail)
+		logArmLines(say, e.Claim.Lines)
 	case e.Request != nil && !e.Request.Fill:
 		q := e.Request
 		say("%s: %d chunks in %.3f s, finish %q %s", q.subject(), len(q.ChunkGapsUS), q.Span.Seconds(), q.Report.Finish, q.Error)

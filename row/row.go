@@ -136,6 +136,8 @@ type Engine struct {
 	Drafts *Drafts `json:"drafts,omitempty"`
 	// Config holds the arm's choices that no command line shows.
 	Config Config `json:"config,omitzero"`
+	// Lines are what the arm shows of the engine, in order.
+	Lines []Line `json:"lines,omitempty"`
 	// Exit is how a launched engine ended.
 	Exit *sandbox.Exit `json:"exit,omitempty"`
 	// Detail is what only this kind of engine has; the schema named by the row's kind describes it.

@@ -144,7 +144,7 @@ func (m *Machine) groups(p pool) (groups [][]Device) {
 		}
 	}
 	for _, g := range m.gpus {
-		if own := g.Among(cards); len(own) > 0 {
+		if own := g.Among(cards); len(own) > 0 && cmp.Or(m.options.Only, g.Name) == g.Name {
 			groups = append(groups, own)
 		}
 	}

@@ -25,6 +25,8 @@ type Options struct {
 	Driver residency.Driver
 	// Usable, if set, gives those of the cards that the engine can drive, for [Machine.Choose].
 	Usable func(cards []Device) []Device
+	// Only, if set, names the one vendor whose cards [Machine.Choose] takes unless some are named.
+	Only string
 	// Env holds variables that are set for the engine alone. A grant in it comes before this process's.
 	Env map[string]string
 }

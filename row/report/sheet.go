@@ -238,6 +238,9 @@ func facts(r *row.Row) []fact {
 	if len(r.Engine.Command) > 0 {
 		add("Command", true, plain.Command(r.Engine.Command))
 	}
+	for _, l := range r.Engine.Lines {
+		add(l.Name, true, l.Text)
+	}
 	add("Machine", false, r.Host.CPUModel, positive(r.Host.LogicalCPUs, "%d logical CPUs"), positive(r.Host.PhysicalCores, "%d cores"), r.Host.CPUFeatures, r.Host.Governor, ram, join(" ", r.Host.OS, r.Host.Kernel), driver)
 	if r.Load.ColdSeconds != nil {
 		add("Load", false, row.FormatValue(*r.Load.ColdSeconds)+" s until the model could serve; the page cache may have been warm")

@@ -41,6 +41,12 @@ type Defaulter interface {
 	Defaults(ctx context.Context, spec Spec, cards []machine.Device) (Spec, error)
 }
 
+// A VendorBound engine knows, once it has given its defaults, that it runs only on the cards of
+// one [machine.Vendor]. It gets no card rather than another's. An empty name binds it to none.
+type VendorBound interface {
+	Vendor() string
+}
+
 // Setup is what an engine plans from.
 type Setup struct {
 	// Spec is the row's spec, with its defaults filled in. An arm that settles Threads, Slots or
@@ -124,6 +130,8 @@ type Plan struct {
 	Tokenizer *tokenize.Tokenizer
 	// TokenizerError says why there is none. The row's figures are then withheld.
 	TokenizerError error
+	// Lines are shown in row.log, the report and a dry run; [row.Claim] has those that come later.
+	Lines []row.Line
 	// Findings go into the row. An error among them refuses it.
 	Findings []row.Finding
 }
@@ -142,6 +150,8 @@ type Request struct {
 	Think bool
 	// ThinkLevel says how much, if Think is true; empty leaves that to the model.
 	ThinkLevel row.ThinkLevel
+	// ThinkBudget, unless 0, is the part of MaxTokens that is meant for reasoning. An engine that can should then end it, and answer.
+	ThinkBudget int
 	// TopLogprobs asks for so many alternatives with each token.
 	TopLogprobs int
 	// NaturalEnd is true if the model should stop where it likes. Otherwise an

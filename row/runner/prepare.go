@@ -30,6 +30,9 @@ func prepare(ctx context.Context, engine Engine, given Spec, options Options) (_
 			return nil, err
 		}
 	}
+	if arm, ok := engine.(VendorBound); ok {
+		options.Machine.Only = arm.Vendor()
+	}
 	if err := given.check(options.Machine); err != nil {
 		return nil, err
 	}

@@ -51,7 +51,10 @@ func (s secrets) hideIn(c *Claim) {
 	c.Version, c.Residency.Detail, c.Detail = s.hide(c.Version), s.hide(c.Residency.Detail), s.set.HideJSON(c.Detail)
 	c.Config.EngineArgs, c.Config.Env, c.Config.Options = s.hideAll(c.Config.EngineArgs), s.hideAll(c.Config.Env), s.hideAll(c.Config.Options)
 	c.Ran.RenderedTemplate = plain.Clip(s.hide(c.Ran.RenderedTemplate), 64<<10)
-	c.Settings = slices.Clone(c.Settings)
+	c.Settings, c.Lines = slices.Clone(c.Settings), slices.Clone(c.Lines)
+	for i, l := range c.Lines {
+		c.Lines[i].Text = s.hide(l.Text)
+	}
 	for i, setting := range c.Settings {
 		hide := func(value string) string { return strings.TrimPrefix(s.hide(setting.Name+"="+value), setting.Name+"=") }
 		c.Settings[i].Want = hide(setting.Want)

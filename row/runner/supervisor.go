@@ -130,6 +130,9 @@ func (s *supervisor) planned() *row.Plan {
 		},
 		Ceiling: spec.Ceiling, Guard: spec.Guard,
 	}
+	for _, l := range plan.Lines {
+		p.Lines = append(p.Lines, row.Line{Name: l.Name, Text: hide([]string{l.Text})[0]})
+	}
 	s.schedule.work.describe(p)
 	s.target.describe(p)
 	return p

@@ -54,6 +54,7 @@ type Job struct {
 	extra   bool // a filler or a spare, which no plan counts
 	// spare counts the row's spares from 1, and replaces is the index of the lost request among all that were sent.
 	spare, replaces int
+	thinkBudget     int
 }
 
 // Reply is what the engine answered to a job.
@@ -93,7 +94,7 @@ func (j Job) ask() row.Ask {
 }
 
 func (j Job) request() Request {
-	r := Request{Messages: j.Prompt.Messages, Body: j.Prompt.Body, MaxTokens: j.MaxTokens, Think: j.Think, NaturalEnd: j.NaturalEnd}
+	r := Request{Messages: j.Prompt.Messages, Body: j.Prompt.Body, MaxTokens: j.MaxTokens, Think: j.Think, ThinkBudget: j.thinkBudget, NaturalEnd: j.NaturalEnd}
 	if j.options > 0 {
 		r.TopLogprobs = topLogprobs
 	}

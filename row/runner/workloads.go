@@ -87,7 +87,7 @@ func (w *work) probe(kind workload.ProbeKind, n int) Job {
 	case workload.TTFT:
 		j.MaxTokens, j.NaturalEnd = answerTokens, true
 		if w.spec.Think {
-			j.MaxTokens += w.spec.ThinkBudget
+			j.MaxTokens, j.thinkBudget = j.MaxTokens+w.spec.ThinkBudget, w.spec.ThinkBudget
 		}
 	}
 	return j
@@ -204,7 +204,7 @@ func (w *work) scoredTask(path string) (Workload, error) {
 			planned.Answer, labelled = item.Letters()[*item.Answer], true
 		}
 		j := Job{Prompt: item.Prompt(), MaxTokens: plan.ThinkBudgetTokens + answerTokens, Think: w.spec.Think, NaturalEnd: true,
-			task: index, options: len(item.Options), label: fmt.Sprintf("item %d of task %d", i+1, index+1)}
+			thinkBudget: plan.ThinkBudgetTokens, task: index, options: len(item.Options), label: fmt.Sprintf("item %d of task %d", i+1, index+1)}
 		j.Prompt.Repeat, j.Prompt.Name = i, ""
 		plan.Items, scored.Planned = append(plan.Items, planned), append(scored.Planned, []Job{j})
 		prompts = append(prompts, j.ask().PromptSHA256)

@@ -40,6 +40,9 @@ func printPreview(w io.Writer, p *runner.Preview) {
 		add("engine", "%s", plain.Command(plan.Command))
 		add("environment", "%s", plain.Command(plan.Env))
 	}
+	for _, l := range plan.Lines {
+		add("", "%s: %s", l.Name, l.Text)
+	}
 	if env := plan.Variables.Env; len(env) > 0 {
 		add("inherited", "%s", plain.Command(env))
 	}
