@@ -22,8 +22,12 @@ func TestHost(t *testing.T) {
 	write(t, root, "proc/meminfo", "MemTotal:       2048 kB\n")
 	write(t, root, "proc/sys/kernel/osrelease", "6.8.0\n")
 	write(t, root, "sys/kernel/mm/transparent_hugepage/enabled", "always [madvise] never\n")
+	for cpu, siblings := range map[string]string{"0": "0,2", "1": "1,3", "2": "0,2", "3": "1,3"} {
+		write(t, root, "sys/devices/system/cpu/cpu"+cpu+"/topology/thread_siblings_list", siblings+"\n")
+		write(t, root, "sys/devices/system/cpu/cpu"+cpu+"/cpufreq/scaling_governor", "powersave\n")
+	}
 	h.addLinux(root)
-	same(t, h, Host{Kernel: "6.8.0", CPUModel: "Some CPU: 9", RAMBytes: new(int64(2 << 20)), THPEnabled: "madvise"})
+	same(t, h, Host{Kernel: "6.8.0", CPUModel: "Some CPU: 9", RAMBytes: new(int64(2 << 20)), THPEnabled: "madvise", PhysicalCores: 2, Governor: "powersave"})
 
 	if h := ReadHost(); h.RAMBytes == nil || h.Kernel == "" || *h.UID != os.Getuid() {
 		t.Errorf("this host: %+v", h)

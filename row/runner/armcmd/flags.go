@@ -105,7 +105,7 @@ func sharedFlags(s *runner.Spec) []Flag {
 		s.EngineArgs = c.StringSlice("engine-arg")
 		return nil
 	})
-	repeated("env", "set `NAME=VALUE` for the engine, which inherits nothing", func(c *cli.Command) error { return setEnv(s, c.StringSlice("env")) })
+	repeated("env", "set `NAME=VALUE` for the engine, which inherits only the variables of GPU drivers", func(c *cli.Command) error { return setEnv(s, c.StringSlice("env")) })
 	count("ctx", "a context of `N` tokens (default: one that fits the deepest prompt)", &s.ContextTokens)
 	count("threads", "`N` CPU threads (default: the engine's)", &s.Threads)
 	count("slots", "serve `N` requests at once (default: the highest concurrency)", &s.Slots)
