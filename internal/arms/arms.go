@@ -4,6 +4,7 @@ package arms
 import (
 	"github.com/benchrow/benchrow/llamacpp"
 	"github.com/benchrow/benchrow/ollama"
+	"github.com/benchrow/benchrow/openai"
 	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/row/sweep"
@@ -31,6 +32,9 @@ func All() []Arm {
 	}, {
 		Arm:   sweep.Arm{Kind: strata.Kind, Program: "strata-row", Options: strata.Options{}},
 		Title: "Strata", Detail: strata.Detail{},
+	}, {
+		Arm:   sweep.Arm{Kind: openai.Kind, Program: "openai-row", Options: openai.Options{}},
+		Title: "OpenAI-style server", Detail: openai.Detail{},
 	}}
 }
 
@@ -43,4 +47,6 @@ type File struct {
 	LlamaCPP llamacpp.Options `json:"llamacpp"`
 	// Strata holds the options of strata-row.
 	Strata strata.Options `json:"strata"`
+	// OpenAI holds the options of openai-row.
+	OpenAI openai.Options `json:"openai"`
 }

@@ -16,6 +16,8 @@ import (
 type Interpreter struct {
 	Path     string
 	Unfenced bool
+	// Inputs are further folders that it must see.
+	Inputs []string
 }
 
 // Prefixes are the folders that hold the interpreter's libraries.
@@ -36,19 +38,7 @@ func (p Interpreter) Prefixes() []string {
 func (p Interpreter) Version(ctx context.Context) string {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	var out firstBytes
-	box, err := sandbox.Start(ctx, sandbox.Config{
-		Argv: []string{p.Path, "--version"}, Env: []string{"PATH=/usr/local/bin:/usr/bin:/bin", "PYTHONDONTWRITEBYTECODE=1"},
-		Inputs: p.Prefixes(), Stdout: &out, Unfenced: p.Unfenced,
-	})
-	if err != nil {
-		return ""
-	}
-	select {
-	case <-box.Done():
-	case <-ctx.Done():
-	}
-	box.Close()
+	out, _ := p.run(ctx, nil, "--version")
 	line, _, _ := bytes.Cut(out, []byte("\n"))
 	if version, ok := strings.CutPrefix(string(line), "Python "); ok {
 		return version
@@ -56,10 +46,28 @@ func (p Interpreter) Version(ctx context.Context) string {
 	return ""
 }
 
+// run returns the start of what the interpreter prints.
+func (p Interpreter) run(ctx context.Context, env []string, args ...string) ([]byte, error) {
+	var out firstBytes
+	box, err := sandbox.Start(ctx, sandbox.Config{
+		Argv: append([]string{p.Path}, args...), Env: append([]string{"PATH=/usr/local/bin:/usr/bin:/bin", "PYTHONDONTWRITEBYTECODE=1"}, env...),
+		Inputs: append(p.Prefixes(), p.Inputs...), Stdout: &out, Unfenced: p.Unfenced,
+	})
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-box.Done():
+	case <-ctx.Done():
+	}
+	box.Close()
+	return out, context.Cause(ctx)
+}
+
 // firstBytes keeps the start of what is written to it.
 type firstBytes []byte
 
 func (f *firstBytes) Write(p []byte) (int, error) {
-	*f = append(*f, p[:min(len(p), 256-len(*f))]...)
+	*f = append(*f, p[:min(len(p), 64<<10-len(*f))]...)
 	return len(p), nil
 }

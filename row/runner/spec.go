@@ -21,8 +21,10 @@ type Spec struct {
 	// Demo runs the arm's built-in example, and goes on unfenced if there is no sandbox.
 	Demo bool `json:"demo,omitempty"`
 
-	// Model is a GGUF file, or an Ollama tag.
+	// Model is a GGUF file, an Ollama tag, a Hugging Face folder or name, or a server's name for its model.
 	Model string `json:"model,omitempty" spec:"path-if-exists"`
+	// Tokenizer is the model's tokenizer, for the recount: a model folder, a tokenizer.json or a GGUF file; default: the model's own.
+	Tokenizer string `json:"tokenizer,omitempty" spec:"path-if-exists"`
 	// Engine is the engine's program; default: found on PATH.
 	Engine string `json:"engine,omitempty" spec:"path-if-exists"`
 	// EngineArgs are added to the engine's command line.

@@ -50,7 +50,7 @@ func under(name string, roots ...string) bool {
 
 func TestImportsPointOneWay(t *testing.T) {
 	evidence := []string{"identity", "sandbox", "residency", "energy", "tokenize"}
-	arms := []string{"ollama", "strata", "llamacpp"}
+	arms := []string{"ollama", "strata", "llamacpp", "openai"}
 	readers := []string{"row/check", "row/legacy", "row/publish", "row/compare", "row/report", "row/modelfile"}
 	for _, p := range packages(t) {
 		top, _, _ := strings.Cut(p.name, "/")

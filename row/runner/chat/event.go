@@ -38,11 +38,35 @@ type event struct {
 				Top []logprob `json:"top_logprobs"`
 			} `json:"content"`
 		} `json:"logprobs"`
-		FinishReason string `json:"finish_reason"`
+		TokenIDs     []int32 `json:"token_ids"`
+		FinishReason string  `json:"finish_reason"`
 	} `json:"choices"`
 	Usage   *Usage          `json:"usage"`
 	Timings *Timings        `json:"timings"`
 	Error   json.RawMessage `json:"error"`
+	// Object is "error" if the event is itself one, and has a Message.
+	Object  json.RawMessage `json:"object"`
+	Message json.RawMessage `json:"message"`
+	Metrics json.RawMessage `json:"metrics"`
+	Closing struct {
+		IDs [1][]int32 `json:"output_ids"`
+	} `json:"sglext"`
+}
+
+// timingsOf reads vLLM's metrics. Other servers may have anything under that name.
+func timingsOf(metrics []byte) (Timings, bool) {
+	var m struct {
+		PromptMS *float64 `json:"time_to_first_token_ms"`
+		DecodeMS *float64 `json:"generation_time_ms"`
+		Drafts   struct {
+			Offered  *int `json:"num_draft_tokens"`
+			Accepted *int `json:"num_accepted_draft_tokens"`
+		} `json:"speculative_decoding"`
+	}
+	if metrics == nil || json.Unmarshal(metrics, &m) != nil {
+		return Timings{}, false
+	}
+	return Timings{PromptMS: m.PromptMS, PredictedMS: m.DecodeMS, DraftN: m.Drafts.Offered, DraftNAccepted: m.Drafts.Accepted}, m.DecodeMS != nil
 }
 
 type logprob struct {
@@ -82,7 +106,32 @@ func ParseError(data []byte) error {
 	return errors.New("the server broke off its reply: " + plain.Clip(e.Message, 400))
 }
 
-func (r *Result) add(e *event, emit func(runner.Chunk)) error {
+// reply is a result in the making.
+type reply struct {
+	Result
+	begun    bool    // text has come
+	textless []int32 // ids that wait for a token with text
+}
+
+// timedIDs passes on the id of a token without text only if it lies between two
+// that have text, so that no rate is credited with tokens that stopped no clock.
+func (r *reply) timedIDs(ids []int32, hasText bool) (timed []int32) {
+	switch {
+	case hasText:
+		r.TextlessIDs -= len(r.textless)
+		timed, r.textless, r.begun = append(r.textless, ids...), nil, true
+		return timed
+	case r.begun:
+		r.textless = append(r.textless, ids...)
+	}
+	r.TextlessIDs += len(ids)
+	return nil
+}
+
+func (r *reply) add(e *event, emit func(runner.Chunk)) error {
+	if string(e.Object) == `"error"` {
+		return ParseError(e.Message)
+	}
 	if len(e.Error) > 0 && !bytes.Equal(e.Error, []byte("null")) {
 		return ParseError(e.Error)
 	}
@@ -108,7 +157,14 @@ func (r *Result) add(e *event, emit func(runner.Chunk)) error {
 			chunk.IDs = append(chunk.IDs, *entry.ID)
 		}
 	}
-	if chunk.Text != "" || chunk.Thinking != "" || len(chunk.Logprobs) > 0 {
+	hasText := chunk.Text != "" || chunk.Thinking != ""
+	if timed := r.timedIDs(choice.TokenIDs, hasText); choice.TokenIDs != nil {
+		chunk.IDs = timed
+	}
+	if r.TextlessIDs > maxTextless {
+		return fmt.Errorf("more than %d tokens have no text", maxTextless)
+	}
+	if chunk.IDs = append(chunk.IDs, e.Closing.IDs[0]...); hasText || len(chunk.Logprobs)+len(chunk.IDs) > 0 {
 		emit(chunk)
 	}
 	r.Reasoned = r.Reasoned || chunk.Thinking != ""
@@ -118,6 +174,8 @@ func (r *Result) add(e *event, emit func(runner.Chunk)) error {
 	}
 	if e.Timings != nil {
 		r.Timings = *e.Timings
+	} else if t, ok := timingsOf(e.Metrics); ok {
+		r.Timings = t
 	}
 	return nil
 }

@@ -27,6 +27,7 @@ const (
 	maxLineBytes = 1 << 20
 	maxLines     = 1 << 20
 	maxToolCalls = 128 // in one event
+	maxTextless  = 1 << 17
 )
 
 var errLimit = errors.New("the stream is beyond the limit of 1 MiB a line or 1,048,576 lines")
@@ -54,7 +55,7 @@ func Ask(ctx context.Context, x *runner.Exchange, request runner.Request, extra 
 // FinishReason. An error event is one, and so is a stream beyond 1 MiB a line
 // or 1,048,576 lines. The result holds what was read before any error.
 func Read(r io.Reader, emit func(runner.Chunk)) (Result, error) {
-	var result Result
+	var result reply
 	done, err := Scan(r, func(data []byte) error {
 		e, err := parseEvent(data)
 		if err != nil {
@@ -63,7 +64,7 @@ func Read(r io.Reader, emit func(runner.Chunk)) (Result, error) {
 		return result.add(e, emit)
 	})
 	result.Done = done
-	return result, err
+	return result.Result, err
 }
 
 // Scan passes the data of each server-sent event, one JSON value to a line, to

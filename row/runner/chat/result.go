@@ -16,6 +16,8 @@ type Result struct {
 	Reasoned bool
 	// ToolCalls counts the calls, whose names and arguments were emitted as text.
 	ToolCalls int
+	// TextlessIDs counts the token ids that came before the first text or after the last, and were not emitted.
+	TextlessIDs int
 	// Usage and Timings are the last that were sent.
 	Usage   Usage
 	Timings Timings
@@ -30,7 +32,7 @@ type Usage struct {
 	} `json:"prompt_tokens_details"`
 }
 
-// Timings holds the counts and times that llama-server and Strata add. What was not sent is nil.
+// Timings holds the counts and times that llama-server, Strata and vLLM add. What was not sent is nil.
 type Timings struct {
 	CacheN         *int     `json:"cache_n"`
 	PromptN        *int     `json:"prompt_n"` // only those that were computed
@@ -77,6 +79,7 @@ func (r Result) Report() row.Report {
 	if r.Reasoned {
 		report.HiddenTokens += reasoningTokens
 	}
+	report.HiddenTokens = max(report.HiddenTokens, r.TextlessIDs)
 	return report
 }
 
