@@ -52,6 +52,7 @@ func (d *deriver) knobs() {
 			if wrong[s.name] = true; s.name == "slots" {
 				// A stream that had to wait has its own finding, and a lone one loses nothing.
 				d.note(CodeEnvMismatch, Warning, path, "%s slots were asked for, but the engine has %s", s.want, s.got)
+				d.lastCure("Ask for as many as it has: an engine may give some models one slot whatever it is told.")
 			} else {
 				d.void(CodeEnvMismatch, path, "%s was set to %s, but the engine ran with %s", s.name, s.want, s.got)
 			}

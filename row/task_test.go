@@ -38,7 +38,11 @@ func TestUnparsedIsWrongAndUncalibrated(t *testing.T) {
 	if task.Unparsed != 2 || task.Calibrated != 2 || task.FlooredRows != 0 || r.Verdict != row.VerdictValid {
 		t.Errorf("verdict %s, task %+v", r.Verdict, task)
 	}
-	task = rowtest.Derive(t, taskJournal(t, "?????", 1)).Tasks[0]
+	j := taskJournal(t, "?????", 1)
+	for _, q := range rowtest.Requests(j, row.WorkloadTask) {
+		q.Report.Finish = row.FinishStop
+	}
+	task = rowtest.Derive(t, j).Tasks[0]
 	wantValue(t, "accuracy", task.Accuracy, 0, 0)
 	wantBar(t, "Brier", task.Brier, row.Withheld, row.CodeAnswersUnparsed)
 }

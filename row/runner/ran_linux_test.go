@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -81,6 +82,11 @@ func TestTheShellsVariablesArePassedOnOrNamed(t *testing.T) {
 
 	r = newRig(t)
 	r.spec.URL, _ = fakeengine.Serve(t, r.spec.Model, r.script)
+	// The fake server has no environment, so another process stands for it.
+	process := exec.CommandContext(t.Context(), "sleep", "600")
+	r.check(process.Start())
+	t.Cleanup(func() { _ = process.Wait() })
+	r.spec.PID = process.Process.Pid
 	r.adjust(func(_ *runner.Setup, p *runner.Plan) { p.Tuning = []string{"FAKE_"} })
 	got = r.run().Lacks(row.CodeVariablesDropped)
 	got.Hides("s3cr3t-of-the-shell", "UNRELATED")
