@@ -30,20 +30,25 @@ func (k *track) integrate(from, to float64, rules Rules) estimate {
 		// The power may have stepped from one reading to the other at any moment.
 		level := between(a, b, max(from, a.t)+inside/2)
 		doubt := inside * max(math.Abs(level-a.v), math.Abs(level-b.v))
+		if k.measured && a.t > from+k.lag(rules) { // before that, its lateness is in doubt
+			doubt *= max(1, k.refresh()/(b.t-a.t)) // at any moment since the sensor's last value
+		}
 		worst += doubt
 		squares += doubt * doubt
 	}
 	// Many such errors do not all fall one way: twice the root of their squares
 	// is about 3.5 standard deviations of their sum.
 	e.coarse = min(worst, 2*math.Sqrt(squares))
-	// A mean over a period smears a step across an edge by an eighth of it.
-	if period := k.averaging(); period > 0 {
-		for _, edge := range []float64{from, to} {
-			low, high := s.extremes(edge-period, edge+period)
-			e.coarse += (high - low) * period / 8
-		}
-	}
+	e.coarse += k.smear(from)
+	e.coarse += k.smear(to)
 	return e
+}
+
+// smear is what a mean over a period moves across an edge: a step's height for an eighth of the period.
+func (k *track) smear(edge float64) float64 {
+	period := k.averaging()
+	low, high := k.watts.extremes(edge-period, edge+period)
+	return (high - low) * period / 8
 }
 
 // unwrap returns the counter around a span as joules since its first point
@@ -142,13 +147,16 @@ func (k *track) difference(counter, power series, from, to float64, rules Rules)
 		}
 		a, b := counter[i-1], counter[i]
 		before, after, rate := edge-a.t, b.t-edge, (b.v-a.v)/(b.t-a.t)
-		if b.t-a.t > rules.gap(k.Source) {
+		if b.t-a.t > rules.counterGap(k.Source) {
 			e.missed += min(before, after) * max(peak, 2*rate)
 			continue
 		}
 		// The energy between two polls may have come early or late, at any
 		// power in the range seen around the edge.
 		low, high := power.extremes(edge-rules.LagSeconds, edge+rules.LagSeconds)
+		if k.CounterInterval > 0 {
+			low, high = power.extremes(min(a.t, edge-rules.LagSeconds), max(b.t, edge+rules.LagSeconds))
+		}
 		up, down := max(high-rate, 0), max(rate-low, 0)
 		e.coarse += max(min(down*before, up*after), min(up*before, down*after))
 	}

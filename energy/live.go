@@ -11,6 +11,8 @@ const (
 	longestStretch = 12
 	// settleChecks is how often in a least window Settle looks at the draw.
 	settleChecks = 20
+	// markInterval is the most time between its looks if they read a spared counter.
+	markInterval = 2 * time.Second
 )
 
 // Window waits for samples past to, and measures the span under the default
@@ -19,9 +21,19 @@ const (
 func (r *Recorder) Window(ctx context.Context, from, to time.Duration, sourceIDs ...string) Window {
 	ids, sources := r.choose(sourceIDs)
 	r.sleep(ctx, to+trailing(sources)-time.Since(r.epoch))
-	r.Sync(ctx)
+	if r.Sync(ctx); !r.counted(to, ids) {
+		r.Mark()
+		r.Sync(ctx)
+	}
 	span, rules := Span{from, to}, DefaultRules()
 	return r.trace(span, rules, ids).Window(span, rules, ids...)
+}
+
+// counted reports whether each spared counter has been read since a time.
+func (r *Recorder) counted(since time.Duration, ids []string) bool {
+	return !slices.ContainsFunc(r.trace(Span{since, since}, DefaultRules(), ids).order, func(k *track) bool {
+		return k.CounterInterval > 0 && len(k.counter) > 0 && k.counter[len(k.counter)-1].t < since.Seconds()
+	})
 }
 
 // Enough reports whether work that began at from has gone on long enough to
@@ -49,12 +61,32 @@ func (r *Recorder) Enough(from time.Duration, rules Rules, sourceIDs ...string) 
 		if len(k.counter) == 0 {
 			last -= k.Averaging / 2
 		}
+		// The closing mark will read a spared counter, and only the opening edge is in doubt until then.
+		if k.CounterInterval > 0 && len(k.counter) > 0 && duration(k.counter[len(k.counter)-1].t) > from-k.CounterInterval {
+			if len(k.readable.within(from.Seconds(), now.Seconds())) < rules.LeastSamples {
+				return false
+			}
+			if last = duration(k.counter[len(k.counter)-1].t); last-from < k.CounterInterval {
+				continue
+			}
+			if m := k.measure(Span{from, last}, rules); m.Method == Counter && m.doubt() <= rules.DoubtShare/2*m.joules {
+				continue
+			}
+		}
 		m := k.measure(Span{from, last}, rules)
-		if m.Samples < rules.LeastSamples || m.doubt() > rules.DoubtShare/2*m.joules {
+		if m.Samples < rules.LeastSamples || m.doubt() > rules.DoubtShare/2*m.joules || now-from < rules.slowest(m.Figures) {
 			return false
 		}
 	}
 	return true
+}
+
+// slowest returns the least window for figures that rest on a slow power reading, with room for that to be measured anew.
+func (r Rules) slowest(f Figures) time.Duration {
+	if f.Method == Counter {
+		return 0
+	}
+	return duration(1.1 * r.LeastRefreshes * f.RefreshSeconds)
 }
 
 // Settle waits until the draw has been steady for a least window, and returns
@@ -68,13 +100,27 @@ func (r *Recorder) Settle(ctx context.Context, rules Rules, limit time.Duration,
 	}
 	// A sensor that averages describes a moment only later, so the span ends that much before now.
 	lag := trailing(sources)
+	// A spared counter is exact only at marks, so the span then runs from one mark to another.
+	spared, marks := slices.ContainsFunc(sources, func(s Source) bool { return s.CounterInterval > 0 }), []time.Duration{start}
 	for wait := least + lag; ; wait = max(least/settleChecks, breather) {
+		if spared {
+			wait = least/(least/markInterval+1) + breather
+		}
 		awake := r.sleep(ctx, min(wait, limit-(time.Since(r.epoch)-start)))
 		now := time.Since(r.epoch)
 		end := max(start, now-lag)
 		span := Span{max(start, end-least), end}
-		r.Sync(ctx)
+		if spared {
+			marks = append(marks, r.Mark())
+			span = lastSpan(marks, lag, least)
+		}
+		if r.Sync(ctx); spared && awake && now-start < limit && span.To-span.From < least {
+			continue
+		}
 		idle := r.trace(span, rules, ids).Idle(span, rules, ids...)
+		for _, s := range idle.Sources {
+			least = max(least, rules.slowest(s.Figures))
+		}
 		// Waiting mends neither a dead meter nor one that contradicts itself.
 		dead := idle.PeakWatts == nil
 		steady := !dead && !idle.Has(IdleUnsettled) && !idle.Has(WindowShort) && !idle.Has(WindowUncovered)
@@ -82,6 +128,16 @@ func (r *Recorder) Settle(ctx context.Context, rules Rules, limit time.Duration,
 			return span, steady
 		}
 	}
+}
+
+// lastSpan ends at the last mark that is lag before the newest, and begins at the last that is least before that.
+func lastSpan(marks []time.Duration, lag, least time.Duration) Span {
+	before := func(t time.Duration) time.Duration {
+		i, _ := slices.BinarySearch(marks, t+1)
+		return marks[max(i-1, 0)]
+	}
+	end := before(marks[len(marks)-1] - lag)
+	return Span{before(end - least), end}
 }
 
 // trailing returns how long after a moment the sources' readings describe it.

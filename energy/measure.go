@@ -30,8 +30,11 @@ func (k *track) measure(span Span, rules Rules) measurement {
 
 	var integrated estimate
 	hasWatts := len(k.watts.within(from-k.averaging(), to)) > 0
+	slow := k // as its power reading refreshes
 	if hasWatts {
-		m.power, integrated = k.watts, k.integrate(from, to, rules)
+		m.RefreshSeconds = k.measuredRefresh(from, to, rules)
+		slow = k.at(m.RefreshSeconds)
+		m.power, integrated = k.watts, slow.integrate(from, to, rules)
 	}
 	counter, counts := k.unwrap(from, to, rules)
 	if counts {
@@ -55,6 +58,8 @@ func (k *track) measure(span Span, rules Rules) measurement {
 		m.Method = Counter
 	case hasWatts:
 		m.Method, m.estimate, values = Integrated, integrated, k.watts
+		m.coarse += slow.lateness(from, to, rules)
+		summary.Source = slow.Source
 		if k.Estimate {
 			m.Method = Estimated
 		}
@@ -76,8 +81,15 @@ func (k *track) measure(span Span, rules Rules) measurement {
 	if faults == nil {
 		faults = k.checkDoubt(m, rules)
 	}
+	var disputed float64
 	if faults == nil && counts && hasWatts {
 		faults = k.checkAgreement(m.estimate, integrated, from, to, rules)
+		if c, ok := k.compare(counter, slow, from, to, rules); ok && faults == nil {
+			faults, disputed = k.checkLoss(c, rules), c.doubt(seconds)
+			if c.apart > c.slack && c.beyond(rules.AgreeShare, 0, rules) {
+				m.DisagreeShare = c.apart / c.joules
+			}
+		}
 		if integrated.missed <= rules.DoubtShare*integrated.joules+k.averaging()**m.PeakWatts {
 			m.IntegratedJoules = &integrated.joules
 			summary.MeanWatts, summary.MinWatts, summary.PeakWatts = new(m.joules/seconds), m.MinWatts, m.PeakWatts
@@ -86,8 +98,8 @@ func (k *track) measure(span Span, rules Rules) measurement {
 			faults = summary.Check(rules)
 		}
 	}
-	if faults == nil {
-		m.setJoules(m.joules, m.doubt(), seconds)
+	if faults = append(faults, k.checkLimit(m, from, to, rules)...); faults == nil {
+		m.setJoules(m.joules, m.doubt()+disputed, seconds)
 	}
 	m.Figures = m.with(faults...)
 	return m
@@ -121,10 +133,23 @@ func (k *track) checkAgreement(counted, integrated estimate, from, to float64, r
 	low, high := k.watts.extremes(from-rules.LagSeconds, to)
 	allowed := rules.DisagreeShare*max(counted.joules, integrated.joules) +
 		(high-low)*rules.LagSeconds/2 + high*k.refresh() + counted.doubt() + integrated.doubt()
+	if rules.AgreeShare > 0 {
+		allowed = max(allowed, rules.IdleWatts*(to-from)) // an idle card's two readings lie a few watts apart
+	}
 	if math.Abs(counted.joules-integrated.joules) <= allowed {
 		return nil
 	}
 	return []Fault{fault(MetersDisagree, k.ID,
 		"The counter gives %.4g J/s and sampled power gives %.4g W; one of them is wrong.",
 		counted.joules/(to-from), integrated.joules/(to-from))}
+}
+
+// checkLoss is stricter with a counter that reads low, since that is how counters fail.
+func (k *track) checkLoss(c comparison, rules Rules) []Fault {
+	if !c.low || rules.LossShare <= 0 || !c.beyond(rules.LossShare, c.slack, rules) {
+		return nil
+	}
+	return []Fault{fault(MetersDisagree, k.ID,
+		"The counter is %.0f%% below sampled power of %.4g W. It loses energy when it is read often, so stop any other monitor of the card.",
+		100*c.apart/c.joules, c.joules/c.seconds)}
 }

@@ -32,13 +32,16 @@ type Source struct {
 	// WrapJoules is the value at which the counter returns to zero, if it does.
 	WrapJoules float64 `json:"wrap_joules,omitempty"`
 	// Refresh is how often the sensor takes a new value, which sets its least
-	// window. Left out, it is 100 ms for a card and 30 s for a box.
+	// window. Left out, it is 100 ms for a card and 30 s for a box. A card whose
+	// power is seen to change more slowly is held to that.
 	Refresh time.Duration `json:"refresh_ns,omitempty"`
 	// Averaging is the trailing period over which each power reading is a
 	// mean. It is left out for an instantaneous reading.
 	Averaging time.Duration `json:"averaging_ns,omitempty"`
 	// LimitWatts is the most that the device may draw for long, if that is known.
 	LimitWatts float64 `json:"limit_watts,omitempty"`
+	// CounterInterval is set by a [SparingMeter]: the time between reads of the counter, apart from marks.
+	CounterInterval time.Duration `json:"counter_interval_ns,omitempty"`
 	// Interval is how often the source is polled. A recorder fills it in.
 	Interval time.Duration `json:"interval_ns,omitempty"`
 }
@@ -77,6 +80,14 @@ type Meter interface {
 	Interval() time.Duration
 	// Read polls every source once, and reports a failure in its reading.
 	Read(ctx context.Context) []Reading
+}
+
+// SparingMeter is a meter whose counters are harmed by being read often. A recorder reads
+// them at each mark, and otherwise every [Source.CounterInterval].
+type SparingMeter interface {
+	Meter
+	// ReadPower is Read without the counters. A source that has nothing else gives neither a value nor an error.
+	ReadPower(ctx context.Context) []Reading
 }
 
 // Sample is a reading and the time at which it was taken.

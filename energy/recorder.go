@@ -16,6 +16,8 @@ const (
 	patience = 2 * time.Second
 	// breather is the least time between two polls of a meter.
 	breather = 2 * time.Millisecond
+	// closeBy is how lately a spared counter may have been read for that to serve a mark.
+	closeBy = 20 * time.Millisecond
 	// usualInterval serves a meter that asks for no interval.
 	usualInterval = 100 * time.Millisecond
 	// slowRead is how long a read may always take. Beyond it and the meter's
@@ -48,6 +50,10 @@ type poller struct {
 	// began and finished are the starts of the latest poll and of the latest
 	// one that has returned.
 	began, finished time.Time
+	// spared is the time between reads of the counters, or 0 to read them at every poll.
+	spared time.Duration
+	// counted is the start of the latest poll that read them, or zero after a mark.
+	counted time.Time
 }
 
 // Start polls the meters until [Recorder.Stop] is called or ctx ends. Times are
@@ -64,6 +70,11 @@ func Start(ctx context.Context, epoch time.Time, meters ...Meter) *Recorder {
 			p.interval = usualInterval
 		}
 		for _, s := range m.Sources() {
+			if _, sparing := m.(SparingMeter); !sparing {
+				s.CounterInterval = 0
+			} else if s.CounterInterval > 0 {
+				p.spared = min(cmp.Or(p.spared, s.CounterInterval), s.CounterInterval)
+			}
 			if !seen[s.ID] {
 				seen[s.ID], s.Interval = true, p.interval
 				p.histories = append(p.histories, &history{source: s})
@@ -98,9 +109,15 @@ func (r *Recorder) poll(ctx context.Context, p *poller) time.Time {
 	r.mu.Lock()
 	began := time.Now()
 	p.began = began
+	ask, whole := p.meter.Read, began.Sub(p.counted) >= p.spared
+	if whole {
+		p.counted = began
+	} else {
+		ask = p.meter.(SparingMeter).ReadPower
+	}
 	r.mu.Unlock()
 
-	readings, problem := read(ctx, p.meter)
+	readings, problem := read(ctx, ask)
 	took := time.Since(began)
 	if ctx.Err() != nil {
 		return began
@@ -112,6 +129,9 @@ func (r *Recorder) poll(ctx context.Context, p *poller) time.Time {
 		reading := Reading{Error: problem}
 		if i := slices.IndexFunc(readings, func(x Reading) bool { return x.Source == h.source.ID }); i >= 0 {
 			reading = readings[i]
+		}
+		if !whole && reading.Watts == nil && reading.Error == "" {
+			continue
 		}
 		if took > max(slowRead, p.interval) {
 			reading = Reading{Error: cmp.Or(reading.Error, "the meter answered too slowly to place its reading in time")}
@@ -125,7 +145,7 @@ func (r *Recorder) poll(ctx context.Context, p *poller) time.Time {
 }
 
 // read also returns the error of any source that has no reading.
-func read(ctx context.Context, m Meter) (readings []Reading, problem string) {
+func read(ctx context.Context, ask func(context.Context) []Reading) (readings []Reading, problem string) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	defer func() {
@@ -133,7 +153,7 @@ func read(ctx context.Context, m Meter) (readings []Reading, problem string) {
 			problem = fmt.Sprint("the meter panicked: ", cause)
 		}
 	}()
-	return m.Read(ctx), "the meter left this source out"
+	return ask(ctx), "the meter left this source out"
 }
 
 // Sources lists what is recorded, with each poll interval filled in. Keep this
@@ -143,23 +163,35 @@ func (r *Recorder) Sources() []Source {
 }
 
 // Mark returns the time since the epoch. It also asks for a poll, without
-// waiting for it, so that a window's edge has a sample close by.
+// waiting for it, so that a window's edge has a sample close by. A [SparingMeter]'s counters
+// are read for it, so mark the edges of windows and no more.
 func (r *Recorder) Mark() time.Duration {
 	now := time.Since(r.epoch)
+	r.mu.Lock()
+	for _, p := range r.pollers {
+		if time.Since(p.counted) > closeBy {
+			p.counted = time.Time{}
+		}
+	}
+	r.mu.Unlock()
+	r.nudge()
+	return now
+}
+
+func (r *Recorder) nudge() {
 	for _, p := range r.pollers {
 		select {
 		case p.nudge <- struct{}{}:
 		default:
 		}
 	}
-	return now
 }
 
 // Sync returns once every meter has been polled after now, or has failed to
 // answer within two seconds, or ctx ends.
 func (r *Recorder) Sync(ctx context.Context) {
 	now := time.Now()
-	r.Mark()
+	r.nudge()
 	r.await(ctx, now)
 }
 
@@ -203,6 +235,7 @@ func (r *Recorder) Drain() []Sample {
 // Stop takes a last poll and ends the recording. What was recorded can still be
 // drained and measured. It abandons a meter that hangs, and closes none.
 func (r *Recorder) Stop() {
+	r.Mark()
 	r.Sync(context.Background())
 	r.stop()
 	ctx, cancel := context.WithTimeout(context.Background(), slowRead)

@@ -1,6 +1,7 @@
 package energy
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/benchrow/benchrow/internal/each"
@@ -52,6 +53,21 @@ type Rules struct {
 	IdleShare float64 `json:"idle_share"`
 	// IdleWatts is the same limit in watts; the larger one holds.
 	IdleWatts float64 `json:"idle_watts"`
+
+	// Zero turns each of the following off.
+
+	// LagRefreshes is how many refreshes a card's power may trail its load. With it, the refresh is measured.
+	LagRefreshes float64 `json:"lag_refreshes,omitempty" limit:"floor"`
+	// AgreeShare is how far a card's counter and power may differ unremarked. With it, any difference is stated as doubt.
+	AgreeShare float64 `json:"agree_share,omitempty"`
+	// LossShare is how far a card's counter may lie below its power.
+	LossShare float64 `json:"loss_share,omitempty"`
+	// LimitShare is how far a mean may lie above the device's power limit.
+	LimitShare float64 `json:"limit_share,omitempty"`
+	// SpikeFactor is how many times that limit a single reading may be.
+	SpikeFactor float64 `json:"spike_factor,omitempty"`
+	// PauseShare is the most of a window's energy that may depend on what was drawn between its pieces of work.
+	PauseShare float64 `json:"pause_share,omitempty"`
 }
 
 // DefaultRules returns the standard thresholds.
@@ -63,7 +79,15 @@ func DefaultRules() Rules {
 		WrapFactor: 2, JumpWatts: 20000,
 		LagSeconds: 1, DisagreeShare: 0.1, PeakShare: 0.1, BoxShare: 0.1,
 		IdleShare: 0.1, IdleWatts: 3,
+		LagRefreshes: 2, AgreeShare: 0.03, LossShare: 0.04, LimitShare: 0.35, SpikeFactor: 2, PauseShare: 0.05,
 	}
+}
+
+// Or returns the rules with those that are off taken from others.
+func (r Rules) Or(others Rules) Rules {
+	r.LagRefreshes, r.AgreeShare, r.LossShare = cmp.Or(r.LagRefreshes, others.LagRefreshes), cmp.Or(r.AgreeShare, others.AgreeShare), cmp.Or(r.LossShare, others.LossShare)
+	r.LimitShare, r.SpikeFactor, r.PauseShare = cmp.Or(r.LimitShare, others.LimitShare), cmp.Or(r.SpikeFactor, others.SpikeFactor), cmp.Or(r.PauseShare, others.PauseShare)
+	return r
 }
 
 // Threshold is one of the rules beside its default.
@@ -101,6 +125,11 @@ func (r Rules) gap(s Source) float64 {
 		return max(r.GapSeconds, r.GapIntervals*s.Interval.Seconds())
 	}
 	return max(r.GapSeconds, r.GapIntervals*s.refresh())
+}
+
+// counterGap is the same between reads of its counter.
+func (r Rules) counterGap(s Source) float64 {
+	return max(r.gap(s), r.GapIntervals*s.counterInterval())
 }
 
 // hold returns the longest that s may keep the value that the method reads.

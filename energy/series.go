@@ -98,23 +98,41 @@ func (s series) unseen(from, to float64) float64 {
 
 // changes counts new values inside a span and gives the median time between them.
 func (s series) changes(from, to float64) (count int, median *float64) {
-	var waits []float64
-	var last float64
-	in := s.within(from, to)
+	in, waits := s.within(from, to), s.waits(from, to)
+	if n := len(waits); n > 0 {
+		return n + 1, new((waits[(n-1)/2] + waits[n/2]) / 2)
+	}
+	if len(in) > 0 && in[0].v != in[len(in)-1].v {
+		return 1, nil
+	}
+	return 0, nil
+}
+
+// waits returns the times between new values inside a span, shortest first.
+func (s series) waits(from, to float64) (waits []float64) {
+	in, last := s.within(from, to), math.NaN()
 	for i := 1; i < len(in); i++ {
 		if in[i].v == in[i-1].v {
 			continue
 		}
-		if count++; count > 1 {
+		if !math.IsNaN(last) {
 			waits = append(waits, in[i].t-last)
 		}
 		last = in[i].t
 	}
-	if n := len(waits); n > 0 {
-		slices.Sort(waits)
-		median = new((waits[(n-1)/2] + waits[n/2]) / 2)
+	slices.Sort(waits)
+	return waits
+}
+
+// falls counts the times that the value goes down inside a span.
+func (s series) falls(from, to float64) (count int) {
+	in := s.within(from, to)
+	for i := 1; i < len(in); i++ {
+		if in[i].v < in[i-1].v {
+			count++
+		}
 	}
-	return count, median
+	return count
 }
 
 // longestHold returns the full length, inside the span and out, of the longest

@@ -69,6 +69,9 @@ func (s Summary) checkRange(rules Rules) []Fault {
 	switch {
 	case s.MeanWatts == nil:
 		return nil
+	case rules.AgreeShare > 0 && s.Method == Counter && s.MinWatts != nil && s.PeakWatts != nil &&
+		*s.MeanWatts >= *s.MinWatts-rules.IdleWatts && *s.MeanWatts <= *s.PeakWatts+rules.IdleWatts:
+		return nil
 	case s.PeakWatts != nil && *s.MeanWatts > *s.PeakWatts*(1+rules.PeakShare):
 		return []Fault{fault(PeakBelowMean, s.Source.ID,
 			"The peak of %.4g W is below the mean of %.4g W, so they do not describe the same thing.", *s.PeakWatts, *s.MeanWatts)}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -69,7 +70,7 @@ func TestEveryThresholdCanBeLooser(t *testing.T) {
 				named = append(named, threshold.Name)
 			}
 		}
-		if !slices.Equal(named, []string{field.Tag.Get("json")}) {
+		if !slices.Equal(named, strings.Split(field.Tag.Get("json"), ",")[:1]) {
 			t.Errorf("halving and doubling %s loosened %v", field.Name, named)
 		}
 	}

@@ -28,6 +28,7 @@ type track struct {
 	watts, counter   series
 	readable, failed series // only the times matter
 	problem          string // the least of the errors, so that order does not matter
+	measured         bool   // the refresh is what the readings show
 }
 
 // NewTrace indexes samples, which may come in any order. It ignores samples of
@@ -193,6 +194,7 @@ func (w *Window) addCounts() {
 		if slices.Index(weakest, s.Method) > slices.Index(weakest, w.Method) {
 			w.Method = s.Method
 		}
+		w.RefreshSeconds, w.DisagreeShare = max(w.RefreshSeconds, s.RefreshSeconds), max(w.DisagreeShare, s.DisagreeShare)
 		if m := s.MedianChangeSeconds; m != nil && (w.MedianChangeSeconds == nil || *m > *w.MedianChangeSeconds) {
 			w.MedianChangeSeconds = new(*m)
 		}

@@ -1,6 +1,7 @@
 package energy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -52,6 +53,10 @@ const (
 	IdleUnsettled Code = "idle-unsettled"
 	// MetersDisagree means that a counter and sampled power differ.
 	MetersDisagree Code = "meters-disagree"
+	// PowerImplausible means that the sensor reads what its device cannot draw.
+	PowerImplausible Code = "power-implausible"
+	// WindowPaused means that too much of the window lies between its pieces of work.
+	WindowPaused Code = "window-paused"
 	// NoMeter means that no instrument measured what was asked for.
 	NoMeter Code = "no-meter"
 )
@@ -59,7 +64,7 @@ const (
 // Status returns the status of a figure that has this fault.
 func (c Code) Status() Status {
 	switch c {
-	case PeakBelowMean, BoxBelowBoards, MetersDisagree:
+	case PeakBelowMean, BoxBelowBoards, MetersDisagree, PowerImplausible:
 		return Void
 	case NoMeter:
 		return Unavailable
@@ -92,8 +97,8 @@ type Figures struct {
 	Method Method `json:"method,omitempty"`
 	// Joules is the gross energy. Only verified figures have it.
 	Joules *float64 `json:"joules,omitempty"`
-	// DoubtJoules is how much of that depends on what happened between polls.
-	// It leaves out the sensor's own error.
+	// DoubtJoules is how much of that depends on what happened between polls, on a late sensor,
+	// and on whether the counter or the power is right. It leaves out the sensor's gain.
 	DoubtJoules *float64 `json:"doubt_joules,omitempty"`
 	// IntegratedJoules is integrated power, beside a verified counter figure.
 	IntegratedJoules *float64 `json:"integrated_joules,omitempty"`
@@ -113,6 +118,10 @@ type Figures struct {
 	// MedianChangeSeconds is the median time between those polls; for a sum,
 	// that of its slowest source.
 	MedianChangeSeconds *float64 `json:"median_s_between_changes,omitempty"`
+	// RefreshSeconds is the time between the power's new values, if that is longer than its source declares.
+	RefreshSeconds float64 `json:"refresh_s,omitempty"`
+	// DisagreeShare is how far the counter lies from sampled power, if that is beyond [Rules.AgreeShare].
+	DisagreeShare float64 `json:"disagree_share,omitempty"`
 }
 
 // SourceWindow is one source's part of a window.
@@ -131,6 +140,8 @@ type Window struct {
 	Seconds float64 `json:"seconds"`
 	// BusyShare is the share of the span in which work was running.
 	BusyShare *float64 `json:"busy_share,omitempty"`
+	// PauseJoules is the part of the joules that is put down to pauses between the pieces of work.
+	PauseJoules float64 `json:"pause_joules,omitempty"`
 	Figures
 	// Sources holds each source's figures.
 	Sources []SourceWindow `json:"sources,omitempty"`
@@ -197,6 +208,21 @@ func (w Window) Covering(work []Span, rules Rules) Window {
 		w.BusyShare = new(min(inside/w.Seconds, 1))
 	}
 	return w.with(checkCover("", inside, all, rules)...)
+}
+
+// WithoutPauses returns a window that knows its busy share with the energy of its pauses set apart, at the idle draw
+// if that is known, or the lowest seen. No sensor resolves a short pause, whose draw may be as high as the mean,
+// so the window is withheld if that leaves too much open. Pauses within [Rules.UncoveredShare] stay in.
+func (w Window) WithoutPauses(idleWatts *float64, rules Rules) Window {
+	if rules.PauseShare <= 0 || w.BusyShare == nil || w.Joules == nil || w.MinWatts == nil || *w.BusyShare <= 0 || 1-*w.BusyShare <= rules.UncoveredShare {
+		return w
+	}
+	share, floor := 1-*w.BusyShare, min(*w.MinWatts, *cmp.Or(idleWatts, w.MinWatts))
+	if share*(*w.MeanWatts-floor) > rules.PauseShare**w.MeanWatts {
+		return w.with(fault(WindowPaused, "", "No work ran for %.0f%% of the window, and what was drawn then cannot be told from the work's energy.", 100*share))
+	}
+	w.PauseJoules = share * w.Seconds * floor
+	return w
 }
 
 // AgainstBoards returns a box's window, void if it reads less than the cards

@@ -101,6 +101,7 @@ func (r *reader) usage() {
 	if mask := field(r, "clock_events", events, symbol); mask != nil {
 		c.ClockEvents = residency.ClockEvents(*mask)
 	}
+	r.activity()
 	r.processes()
 }
 
@@ -145,20 +146,11 @@ func (r *reader) posture() {
 	}
 	c.VBIOSVersion = text(field(r, "vbios_version", dev.GetVbiosVersion, "nvmlDeviceGetVbiosVersion"))
 
-	c.PowerDrawWatts = watts(field(r, "power_draw_watts", dev.GetPowerUsage, "nvmlDeviceGetPowerUsage"))
 	c.DefaultPowerLimitWatts = watts(field(r, "default_power_limit_watts", dev.GetPowerManagementDefaultLimit, "nvmlDeviceGetPowerManagementDefaultLimit"))
-	c.MaxPowerLimitWatts = watts(field(r, "max_power_limit_watts", func() (uint32, gonvml.Return) {
-		_, highest, ret := dev.GetPowerManagementLimitConstraints()
-		return highest, ret
-	}, "nvmlDeviceGetPowerManagementLimitConstraints"))
+	c.MaxPowerLimitWatts = watts(field(r, "max_power_limit_watts", r.highestLimit, "nvmlDeviceGetPowerManagementLimitConstraints"))
 
-	clock := func(name string, get func(gonvml.ClockType) (uint32, gonvml.Return), which gonvml.ClockType, symbol string) *int {
-		return integer(field(r, name, func() (uint32, gonvml.Return) { return get(which) }, symbol))
-	}
-	c.SMClockMHz = clock("sm_clock_mhz", dev.GetClockInfo, gonvml.CLOCK_SM, "nvmlDeviceGetClockInfo")
-	c.MemoryClockMHz = clock("memory_clock_mhz", dev.GetClockInfo, gonvml.CLOCK_MEM, "nvmlDeviceGetClockInfo")
-	c.MaxSMClockMHz = clock("max_sm_clock_mhz", dev.GetMaxClockInfo, gonvml.CLOCK_SM, "nvmlDeviceGetMaxClockInfo")
-	c.MaxMemoryClockMHz = clock("max_memory_clock_mhz", dev.GetMaxClockInfo, gonvml.CLOCK_MEM, "nvmlDeviceGetMaxClockInfo")
+	c.MemoryClockMHz = r.clock("memory_clock_mhz", dev.GetClockInfo, gonvml.CLOCK_MEM, "nvmlDeviceGetClockInfo")
+	c.MaxMemoryClockMHz = r.clock("max_memory_clock_mhz", dev.GetMaxClockInfo, gonvml.CLOCK_MEM, "nvmlDeviceGetMaxClockInfo")
 	c.MemoryBusBits = integer(field(r, "memory_bus_bits", dev.GetMemoryBusWidth, "nvmlDeviceGetMemoryBusWidth"))
 
 	c.PCIeGeneration = field(r, "pcie_generation", dev.GetCurrPcieLinkGeneration, "nvmlDeviceGetCurrPcieLinkGeneration")
@@ -169,6 +161,18 @@ func (r *reader) posture() {
 	if mode := field(r, "persistence_mode", dev.GetPersistenceMode, "nvmlDeviceGetPersistenceMode"); mode != nil {
 		c.PersistenceMode = new(*mode == gonvml.FEATURE_ENABLED)
 	}
+}
+
+func (r *reader) clock(name string, get func(gonvml.ClockType) (uint32, gonvml.Return), which gonvml.ClockType, symbol string) *int {
+	return integer(field(r, name, func() (uint32, gonvml.Return) { return get(which) }, symbol))
+}
+
+// activity reads how hard the card works.
+func (r *reader) activity() {
+	c, dev := &r.card, r.device
+	c.PowerDrawWatts = watts(field(r, "power_draw_watts", dev.GetPowerUsage, "nvmlDeviceGetPowerUsage"))
+	c.SMClockMHz = r.clock("sm_clock_mhz", dev.GetClockInfo, gonvml.CLOCK_SM, "nvmlDeviceGetClockInfo")
+	c.MaxSMClockMHz = r.clock("max_sm_clock_mhz", dev.GetMaxClockInfo, gonvml.CLOCK_SM, "nvmlDeviceGetMaxClockInfo")
 	switch state := field(r, "performance_state", dev.GetPerformanceState, "nvmlDeviceGetPerformanceState"); {
 	case state == nil:
 	case *state == gonvml.PSTATE_UNKNOWN:

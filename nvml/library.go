@@ -15,7 +15,7 @@ import (
 type backend interface {
 	snapshot(full bool) (residency.Snapshot, error)
 	sources() []energy.Source
-	power(uuid string) energy.Reading
+	power(uuid string, counter bool) energy.Reading
 	simulated() bool
 	shutdown() error
 }
@@ -69,7 +69,7 @@ func (l *Library) Simulated() bool { return l.backend.simulated() }
 // not give is listed in its card as unreadable, and is no error.
 func (l *Library) Snapshot(ctx context.Context) (residency.Snapshot, error) { return l.read(ctx, true) }
 
-// Usage reads memory, temperature, power limits, clock events and processes.
+// Usage reads memory, temperature, power and its limits, activity, clock events and processes.
 func (l *Library) Usage(ctx context.Context) (residency.Snapshot, error) { return l.read(ctx, false) }
 
 func (l *Library) read(ctx context.Context, full bool) (residency.Snapshot, error) {
@@ -137,6 +137,7 @@ func (l *Library) leave() {
 // the card offers them. The power is instantaneous where the driver has that,
 // and otherwise its usual figure, on most cards a mean over one second, which
 // the card's source then declares. A card that is not there gives readings with an error.
+// It is an [energy.SparingMeter], since a counter that is read often loses energy.
 func (l *Library) Meter(uuids ...string) energy.Meter {
 	all := l.backend.sources()
 	if len(uuids) == 0 {
@@ -163,10 +164,15 @@ type meter struct {
 
 func (m *meter) Sources() []energy.Source { return slices.Clone(m.sources) }
 
-// Interval matches the rate at which most cards refresh their sensor.
+// Interval matches the fastest rate at which cards refresh their sensor.
 func (m *meter) Interval() time.Duration { return 100 * time.Millisecond }
 
-func (m *meter) Read(ctx context.Context) []energy.Reading {
+func (m *meter) Read(ctx context.Context) []energy.Reading { return m.read(ctx, true) }
+
+// ReadPower implements [energy.SparingMeter].
+func (m *meter) ReadPower(ctx context.Context) []energy.Reading { return m.read(ctx, false) }
+
+func (m *meter) read(ctx context.Context, counter bool) []energy.Reading {
 	readings := make([]energy.Reading, len(m.sources))
 	var wg sync.WaitGroup
 	// Cards are read side by side, since the readings share one timestamp and a
@@ -176,7 +182,7 @@ func (m *meter) Read(ctx context.Context) []energy.Reading {
 		turns <- struct{}{}
 		wg.Go(func() {
 			defer func() { <-turns }()
-			r, err := call(ctx, m.library, func() (energy.Reading, error) { return m.library.backend.power(source.ID), nil })
+			r, err := call(ctx, m.library, func() (energy.Reading, error) { return m.library.backend.power(source.ID, counter), nil })
 			if err != nil {
 				r = energy.Reading{Source: source.ID, Error: err.Error()}
 			}

@@ -79,7 +79,7 @@ func TestPosture(t *testing.T) {
 		PersistenceMode: new(true), PerformanceState: new(2), TemperatureCelsius: new(35), UtilizationPercent: new(13),
 		Processes: []residency.Process{
 			{PID: 10, Name: "shy", Kind: residency.Compute},
-			{PID: 20, Name: "engine\ufffd[2J", Kind: residency.Compute, Bytes: new(int64(4 * gib))},
+			{PID: 20, Name: "engine\ufffd[2J", Kind: residency.Compute, Draws: true, Bytes: new(int64(4 * gib))},
 			{PID: 30, Name: "/usr/lib/xorg/Xorg", Kind: residency.Graphics, Bytes: new(int64(100 * mib))},
 		},
 	}
@@ -94,7 +94,7 @@ func TestPosture(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if c := u.Cards[1]; !u.Simulated || c.SMClockMHz != nil || *c.MemoryUsedBytes != used || *c.TemperatureCelsius != 35 ||
+	if c := u.Cards[1]; !u.Simulated || c.MemoryClockMHz != nil || *c.UtilizationPercent != 13 || *c.MemoryUsedBytes != used || *c.TemperatureCelsius != 35 ||
 		*c.EnforcedPowerLimitWatts != 300 || len(c.ClockEvents) != 2 || len(c.Processes) != 3 {
 		t.Errorf("usage: %+v", c)
 	}
@@ -131,7 +131,7 @@ func TestAveragedPowerIsDeclared(t *testing.T) {
 func TestFaultsGiveUnknown(t *testing.T) {
 	lib, m := open(t, nvmlstub.TwoCards())
 	for want, fault := range map[string]func(*nvmlstub.Card){
-		"unified memory":        func(c *nvmlstub.Card) { c.Unified = true },
+		"unified memory":        func(c *nvmlstub.Card) { c.Unified, c.Processes = true, nil },
 		"permission denied":     func(c *nvmlstub.Card) { c.ProcessError = nvmlstub.NoPermission },
 		"fallen off the bus":    func(c *nvmlstub.Card) { c.Error = nvmlstub.GPULost },
 		"does not say how much": func(c *nvmlstub.Card) { c.Processes[0].Bytes = nvmlstub.Unreadable },
@@ -190,7 +190,7 @@ func TestMeterReadsWhatTheCardOffers(t *testing.T) {
 	uuid := state.Cards[1].UUID
 	lib, m := open(t, state)
 	meter := lib.Meter(uuid, "GPU-gone", uuid)
-	want := []energy.Source{{ID: uuid, Kind: energy.Card, Name: state.Cards[1].Name}, {ID: "GPU-gone", Kind: energy.Card}}
+	want := []energy.Source{{ID: uuid, Kind: energy.Card, Name: state.Cards[1].Name, LimitWatts: 300, CounterInterval: 2 * time.Second}, {ID: "GPU-gone", Kind: energy.Card}}
 	if diff := cmp.Diff(want, meter.Sources()); diff != "" || len(lib.Meter().Sources()) != 2 {
 		t.Fatal(diff)
 	}
@@ -262,5 +262,36 @@ func TestCloseDuringReads(t *testing.T) {
 	wg.Wait()
 	if r := lib.Meter().Read(t.Context())[0]; r.Error != nvml.ErrClosed.Error() {
 		t.Errorf("got %+v", r)
+	}
+}
+
+func TestActivityOfProcesses(t *testing.T) {
+	state := nvmlstub.TwoCards()
+	state.Cards[0].Samples, state.Cards[0].Processes = true, []nvmlstub.Process{{PID: 10, Bytes: gib, Busy: 70}, {PID: 20, Bytes: mib, Graphics: true}}
+	state.Cards[1].Unified, state.Cards[1].Processes = true, []nvmlstub.Process{{PID: 1 << 30}} // as on Jetson
+	lib, m := open(t, state)
+	s := snapshot(t, lib)
+	if p := s.Cards[0].Processes; *p[0].BusyPercent != 70 || *p[1].BusyPercent != 0 || len(s.Cards[1].Processes) > 0 {
+		t.Errorf("%+v", s)
+	}
+	for percent, known := range map[int]bool{3: true, 95: false} {
+		m.Update(func(s *nvmlstub.State) { s.Cards[0].Processes[0].Busy, s.Cards[0].Utilization = 0, &percent })
+		if got := snapshot(t, lib).Cards[0].Processes[0].BusyPercent; (got != nil) != known {
+			t.Errorf("with no samples on a card at %d%%, the activity is known: %t", percent, !known)
+		}
+	}
+}
+
+func TestARecorderSparesTheCounter(t *testing.T) {
+	state := nvmlstub.TwoCards()
+	lib, m := open(t, state)
+	began := time.Now()
+	r := energy.Start(t.Context(), began, lib.Meter(state.Cards[0].UUID))
+	for range 20 {
+		r.Sync(t.Context())
+	}
+	r.Stop()
+	if reads := m.CounterReads(); reads < 2 || reads > 2+int(time.Since(began).Seconds()) || len(r.Drain()) < 20 {
+		t.Errorf("the counter was read %d times", reads)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"github.com/benchrow/benchrow/energy"
+	"github.com/benchrow/benchrow/residency"
 )
 
 const (
@@ -37,8 +38,8 @@ type driver struct {
 	// handles and cards hold the cards that answered when NVML was opened.
 	handles map[string]gonvml.Device
 	cards   []energy.Source
-	// contained means that this process is not in the host's pid namespace.
-	contained bool
+	// unlisted says whom the driver hides from this process.
+	unlisted residency.Unlisted
 }
 
 func open(o options) (backend, error) {
@@ -47,7 +48,7 @@ func open(o options) (backend, error) {
 	if err != nil {
 		return nil, notLoaded(o, err)
 	}
-	d := &driver{object: lib, handles: map[string]gonvml.Device{}, contained: inContainer()}
+	d := &driver{object: lib, handles: map[string]gonvml.Device{}, unlisted: unlisted(os.DirFS("/"))}
 	for _, symbol := range []string{"nvmlInit_v2", "nvmlShutdown", "nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetUUID"} {
 		if !lib.has(symbol) {
 			return nil, d.unavailable(MissingSymbol, "%s has no %s; install a current NVIDIA driver", name, symbol)
@@ -65,7 +66,7 @@ func open(o options) (backend, error) {
 		r := d.identify(i)
 		if r.card.UUID != "" {
 			d.handles[r.card.UUID] = r.device
-			d.cards = append(d.cards, energy.Source{ID: r.card.UUID, Kind: energy.Card, Name: r.card.Name, Averaging: r.averaging()})
+			d.cards = append(d.cards, r.source())
 		}
 	}
 	return d, nil
@@ -127,12 +128,6 @@ func (d *driver) shutdown() error {
 		return fmt.Errorf("shutting NVML down: %s", explain(ret))
 	}
 	return nil
-}
-
-// inContainer compares with the fixed number of the kernel's first pid namespace.
-func inContainer() bool {
-	link, err := os.Readlink("/proc/self/ns/pid")
-	return err == nil && link != "pid:[4026531836]"
 }
 
 // explain words a return code. The binding's own text comes from a function

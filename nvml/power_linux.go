@@ -14,31 +14,65 @@ import (
 	"github.com/benchrow/benchrow/energy"
 )
 
-// power has an error only if the card gives neither figure.
-func (d *driver) power(uuid string) energy.Reading {
+// counterInterval is the time between reads of the energy counter, each of which can make it lose energy:
+// an RTX 3080 Ti lost 14% at ten reads a second.
+const counterInterval = 2 * time.Second
+
+// source describes the card as a meter.
+func (r *reader) source() energy.Source {
+	s := energy.Source{ID: r.card.UUID, Kind: energy.Card, Name: r.card.Name, Averaging: r.averaging(), CounterInterval: counterInterval}
+	if _, why := r.watts(r.device); why != "" {
+		s.CounterInterval = time.Second // it is all that there is
+	}
+	limit, _ := ask(r.driver, r.device.GetEnforcedPowerLimit, "nvmlDeviceGetEnforcedPowerLimit")
+	// Where no limit can be set, as on a laptop, the machine moves it by itself, up to the highest.
+	if _, why := ask(r.driver, r.device.GetPowerManagementLimit, "nvmlDeviceGetPowerManagementLimit"); why != "" {
+		highest, _ := ask(r.driver, r.highestLimit, "nvmlDeviceGetPowerManagementLimitConstraints")
+		limit = max(limit, highest)
+	}
+	s.LimitWatts = float64(limit) / 1000
+	return s
+}
+
+func (r *reader) highestLimit() (uint32, gonvml.Return) {
+	_, highest, ret := r.device.GetPowerManagementLimitConstraints()
+	return highest, ret
+}
+
+// power reads the power, and the counter if asked to. It has an error only if all that was tried failed.
+func (d *driver) power(uuid string, counter bool) energy.Reading {
 	r := energy.Reading{Source: uuid}
 	device, ok := d.handles[uuid]
 	if !ok {
 		r.Error = fmt.Sprintf("the driver lists no card %q", uuid)
 		return r
 	}
+	var whyPower string
+	if r.Watts, whyPower = d.watts(device); !counter {
+		if whyPower != explain(gonvml.ERROR_NOT_SUPPORTED) {
+			r.Error = whyPower
+		}
+		return r
+	}
 	millijoules, whyCounter := ask(d, device.GetTotalEnergyConsumption, "nvmlDeviceGetTotalEnergyConsumption")
 	if whyCounter == "" {
 		r.CounterJoules = new(float64(millijoules) / 1000)
-	}
-	milliwatts, whyPower := ask(d, func() (float64, gonvml.Return) { return instantPower(device) }, "nvmlDeviceGetFieldValues")
-	if whyPower != "" {
-		var usage uint32
-		usage, whyPower = ask(d, device.GetPowerUsage, "nvmlDeviceGetPowerUsage")
-		milliwatts = float64(usage)
-	}
-	if whyPower == "" {
-		r.Watts = new(milliwatts / 1000)
-	}
-	if r.CounterJoules == nil && r.Watts == nil {
+	} else if r.Watts == nil {
 		r.Error = fmt.Sprintf("energy counter: %s; power: %s", whyCounter, whyPower)
 	}
 	return r
+}
+
+func (d *driver) watts(device gonvml.Device) (_ *float64, why string) {
+	milliwatts, why := ask(d, func() (float64, gonvml.Return) { return instantPower(device) }, "nvmlDeviceGetFieldValues")
+	if why != "" {
+		var usage uint32
+		if usage, why = ask(d, device.GetPowerUsage, "nvmlDeviceGetPowerUsage"); why != "" {
+			return nil, why
+		}
+		milliwatts = float64(usage)
+	}
+	return new(milliwatts / 1000), ""
 }
 
 // ga100 matches the Ampere cards whose usual power figure is instantaneous.

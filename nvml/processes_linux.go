@@ -5,9 +5,11 @@ package nvml
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 	"unicode"
 
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -25,7 +27,9 @@ func (r *reader) processes() {
 		earlier := r.card.Processes
 		for _, info := range *list {
 			pid := int(info.Pid)
-			if !slices.ContainsFunc(earlier, func(p residency.Process) bool { return p.PID == pid }) {
+			if i := slices.IndexFunc(earlier, func(p residency.Process) bool { return p.PID == pid }); i >= 0 {
+				r.card.Processes[i].Draws = true
+			} else if !r.card.UnifiedMemory || !gone(pid) || bytes(info.UsedGpuMemory) != nil && info.UsedGpuMemory > 0 { // Jetson lists numbers that are no processes
 				r.card.Processes = append(r.card.Processes, r.process(pid, kind, info.UsedGpuMemory))
 			}
 		}
@@ -33,13 +37,53 @@ func (r *reader) processes() {
 	add(residency.Compute, field(r, residency.FieldProcesses, r.device.GetComputeRunningProcesses, versions("nvmlDeviceGetComputeRunningProcesses")...))
 	add(residency.Graphics, field(r, "graphics_processes", r.device.GetGraphicsRunningProcesses, versions("nvmlDeviceGetGraphicsRunningProcesses")...))
 	slices.SortStableFunc(r.card.Processes, func(a, b residency.Process) int { return cmp.Compare(a.PID, b.PID) })
+	r.card.Unlisted = r.unlisted
+	if len(r.card.Processes) > 0 {
+		r.busyShares()
+	}
+}
+
+// busyShares asks what each process did in the last second. The driver names only those that did something.
+func (r *reader) busyShares() {
+	samples, why := ask(r.driver, r.samples, "nvmlDeviceGetProcessUtilization")
+	// A busy card on which nobody works has a driver that keeps no such samples.
+	const busy = 40
+	if used := r.card.UtilizationPercent; why != "" || len(samples) == 0 && (used == nil || *used >= busy) {
+		return
+	}
+	for i, p := range r.card.Processes {
+		percent := 0
+		for _, s := range samples {
+			if int(s.Pid) == p.PID && s.SmUtil <= 100 {
+				percent = max(percent, int(s.SmUtil))
+			}
+		}
+		r.card.Processes[i].BusyPercent = &percent
+	}
+}
+
+func (r *reader) samples() (samples []gonvml.ProcessUtilizationSample, ret gonvml.Return) {
+	defer func() {
+		if recover() != nil { // the binding overruns its slice if a process begins between its two calls
+			ret = gonvml.ERROR_INSUFFICIENT_SIZE
+		}
+	}()
+	samples, ret = r.device.GetProcessUtilization(uint64(time.Now().Add(-time.Second).UnixMicro()))
+	if ret == gonvml.ERROR_NOT_FOUND || ret == gonvml.ERROR_INSUFFICIENT_SIZE && len(samples) == 0 {
+		return nil, gonvml.SUCCESS
+	}
+	return slices.DeleteFunc(samples, func(s gonvml.ProcessUtilizationSample) bool { return s.TimeStamp == 0 }), ret
+}
+
+func gone(pid int) bool {
+	return pid <= 0 || pid > math.MaxInt32 || errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
 }
 
 func (d *driver) process(pid int, kind residency.ProcessKind, memory uint64) residency.Process {
 	name, _ := ask(d, func() (string, gonvml.Return) { return d.api.SystemGetProcessName(pid) }, "nvmlSystemGetProcessName")
 	return residency.Process{
 		PID: pid, Name: programName(name), Kind: kind, Bytes: bytes(memory),
-		Outside: d.contained && (pid <= 0 || errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)),
+		Outside: d.unlisted != "" && gone(pid),
 	}
 }
 

@@ -17,7 +17,10 @@ type tally struct {
 	blind          string // why the account is incomplete, if it is
 }
 
-func attribute(e Evidence) tally {
+// traceBytes is what an engine may hold on a card that it has only opened, as Vulkan does with every card.
+const traceBytes = 64 * mib
+
+func (r Rules) attribute(e Evidence) tally {
 	var t tally
 	if len(e.After.Cards) == 0 {
 		t.blind = e.After.whyNoCards()
@@ -34,7 +37,10 @@ func attribute(e Evidence) tally {
 	for _, c := range e.After.Cards {
 		h := held(c, e.PIDs)
 		use := CardUse{UUID: c.UUID, Allowed: c.among(e.Cards), BoardGrowthBytes: growth(e.Before, c)}
-		why := whyUnattributable(c, h)
+		if r >= 2 && !use.Allowed && !h.unreadable && h.bytes <= traceBytes {
+			h.listed = false
+		}
+		why := r.whyUnattributable(c, h)
 		if why == "" && hidden == "" {
 			use.OwnBytes = &h.bytes
 		}
@@ -62,12 +68,14 @@ func attribute(e Evidence) tally {
 	return t
 }
 
-func whyUnattributable(c Card, h holding) string {
+func (r Rules) whyUnattributable(c Card, h holding) string {
 	switch why := c.WhyUnreadable(FieldProcesses); {
-	case c.UnifiedMemory:
+	case c.UnifiedMemory && (r < 2 || !h.listed):
 		return c.label() + " has unified memory, so what is on it cannot be told from what is on the host"
 	case why != "":
 		return "the processes of " + c.label() + " cannot be read: " + why
+	case c.Unlisted == OnWindows && (h.unreadable || !h.listed):
+		return "under WSL2 the driver does not say what a process holds on " + c.label() + ", and a spill to system memory is silent"
 	case h.unreadable:
 		return "the driver does not say how much the engine's processes hold on " + c.label()
 	}
@@ -86,7 +94,7 @@ func whyHidden(e Evidence) string {
 	}
 	const cure = "; in a container, share the host's pid namespace (docker run --pid=host)"
 	for _, c := range e.After.Cards {
-		if !c.among(e.Cards) {
+		if !c.among(e.Cards) || c.Unlisted == OnWindows {
 			continue
 		}
 		for _, p := range c.Processes {
@@ -107,4 +115,30 @@ func growth(before Snapshot, now Card) *int64 {
 		return nil
 	}
 	return new(*now.MemoryUsedBytes - *was.MemoryUsedBytes)
+}
+
+// whyTooFew says that the cards in all hold less than the model, where sizes are not given but totals are: under WSL2.
+func whyTooFew(e Evidence) string {
+	var used int64
+	for _, c := range e.After.Cards {
+		if !c.among(e.Cards) {
+			continue
+		}
+		if c.Unlisted != OnWindows || c.MemoryUsedBytes == nil {
+			return ""
+		}
+		used = add(used, *c.MemoryUsedBytes)
+	}
+	if used == 0 || float64(used) >= e.LeastShare*float64(e.ExpectedBytes) {
+		return ""
+	}
+	return fmt.Sprintf("only %s of the cards' memory is in use, and the model needs %s", plain.Bytes(used), plain.Bytes(e.ExpectedBytes))
+}
+
+// WhyNeverWhole says why no model can be shown to be whole on the card, or gives "".
+func (c Card) WhyNeverWhole() string {
+	if c.Unlisted == OnWindows || c.WhyUnreadable(FieldProcesses) != "" {
+		return latest.whyUnattributable(c, holding{listed: true, unreadable: true})
+	}
+	return ""
 }

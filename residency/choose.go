@@ -7,9 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/benchrow/benchrow/internal/each"
-	"github.com/benchrow/benchrow/internal/plain"
 )
 
 // Selection says which cards a run may use.
@@ -37,29 +34,6 @@ var (
 	// ErrLocked means that the card needed is in [Selection.Skip].
 	ErrLocked = errors.New("locked by another run")
 )
-
-// BusyError means that someone else is computing on the card needed.
-type BusyError struct {
-	// Card is the busy card.
-	Card Card
-	// Processes lists the competitors. It is empty if they cannot be seen, and
-	// show only as used memory.
-	Processes []Process
-}
-
-func (e *BusyError) Error() string {
-	if len(e.Processes) == 0 {
-		bytes, _ := unowned(e.Card)
-		return fmt.Sprintf("%s is busy: %s is held by processes that cannot be seen from here, perhaps outside this container; stop them or choose another card", e.Card.label(), plain.Bytes(bytes))
-	}
-	cure := "stop it or choose another card"
-	for _, p := range e.Processes {
-		if strings.Contains(strings.ToLower(p.Name), "ollama") {
-			cure = "unload the model with `ollama stop MODEL` (`ollama ps` names it) or choose another card"
-		}
-	}
-	return fmt.Sprintf("%s is busy: it is used by %s; %s", e.Card.label(), strings.Join(each.Map(e.Processes, Process.String), ", "), cure)
-}
 
 // Choose resolves a selection to UUIDs, in the order given.
 //
@@ -224,21 +198,8 @@ func obstacle(s Snapshot, c Card, sel Selection) error {
 	if sel.Shared {
 		return nil
 	}
-	var competitors []Process
-	for _, f := range Foreign(s, []string{c.UUID}, sel.Own) {
-		if f.Competes() {
-			competitors = append(competitors, f.Process)
-		}
-	}
-	if len(competitors) > 0 {
-		return &BusyError{Card: c, Processes: competitors}
-	}
-	// Memory with no listed owner is a hidden tenant's once it passes a quarter
-	// of the card, unless it may be that of own pids which the driver hides too.
-	if len(sel.Own) == 0 || matches(s, sel.Own) {
-		if bytes, known := unowned(c); known && c.MemoryTotalBytes != nil && bytes > max(gib, *c.MemoryTotalBytes/4) {
-			return &BusyError{Card: c}
-		}
+	if err := busy(s, c, sel.Own); err != nil {
+		return err
 	}
 	return nil
 }

@@ -6,7 +6,7 @@
 //  1. [Read] a [Snapshot] from a [Driver], and [Choose] quiet cards.
 //  2. [Admit] the model: an estimate, set against the limits.
 //  3. Load the model, read again, and [Judge] where it is.
-//  4. While it works, poll for [Foreign] processes, and [Review] the posture.
+//  4. While it works, [Watch] its neighbours, and [Review] the posture.
 //  5. Unload it, and see that its memory was [Released].
 //
 // [JudgePIDs] does the third step alone. Everything but the two functions that

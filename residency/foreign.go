@@ -2,11 +2,10 @@ package residency
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/benchrow/benchrow/internal/each"
 )
 
 // ForeignProcess is a client of a card that is not among the caller's pids.
@@ -14,19 +13,24 @@ type ForeignProcess struct {
 	// Card is the UUID of the card.
 	Card string `json:"card"`
 	Process
-	// Display marks a desktop's display server, or a client that only draws.
+	// Display marks a process that draws and is not seen to work: a compositor, a terminal, a browser.
 	Display bool `json:"display,omitempty"`
+	// Idle marks a process that only computes, is small, and is seen to do nothing.
+	Idle bool `json:"idle,omitempty"`
+	// Unseen stands for all whom the driver does not list. It has no pid, and its bytes are those with no owner.
+	Unseen bool `json:"unseen,omitempty"`
+	// Evidence says what work was seen, if it competes for that.
+	Evidence string `json:"evidence,omitempty"`
 	// MaybeOwn marks a process that may be the caller's own under the host's
 	// pid: it is outside the container, and none of the caller's pids matched.
 	MaybeOwn bool `json:"maybe_own,omitempty"`
 }
 
-// Competes reports whether the process is known to be someone else's
-// computation. The others deserve a warning at most.
-func (f ForeignProcess) Competes() bool { return !f.Display && !f.MaybeOwn }
+// Competes reports whether the process must be taken to work on the card. The others deserve a warning at most.
+func (f ForeignProcess) Competes() bool { return !f.Display && !f.Idle && !f.MaybeOwn }
 
 // Foreign lists the processes on some cards, given by UUID, whose pids are not
-// in own. With no cards it lists nothing.
+// in own, as one reading shows them; a [Watch] knows more. With no cards it lists nothing.
 func Foreign(s Snapshot, cards []string, own []int) []ForeignProcess {
 	unmatched := len(own) > 0 && !matches(s, own)
 	var found []ForeignProcess
@@ -36,18 +40,34 @@ func Foreign(s Snapshot, cards []string, own []int) []ForeignProcess {
 		}
 		for _, p := range c.Processes {
 			if !slices.Contains(own, p.PID) {
-				display := isDisplay(p)
-				found = append(found, ForeignProcess{Card: c.UUID, Process: p, Display: display, MaybeOwn: unmatched && p.Outside && !display})
+				found = append(found, foreign(c, p, unmatched))
 			}
 		}
 	}
 	return found
 }
 
-// isDisplay also knows desktop programs by name, because some of them open a
-// compute context to encode or composite.
+func foreign(c Card, p Process, unmatched bool) ForeignProcess {
+	f := ForeignProcess{Card: c.UUID, Process: p}
+	works := p.BusyPercent != nil && *p.BusyPercent > 0 && (!p.draws() || c.pace(*p.BusyPercent) >= workPercent)
+	switch {
+	case p.draws() && !works:
+		f.Display = true
+	case unmatched && p.Outside:
+		f.MaybeOwn = true
+	case works:
+		f.Evidence = fmt.Sprintf("it took %d%% of the card's time", *p.BusyPercent)
+	default:
+		// One that holds more than a context has a model, and may be asked at any moment.
+		f.Idle = p.BusyPercent != nil && p.Bytes != nil && *p.Bytes <= DefaultContextBytes
+	}
+	return f
+}
+
+// isDisplay reports whether a process is too plainly a desktop's to be the engine under
+// another pid. The names serve records that do not say which processes also draw.
 func isDisplay(p Process) bool {
-	if p.Kind == Graphics {
+	if p.Kind == Graphics || p.Draws && p.Bytes != nil && *p.Bytes <= DefaultContextBytes {
 		return true
 	}
 	switch strings.ToLower(path.Base(p.Name)) {
@@ -90,7 +110,7 @@ func held(c Card, pids []int) holding {
 // unowned returns the card's used memory that no listed process accounts for.
 // In a container, that is where other tenants show.
 func unowned(c Card) (bytes int64, known bool) {
-	h := held(c, each.Map(c.Processes, func(p Process) int { return p.PID }))
+	h := held(c, c.pids())
 	if c.MemoryUsedBytes == nil || h.unreadable || c.UnifiedMemory {
 		return 0, false
 	}

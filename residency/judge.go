@@ -108,14 +108,17 @@ func JudgePIDs(ctx context.Context, driver Driver, expectedBytes int64, pids ...
 // agreement if there is an engine to ask. An engine that admits to less is
 // believed unless the driver contradicts it. Board totals never make a model
 // whole.
-func Judge(e Evidence) Judgement {
+func Judge(e Evidence) Judgement { return latest.Judge(e) }
+
+// Judge is the function [Judge] under these rules.
+func (r Rules) Judge(e Evidence) Judgement {
 	if !(e.LeastShare > 0) {
 		e.LeastShare = DefaultLeastShare
 	}
 	if e.ContextBytes <= 0 {
 		e.ContextBytes = DefaultContextBytes
 	}
-	t := attribute(e)
+	t := r.attribute(e)
 	j := Judgement{Cards: t.cards, Mismatch: t.mismatch, Simulated: e.Before.Simulated || e.After.Simulated}
 	if t.blind != "" {
 		j.Verdict, j.Reason = judgeBlind(e, t.blind)
@@ -155,6 +158,8 @@ func judgeBlind(e Evidence, why string) (Verdict, string) {
 		return CPU, "the engine says that the model is on the CPU; " + why
 	case claim == CPU:
 		return Unknown, "the engine says that the model is on the CPU, which cannot be checked: " + why
+	case claim == Whole && whyTooFew(e) != "":
+		return Partial, "the engine says that the model is on a GPU, but " + whyTooFew(e) + "; " + why
 	case claim == Whole:
 		return Unknown, "the engine says that the model is on a GPU, which cannot be checked: " + why
 	}

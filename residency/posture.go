@@ -91,15 +91,28 @@ func review(series []Snapshot, uuid string) []Finding {
 		}
 	}
 	share := func(at []int) string { return fmt.Sprintf("in %d of %d readings", len(at), readings) }
-	limit := enforced
-	if len(limit.changes) == 0 {
+	limit, cause := enforced, "keep one limit for the whole run"
+	switch {
+	case len(limit.changes) == 0:
 		limit = set
+	case len(set.changes) == 0:
+		cause = "nobody set it, so the machine moved it by itself, as a laptop's Dynamic Boost does"
 	}
 	report(ThermalThrottle, Warning, hot, "slowed down to stay cool "+share(hot)+"; improve its cooling or lower its power limit")
 	report(HardwareSlowdown, Warning, braked, "was slowed by its board "+share(braked)+"; check its power supply and cables")
-	report(PowerLimitChanged, Warning, limit.changes, fmt.Sprintf("had its power limit changed from %g W to %g W; keep one limit for the whole run", limit.first, limit.second))
+	report(PowerLimitChanged, Warning, limit.changes, fmt.Sprintf("had its power limit changed from %g W to %g W; %s", limit.first, limit.second, cause))
 	report(PowerCapped, Info, capped, "ran at its power limit "+share(capped))
 	return findings
+}
+
+// LimitWasSet reports whether someone changed a card's power limit in a series. If not, any change was the machine's own.
+func LimitWasSet(series []Snapshot, uuid string) bool {
+	var set limitHistory
+	for i, s := range series {
+		c, _ := s.Card(uuid)
+		set.note(i, c.PowerLimitWatts)
+	}
+	return len(set.changes) > 0
 }
 
 // limitHistory follows one power limit. An unreadable value is no change.

@@ -40,6 +40,11 @@ type Release struct {
 // the cards (UUIDs; none means all) must not have kept memory that could be
 // theirs. Growth that belongs to another visible process does not count.
 func Released(before, after Snapshot, cards []string, pids []int) Release {
+	return latest.Released(before, after, cards, pids)
+}
+
+// Released is the function [Released] under these rules.
+func (r Rules) Released(before, after Snapshot, cards []string, pids []int) Release {
 	if after.NoGPU() && len(before.Cards) == 0 {
 		return Release{State: ReleaseNoGPU, Reason: after.whyNoCards()}
 	}
@@ -64,7 +69,9 @@ func Released(before, after Snapshot, cards []string, pids []int) Release {
 		}
 	}
 	for _, c := range after.Cards {
-		if c.among(cards) {
+		// Unified memory has no total to watch, and its list of processes is all that there is.
+		listOnly := r >= 2 && c.UnifiedMemory && c.MemoryUsedBytes == nil && len(pids) > 0 && c.WhyUnreadable(FieldProcesses) == ""
+		if c.among(cards) && !listOnly {
 			doubt = cmp.Or(doubt, whyNotReleased(before, c, pids))
 		}
 	}

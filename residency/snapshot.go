@@ -175,8 +175,6 @@ type Card struct {
 	Processes []Process `json:"processes,omitempty"`
 	// Unlisted says whose processes the driver leaves out, if any.
 	Unlisted Unlisted `json:"unlisted,omitempty"`
-	// Cautions lists what may keep an engine from the card.
-	Cautions []Caution `json:"cautions,omitempty"`
 	// Unreadable lists the fields that the driver would not give.
 	Unreadable []Unreadable `json:"unreadable,omitempty"`
 }
@@ -214,14 +212,6 @@ const (
 	// OtherUsers are the processes of other users.
 	OtherUsers Unlisted = "other_users"
 )
-
-// Caution is something that may go wrong with a card. It refuses nothing.
-type Caution struct {
-	// Message says what was seen, and what may follow.
-	Message string `json:"message"`
-	// Cure says what to do.
-	Cure string `json:"cure"`
-}
 
 // Unreadable is a field of a card that the driver would not give.
 type Unreadable struct {

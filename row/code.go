@@ -84,14 +84,17 @@ const (
 
 // Findings about energy.
 const (
-	CodeNoMeter         Code = "no-meter"
-	CodeWindowShort     Code = "window-short"
-	CodeWindowUncovered Code = "window-uncovered"
-	CodeSensorStale     Code = "sensor-stale"
-	CodePeakBelowMean   Code = "peak-below-mean"
-	CodeBoxBelowBoards  Code = "box-below-boards"
-	CodeIdleUnsettled   Code = "idle-unsettled"
-	CodeMetersDisagree  Code = "meters-disagree"
+	CodeNoMeter          Code = "no-meter"
+	CodeWindowShort      Code = "window-short"
+	CodeWindowUncovered  Code = "window-uncovered"
+	CodeSensorStale      Code = "sensor-stale"
+	CodePeakBelowMean    Code = "peak-below-mean"
+	CodeBoxBelowBoards   Code = "box-below-boards"
+	CodeIdleUnsettled    Code = "idle-unsettled"
+	CodeMetersDisagree   Code = "meters-disagree"
+	CodePowerImplausible Code = "power-implausible"
+	CodeWindowPaused     Code = "window-paused"
+	CodeIdleAwake        Code = "idle-awake"
 )
 
 // Findings about the record.
@@ -185,14 +188,17 @@ var cures = map[Code]string{
 	CodeNoLogprobs:         "Use an engine that reports log probabilities.",
 	CodeNotMeasured:        "Ask for the workload that gives this figure.",
 
-	CodeNoMeter:         "Run `benchrow doctor` to see which meters this machine has.",
-	CodeWindowShort:     "Give the window more work: a longer task, or --require energy to wait for a slow meter.",
-	CodeWindowUncovered: "Check that the meter answers throughout the row.",
-	CodeSensorStale:     "Use a longer window, or a meter that updates more often.",
-	CodePeakBelowMean:   "Take the peak of the summed draw, over the same cards as the mean.",
-	CodeBoxBelowBoards:  "Check that the machine is plugged into this meter, and use a longer window.",
-	CodeIdleUnsettled:   "Let the cards rest, with nothing else on them, before the row.",
-	CodeMetersDisagree:  "Use a longer window; if it persists, trust neither of this card's meters.",
+	CodeNoMeter:          "Run `benchrow doctor` to see which meters this machine has.",
+	CodeWindowShort:      "Give the window more work: a longer task, or --require energy to wait for a slow meter.",
+	CodeWindowUncovered:  "Check that the meter answers throughout the row.",
+	CodeSensorStale:      "Use a longer window, or a meter that updates more often.",
+	CodePeakBelowMean:    "Take the peak of the summed draw, over the same cards as the mean.",
+	CodeBoxBelowBoards:   "Check that the machine is plugged into this meter, and use a longer window.",
+	CodeIdleUnsettled:    "Let the cards rest, with nothing else on them, before the row.",
+	CodeMetersDisagree:   "Use a longer window; if it persists, trust neither of this card's meters.",
+	CodePowerImplausible: "Update the card's driver, or measure the whole machine with --meter.",
+	CodeWindowPaused:     "Raise --max-tokens or use a larger model, so that requests outlast the pauses between them.",
+	CodeIdleAwake:        "None is needed for gross figures; compare net ones only at equal states.",
 
 	CodeDuplicateKey:       "Give each key its own name; most JSON readers silently keep only one.",
 	CodeChecksumMismatch:   "Get the bundle again from its publisher.",

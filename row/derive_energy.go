@@ -24,7 +24,7 @@ type metering struct {
 }
 
 func (d *deriver) energy() {
-	trace := energy.NewTrace(d.cards.Sources, d.samples)
+	trace := energy.NewTrace(d.limitedSources(), d.samples)
 	m := &metering{ids: map[energy.Kind][]string{}, bars: map[energy.Kind]bar{}}
 	for _, k := range meterKinds {
 		m.ids[k.kind] = trace.IDs(k.kind)
@@ -45,6 +45,10 @@ func (d *deriver) energy() {
 	for i, w := range d.windows {
 		d.window(trace, w, fmt.Sprintf("/energy/windows/%d", i))
 	}
+	if d.rules >= 2 {
+		d.demandServing()
+		d.tellIdleState()
+	}
 	e.Costs = d.costs(energy.Card)
 	if len(m.ids[energy.Box]) > 0 {
 		e.Box = new(d.costs(energy.Box))
@@ -61,7 +65,7 @@ func (d *deriver) energy() {
 func (d *deriver) window(trace *energy.Trace, w Window, path string) {
 	m, rules := d.meters, d.limits.Energy
 	out := EnergyWindow{Window: w}
-	idle := w.Purpose == IdleBeforeLoad || w.Purpose == IdleResident
+	idle := w.Purpose.idle()
 	spans, against := d.workIn(&out, path)
 	if d.rival(w.Span) != nil {
 		against = strongest(voided(CodeForeignProcess), against)
@@ -80,13 +84,17 @@ func (d *deriver) window(trace *energy.Trace, w Window, path string) {
 		if idle {
 			read = trace.Idle(w.Span, rules, m.ids[k.kind]...)
 		} else {
-			read = trace.Window(w.Span, rules, m.ids[k.kind]...).Covering(spans, rules)
+			read = trace.Window(w.Span, rules, m.ids[k.kind]...).Covering(spans, rules).WithoutPauses(d.idleWatts(k.kind), rules)
 		}
 		if cards := reads[energy.Card]; k.kind == energy.Box && cards != nil {
 			read = read.AgainstBoards(*cards, rules)
 		}
 		for _, fault := range read.Faults {
 			d.note(Code(fault.Code), Warning, path+"/"+k.key, "%s window, %s: %s", w.Purpose, k.key, fault.Message)
+		}
+		if read.DisagreeShare > 0 && read.Status == energy.Verified {
+			d.note(CodeMetersDisagree, Warning, path+"/"+k.key, "%s window, %s: the counter and sampled power are %.1f%% apart, which the window's doubt includes", w.Purpose, k.key, 100*read.DisagreeShare)
+			d.lastCure("Stop any other monitor of the card: a counter that is read often loses energy.")
 		}
 		if b := strongest(d.rowBar, onlyVoid(against)); b.stands() {
 			strike(&read, b)
@@ -112,6 +120,7 @@ func strike(w *energy.Window, b bar) {
 		}
 	}
 	blank(&w.Figures)
+	w.PauseJoules = 0
 	for i := range w.Sources {
 		blank(&w.Sources[i].Figures)
 	}
@@ -201,7 +210,7 @@ func (d *deriver) perWork(kind energy.Kind, i int, unit Unit) (gross, net Figure
 	read, work := d.meters.reads[i][kind], float64(w.Work)
 	idle := d.idle(kind, IdleResident)
 	watts, _ := idle.Get()
-	return d.figure(*read.Joules/work, unit), d.figure(energy.NetJoules(*read.Joules, read.Seconds, watts)/work, unit, idle.bar())
+	return d.figure((*read.Joules-read.PauseJoules)/work, unit), d.figure(energy.NetJoules(*read.Joules, read.Seconds, watts)/work, unit, idle.bar())
 }
 
 func (d *deriver) costs(kind energy.Kind) Costs {

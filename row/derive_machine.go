@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/sandbox"
 )
@@ -97,7 +96,7 @@ func (d *deriver) judge(when Moment) *residency.Judgement {
 		return &residency.Judgement{Verdict: residency.Unknown,
 			Reason: fmt.Sprintf("no process on this machine was identified as the engine, which says %s", claim.Residency.Verdict)}
 	}
-	j := residency.Judge(residency.Evidence{
+	j := residency.Rules(d.rules).Judge(residency.Evidence{
 		Before: before.Snapshot, After: now.Snapshot, PIDs: now.EnginePIDs, Cards: d.cards.Chosen,
 		ExpectedBytes: cmp.Or(claim.ExpectedGPUBytes, d.plan.ExpectedGPUBytes),
 		Claim:         claim.Residency, LeastShare: d.limits.WholeShare,
@@ -138,6 +137,9 @@ func (d *deriver) residency() {
 		d.note(CodeResidencyUnknown, Error, path, "whole residency is required, but could not be shown: %s", r.Reason)
 	case r.Verdict == residency.Unknown:
 		d.note(CodeResidencyUnknown, Warning, path, "%s", r.Reason)
+		if slices.ContainsFunc(d.postureAt(AtReady).Snapshot.Cards, func(c residency.Card) bool { return c.Unlisted == residency.OnWindows }) {
+			d.lastCure("None under WSL2. Set \"Prefer No Sysmem Fallback\" in NVIDIA's control panel, so that a model which does not fit fails.")
+		}
 	case required:
 		d.void(CodeResidencyMismatch, path, "whole residency is required, but it is %s: %s", r.Verdict, r.Reason)
 	case claimedMore:
@@ -172,7 +174,7 @@ func (d *deriver) release() {
 	for _, p := range d.postures {
 		pids = append(pids, p.EnginePIDs...)
 	}
-	release := residency.Released(d.postureAt(AtStart).Snapshot, after.Snapshot, d.cards.Chosen, pids)
+	release := residency.Rules(d.rules).Released(d.postureAt(AtStart).Snapshot, after.Snapshot, d.cards.Chosen, pids)
 	d.row.Residency.Release = &release
 	if release.State == residency.ReleaseHeld {
 		d.note(CodeMemoryNotReleased, Warning, "/residency/release", "%s", release.Reason)
@@ -211,45 +213,11 @@ func (d *deriver) posture() {
 			path = fmt.Sprintf("/posture/%d", f.Snapshots[0])
 		}
 		d.note(Code(f.Code), Severity(f.Severity), path, "%s", f.Message)
-	}
-
-	type client struct {
-		card string
-		pid  int
-	}
-	told := map[client]bool{}
-	var rivals []Foreign
-	for _, f := range d.foreign {
-		if !slices.Contains(serving, f.Card) {
-			continue
-		}
-		if f.Competes() {
-			rivals = append(rivals, f)
-		}
-		if told[client{f.Card, f.PID}] {
-			continue
-		}
-		told[client{f.Card, f.PID}] = true
-		switch {
-		case f.Competes():
-			d.note(CodeForeignProcess, Warning, "/posture", "%s computed on %s during the row; what it overlapped is void", f.Process, f.Card)
-		case f.Display:
-			d.note(CodeForeignProcess, Warning, "/posture", "%s draws on %s, and may have taken a little of its time", f.Process, f.Card)
-		default:
-			d.note(CodeForeignProcess, Warning, "/posture", "%s is on %s, and the driver's process ids do not show whether it is the engine", f.Process, f.Card)
+		if d.rules >= 2 && f.Code == residency.PowerLimitChanged && !residency.LimitWasSet(series, f.Card) {
+			d.lastCure("Stay on mains power in one power profile, and compare only with rows of this machine; stopping nvidia-powerd turns Dynamic Boost off.")
 		}
 	}
-	d.foreign = rivals
-}
-
-// rival returns a foreign computation that overlapped a span, or nil.
-func (d *deriver) rival(span energy.Span) *Foreign {
-	for i, f := range d.foreign {
-		if f.Span.From <= span.To && span.From <= f.Span.To {
-			return &d.foreign[i]
-		}
-	}
-	return nil
+	d.neighbours(serving)
 }
 
 func (d *deriver) hostUse() {

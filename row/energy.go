@@ -11,6 +11,8 @@ type Energy struct {
 	// Cards are the UUIDs of the serving cards.
 	Cards []string `json:"cards,omitempty"`
 	Costs
+	// IdleState is the cards' performance state at the idle that net figures subtract. Compare those only at equal states.
+	IdleState *int `json:"idle_performance_state,omitempty"`
 	// Box holds the same figures for everything behind the box's meter. It is box power, never wall power.
 	Box *Costs `json:"box,omitempty"`
 	// CPU holds the same figures for the processor packages.

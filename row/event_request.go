@@ -173,6 +173,10 @@ type Window struct {
 	Task int `json:"task,omitempty"`
 	// Span is the stretch of time.
 	Span energy.Span `json:"span"`
+	// PerformanceState is the fastest state of the serving cards through an idle window, if they have one and kept it.
+	PerformanceState *int `json:"performance_state,omitempty"`
+	// Awake means that they still had their clocks up when the wait for that idle ran out.
+	Awake bool `json:"awake,omitempty"`
 }
 
 // Vocabulary describes the tokenizer of a recount.

@@ -74,6 +74,8 @@ type Thresholds struct {
 	DriftShare float64 `json:"drift_share,omitempty"`
 	// SharedRateFactor is how many times as fast as fresh prompts one that opens like an earlier one may be read before it is taken for cached.
 	SharedRateFactor float64 `json:"shared_rate_factor,omitempty"`
+	// RiseShare is how far above idle a card that is not seen to hold the model must draw, to count as serving.
+	RiseShare float64 `json:"rise_share,omitempty" limit:"floor"`
 	// Energy holds the limits of energy windows.
 	Energy energy.Rules `json:"energy"`
 }
@@ -111,6 +113,8 @@ func (t Thresholds) under(version int) Thresholds {
 		t.ShortShare = cmp.Or(t.ShortShare, 0.75)
 		t.DriftShare = cmp.Or(t.DriftShare, 0.05)
 		t.SharedRateFactor = cmp.Or(t.SharedRateFactor, 3)
+		t.RiseShare = cmp.Or(t.RiseShare, 0.25)
+		t.Energy = t.Energy.Or(energy.Rules{LagRefreshes: 2, AgreeShare: 0.03, LossShare: 0.04, LimitShare: 0.35, SpikeFactor: 2, PauseShare: 0.05})
 	}
 	return t
 }

@@ -12,7 +12,11 @@ import (
 	"github.com/benchrow/benchrow/row"
 )
 
-const guardInterval = 500 * time.Millisecond
+const (
+	guardInterval = 500 * time.Millisecond
+	// calming is how long a card's utilization may go on showing work that has ended.
+	calming = 2 * time.Second
+)
 
 // guard watches the machine through a row. It ends the row when a limit is
 // passed, and collects what Derive needs to know about other users of the cards.
@@ -28,18 +32,22 @@ type guard struct {
 	loading bool
 	events  []row.Event
 
-	// The poller's own state.
-	own      []int // every pid that the engine has had
-	lastPoll time.Duration
-	present  []row.Foreign
-	first    residency.Snapshot
-	told     map[string]bool
+	// The state of polling the cards.
+	polling sync.Mutex
+	watch   residency.Watch
+	own     []int // every pid that the engine has had
+	present []row.Foreign
+	first   residency.Snapshot
+	told    map[string]bool
 }
 
 func startGuard(ctx context.Context, s *site, trip context.CancelCauseFunc) *guard {
 	g := &guard{site: s, trip: trip, pids: s.server.pids, told: map[string]bool{}}
 	g.watching, g.quit = context.WithCancel(context.WithoutCancel(ctx))
 	g.poll(ctx)
+	if !s.occupied {
+		g.look(ctx)
+	}
 	g.worker.Go(func() {
 		for s.log.clock.sleep(g.watching, guardInterval) {
 			g.poll(ctx)
@@ -66,8 +74,11 @@ func (g *guard) follow(pids func() []int, ended <-chan struct{}, why func() erro
 // the cards come and go too fast to be known as its own.
 func (g *guard) setLoading(loading bool) {
 	g.mu.Lock()
-	defer g.mu.Unlock()
 	g.loading = loading
+	g.mu.Unlock()
+	g.polling.Lock()
+	defer g.polling.Unlock()
+	g.watch.Load() // even if it is over before the next poll
 }
 
 // stop polls once more if all was measured, so that the last request is covered too.
@@ -107,11 +118,28 @@ func (g *guard) poll(ctx context.Context) {
 		g.tripf("%s of disk was free, below the floor of %g MiB (disk_floor_mib)", plain.Bytes(*free), limits.DiskFloorMiB)
 	}
 	if len(g.site.cards) > 0 && ctx.Err() == nil {
-		g.pollCards(ctx)
+		g.pollCards(ctx, residency.Serving)
 	}
 }
 
-func (g *guard) pollCards(ctx context.Context) {
+// look reads the cards while the engine has no work, which shows up a neighbour whose activity the driver does not give.
+func (g *guard) look(ctx context.Context) {
+	if len(g.site.cards) == 0 {
+		return
+	}
+	for waited := time.Duration(0); waited < calming; waited += waitInterval {
+		if !residency.Stirring(g.site.usage(ctx), g.site.cards, g.site.server.PIDs()) || !g.site.log.clock.sleep(ctx, waitInterval) {
+			break
+		}
+	}
+	if ctx.Err() == nil {
+		g.pollCards(ctx, residency.Resting)
+	}
+}
+
+func (g *guard) pollCards(ctx context.Context, stage residency.Stage) {
+	g.polling.Lock()
+	defer g.polling.Unlock()
 	asking, cancel := g.site.log.clock.within(ctx, 10*time.Second, context.DeadlineExceeded)
 	defer cancel()
 	began := g.site.log.now()
@@ -126,11 +154,10 @@ func (g *guard) pollCards(ctx context.Context) {
 	g.mu.Lock()
 	pids, loading := g.pids, g.loading
 	g.mu.Unlock()
-	strangers := residency.Foreign(snapshot, cards, g.own)
-	if len(strangers) > 0 && pids != nil {
+	if pids != nil && (len(residency.Foreign(snapshot, cards, g.own)) > 0 || len(g.own) == 0) {
 		g.own = slices.Compact(slices.Sorted(slices.Values(append(g.own, pids()...))))
-		strangers = residency.Foreign(snapshot, cards, g.own)
 	}
+	strangers := g.watch.See(snapshot, cards, g.own, stage, began)
 	// A stranger is not gone just because its card's list cannot be read.
 	for _, uuid := range cards {
 		card, listed := snapshot.Card(uuid)
@@ -141,14 +168,13 @@ func (g *guard) pollCards(ctx context.Context) {
 		g.blind(cmp.Or(why, "the driver no longer lists "+uuid))
 		for _, f := range g.present {
 			if f.Card == uuid {
-				strangers = append(strangers, f.ForeignProcess)
+				strangers = append(strangers, residency.Sighting{ForeignProcess: f.ForeignProcess})
 			}
 		}
 	}
 	if !loading {
 		g.track(strangers, g.site.log.now())
 	}
-	g.lastPoll = began
 
 	var held int64
 	for _, card := range snapshot.Cards {
@@ -178,14 +204,14 @@ func (g *guard) blind(why string) {
 	}
 }
 
-// track keeps a span for each foreign process, from the poll before it was
-// first seen to the poll at which it was gone.
-func (g *guard) track(seen []residency.ForeignProcess, now time.Duration) {
-	same := func(a, b residency.ForeignProcess) bool {
-		return a.Card == b.Card && a.PID == b.PID && a.Competes() == b.Competes()
+// track keeps a span for each foreign process, from when it may have come, or begun
+// to work, to the poll at which it was gone or had stopped.
+func (g *guard) track(seen []residency.Sighting, now time.Duration) {
+	same := func(a residency.Sighting, b residency.ForeignProcess) bool {
+		return a.Card == b.Card && a.PID == b.PID && a.Unseen == b.Unseen && a.Competes() == b.Competes()
 	}
 	g.present = slices.DeleteFunc(g.present, func(f row.Foreign) bool {
-		if slices.ContainsFunc(seen, func(p residency.ForeignProcess) bool { return same(p, f.ForeignProcess) }) {
+		if slices.ContainsFunc(seen, func(p residency.Sighting) bool { return same(p, f.ForeignProcess) }) {
 			return false
 		}
 		f.Span.To = now
@@ -194,8 +220,8 @@ func (g *guard) track(seen []residency.ForeignProcess, now time.Duration) {
 	})
 	for _, p := range seen {
 		if !slices.ContainsFunc(g.present, func(f row.Foreign) bool { return same(p, f.ForeignProcess) }) {
-			f := row.Foreign{ForeignProcess: p}
-			f.Span.From = g.lastPoll
+			f := row.Foreign{ForeignProcess: p.ForeignProcess}
+			f.Span.From = p.Since
 			g.present = append(g.present, f)
 		}
 	}

@@ -31,6 +31,9 @@ type site struct {
 	before     residency.Snapshot // the cards before the engine ran
 	tentative  bool               // the card is an integrated GPU that nobody asked for, and which the engine may leave alone
 	serving    []string           // the metered cards that hold the model, or until that is known, may
+	denied     bool               // the cards were busy or locked
+	rested     bool               // they have been seen at rest
+	restless   bool               // they were waited for in vain
 	lastWindow time.Duration      // when it ended
 
 	machine   *machine.Machine

@@ -30,7 +30,7 @@ func (s *site) choose(ctx context.Context) error {
 		selection.Cards = append(selection.Cards, string(card))
 	}
 	waited := lingering // since a card was last seen locked
-	for lost := 0; ; {
+	for lost, watched := 0, time.Duration(0); ; {
 		all := s.machine.Devices(ctx)
 		selection.Own, selection.Skip = s.server.PIDs(), nil
 		for _, card := range all {
@@ -65,6 +65,10 @@ func (s *site) choose(ctx context.Context) error {
 			s.awaitCard(ctx)
 			waited += waitInterval
 			continue
+		case busy != nil && busy.Activity != "" && watched < calming: // it may be a burst, or the end of the last row's work
+			s.log.clock.sleep(ctx, waitInterval)
+			watched += waitInterval
+			continue
 		case s.settleFor(ctx):
 			return nil
 		case locked:
@@ -73,6 +77,7 @@ func (s *site) choose(ctx context.Context) error {
 			s.log.finding(row.NewFinding(row.CodeForeignProcess, row.Error, "/residency/cards", err.Error()))
 		}
 		s.use(nil)
+		s.denied = true
 		return nil
 	}
 }

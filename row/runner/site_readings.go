@@ -21,6 +21,7 @@ func (s *site) inspect(ctx context.Context, plan *Plan) {
 	s.log.note(row.Event{Cards: s.describe()})
 	s.before = s.posture(ctx, row.AtStart, "")
 	s.log.note(row.Event{Demand: s.demand(plan)})
+	s.foresee()
 	if why := s.lowMemory(); why != nil {
 		s.log.finding(why.finding)
 	}
@@ -43,7 +44,16 @@ func (s *site) during(ctx context.Context, kind row.Workload, run func() error) 
 		s.log.note(row.Event{HostUse: use})
 	}
 	s.posture(ctx, row.AfterWorkload, kind)
+	s.guard.look(ctx)
 	return nil
+}
+
+// usage reads what is cheap to read of the cards. A failure gives no cards, and is for the guard to report.
+func (s *site) usage(ctx context.Context) residency.Snapshot {
+	ctx, cancel := s.log.clock.within(ctx, 10*time.Second, context.DeadlineExceeded)
+	defer cancel()
+	snapshot, _ := s.driver.Usage(ctx)
+	return snapshot
 }
 
 // awaitRelease reads the cards once the engine has ended. A driver frees a dead process's memory a moment later.

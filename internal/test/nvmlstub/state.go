@@ -47,6 +47,10 @@ type Card struct {
 	Watts, Ripple float64
 	// CounterGain, if not 0, scales the counter, so that it disagrees.
 	CounterGain float64
+	// Utilization, if not nil, replaces the draw's share of the limit. PerformanceState replaces P2.
+	Utilization, PerformanceState *int
+	// Samples makes the driver say how busy each process is.
+	Samples bool
 
 	NoCounter, NoInstantPower, NoPower bool // these calls are not supported
 	Unified                            bool // memory calls are not supported
@@ -70,6 +74,7 @@ type Process struct {
 	Name     string
 	Bytes    int64
 	Graphics bool // in the graphics list, and not the compute list
+	Busy     int  // its percentage of the card's time
 }
 
 // TwoCards returns a machine with two idle cards, of 24 and 12 GiB.
@@ -190,6 +195,9 @@ func (m *Machine) text() string {
 		line("ripple", c.Ripple)
 		line("joules", m.joules[i])
 		line("gain", c.gain())
+		line("utilization", *cmp.Or(c.Utilization, new(-1)))
+		line("pstate", *cmp.Or(c.PerformanceState, new(2)))
+		line("samples", c.Samples)
 		line("no_counter", c.NoCounter)
 		line("no_instant", c.NoInstantPower)
 		line("no_power", c.NoPower)
@@ -202,7 +210,14 @@ func (m *Machine) text() string {
 			line("program", p.Name)
 			line("bytes", p.Bytes)
 			line("graphics", p.Graphics)
+			line("busy", p.Busy)
 		}
 	}
 	return b.String()
+}
+
+// CounterReads counts the reads of the energy counters so far.
+func (m *Machine) CounterReads() int {
+	reads, _ := os.ReadFile(m.path + ".reads") // absent until the first
+	return len(reads)
 }

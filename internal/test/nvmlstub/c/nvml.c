@@ -78,7 +78,7 @@ GETTER(nvmlDeviceGetMaxPcieLinkGeneration, unsigned, 4)
 GETTER(nvmlDeviceGetCurrPcieLinkWidth, unsigned, 8)
 GETTER(nvmlDeviceGetMaxPcieLinkWidth, unsigned, 16)
 GETTER(nvmlDeviceGetPersistenceMode, int, 1)
-GETTER(nvmlDeviceGetPerformanceState, int, 2)
+GETTER(nvmlDeviceGetPerformanceState, int, c->pstate)
 
 int nvmlDeviceGetPowerManagementLimitConstraints(device d, unsigned *low, unsigned *high) {
     CARD;
@@ -108,7 +108,7 @@ int nvmlDeviceGetMemoryBusWidth(device d, unsigned *out) {
 
 int nvmlDeviceGetUtilizationRates(device d, unsigned out[2]) {
     CARD;
-    out[0] = c->limit > 0 ? fmin(100, 100 * c->watts / c->limit) : 0, out[1] = 1;
+    out[0] = c->utilization >= 0 ? c->utilization : c->limit > 0 ? fmin(100, 100 * c->watts / c->limit) : 0, out[1] = 1;
     return OK;
 }
 
@@ -126,6 +126,10 @@ int nvmlDeviceGetTotalEnergyConsumption(device d, u64 *out) {
     CARD;
     if (c->no_counter) return UNSUPPORTED;
     *out = llround(joules(s, c) * 1000);
+    char path[4096];
+    snprintf(path, sizeof path, "%s.reads", getenv("BENCHROW_NVML_STATE"));
+    FILE *reads = fopen(path, "ae");
+    if (reads) fputc('.', reads), fclose(reads);
     return OK;
 }
 
@@ -194,6 +198,21 @@ int nvmlDeviceGetComputeRunningProcesses_v3(device d, unsigned *n, struct client
 int nvmlDeviceGetComputeRunningProcesses_v2(device d, unsigned *n, struct client *out) { return list(d, 0, n, out); }
 int nvmlDeviceGetGraphicsRunningProcesses_v3(device d, unsigned *n, struct client *out) { return list(d, 1, n, out); }
 int nvmlDeviceGetGraphicsRunningProcesses_v2(device d, unsigned *n, struct client *out) { return list(d, 1, n, out); }
+
+struct sample { unsigned pid; u64 time; unsigned sm, memory, encoder, decoder; };
+
+int nvmlDeviceGetProcessUtilization(device d, struct sample *out, unsigned *count, u64 since) {
+    CARD;
+    if (!c->samples) return UNSUPPORTED;
+    unsigned room = out ? *count : 0, n = 0;
+    for (struct process *p = c->process; p < c->process + c->processes; p++) {
+        int pids[MAX_PROCESSES];
+        for (int i = p->busy > 0 ? resolve(p, pids) - 1 : -1; i >= 0; i--, n++)
+            if (n < room) out[n] = (struct sample){pids[i], s->now * 1e6, p->busy};
+    }
+    *count = n;
+    return !n ? NOT_FOUND : n > room ? TOO_SMALL : OK;
+}
 
 int nvmlSystemGetProcessName(unsigned pid, char *out, unsigned size) {
     STATE;

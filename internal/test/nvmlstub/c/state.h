@@ -21,14 +21,14 @@ enum { MAX_CARDS = 8, MAX_PROCESSES = 32, TEXT = 256 };
 #define OMEGA (2 * M_PI / 0.73)
 
 struct process {
-    double pid, bytes, graphics;
+    double pid, bytes, graphics, busy;
     char match[TEXT], program[TEXT];
 };
 
 struct card {
     char uuid[TEXT], name[TEXT];
     double total, reserved, used, temperature, limit, events, architecture;
-    double watts, ripple, joules, gain;
+    double watts, ripple, joules, gain, utilization, pstate, samples;
     double no_counter, no_instant, no_power, unified, error, process_error;
     int processes;
     struct process process[MAX_PROCESSES];
@@ -48,7 +48,7 @@ struct state {
 static void set(struct state *s, const char *key, const char *value) {
     STRING(s, driver); NUMBER(s, init_error); NUMBER(s, delay); NUMBER(s, since);
     if (!strcmp(key, "card") && s->cards < MAX_CARDS) {
-        s->card[s->cards].gain = 1;
+        s->card[s->cards].gain = 1, s->card[s->cards].utilization = -1, s->card[s->cards].pstate = 2;
         snprintf(s->card[s->cards++].uuid, TEXT, "%s", value);
     }
     if (!s->cards) return;
@@ -57,6 +57,7 @@ static void set(struct state *s, const char *key, const char *value) {
     STRING(c, name); NUMBER(c, total); NUMBER(c, reserved); NUMBER(c, used);
     NUMBER(c, temperature); NUMBER(c, limit); NUMBER(c, events); NUMBER(c, architecture);
     NUMBER(c, watts); NUMBER(c, ripple); NUMBER(c, joules); NUMBER(c, gain);
+    NUMBER(c, utilization); NUMBER(c, pstate); NUMBER(c, samples);
     NUMBER(c, no_counter); NUMBER(c, no_instant); NUMBER(c, no_power);
     NUMBER(c, unified); NUMBER(c, error); NUMBER(c, process_error);
     if (!strcmp(key, "process") && c->processes < MAX_PROCESSES)
@@ -64,7 +65,7 @@ static void set(struct state *s, const char *key, const char *value) {
     if (!c->processes) return;
 
     struct process *p = &c->process[c->processes - 1];
-    STRING(p, match); STRING(p, program); NUMBER(p, bytes); NUMBER(p, graphics);
+    STRING(p, match); STRING(p, program); NUMBER(p, bytes); NUMBER(p, graphics); NUMBER(p, busy);
 }
 
 /* load returns NULL if there is no state file. The caller frees the state. */
