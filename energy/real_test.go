@@ -97,7 +97,8 @@ func TestRealStepsAreWithinTheirDoubtOrNotVerified(t *testing.T) {
 		averaging      time.Duration
 	}{
 		{"a100-step", "power.draw.instant [W]", 0}, {"rtx3090-step", "power.draw.instant [W]", 0},
-		{"rtx3090-step", "power.draw [W]", time.Second}, {"rtx4090-step", "power.draw [W]", 0}, {"a5000-step", "power.draw [W]", 0},
+		{"rtx3090-step", "power.draw [W]", time.Second}, {"rtx4090-step", "power.draw [W]", 0},
+		{"a5000-step", "power.draw.instant [W]", 0}, {"a5000-step", "power.draw [W]", time.Second},
 	} {
 		table := func(name string) [][]string {
 			f, err := os.Open(testenv.Sample(t, "hardware/nvml-power/"+c.folder+"/"+name))

@@ -49,10 +49,13 @@ func (k *track) at(refresh float64) *track {
 }
 
 // lag is the most seconds by which the power readings trail the load.
-func (k *track) lag(rules Rules) float64 { return rules.LagRefreshes*k.refresh() + k.Interval.Seconds() }
+func (k *track) lag(rules Rules) float64 {
+	return rules.LagRefreshes*k.refresh() + k.Interval.Seconds()
+}
 
 // lateness returns the energy that readings which trail the load may move across a span's edges. The work
-// before the closing edge is counted too late, and in its place what came before the opening one. It leaves out the smear, which is in doubt already.
+// before the closing edge is counted too late, and in its place what came before the opening one. It leaves out
+// what is in doubt already: the time to the first poll, and the smear.
 func (k *track) lateness(from, to float64, rules Rules) float64 {
 	lag := min(k.lag(rules), (to-from)/2)
 	if rules.LagRefreshes <= 0 || k.Kind != Card || lag <= 0 {
@@ -62,6 +65,9 @@ func (k *track) lateness(from, to float64, rules Rules) float64 {
 	doubt := math.Abs(opening - k.watts.integral(from+lag, from+2*lag))
 	if k.measured {
 		doubt = max(doubt, math.Abs(opening-k.watts.integral(to-lag, to)))
+	}
+	if i := k.watts.after(from); i > 0 && i < len(k.watts) {
+		doubt -= math.Abs(k.watts[i].v-k.watts.at(from)) * (k.watts[i].t - from) / 2
 	}
 	return max(0, doubt-k.smear(from))
 }
