@@ -39,7 +39,8 @@ func (e *engine) planAttached(ctx context.Context, setup *runner.Setup) (*runner
 		given = running
 	}
 
-	if path := cmp.Or(spec.Model, e.options.Tokenizer); path != "" {
+	given.settleThinkLevel(spec)
+	if path := cmp.Or(spec.Tokenizer, spec.Model, e.options.Tokenizer); path != "" {
 		plan.Tokenizer, plan.TokenizerError = tokenize.Open(path)
 		if err := plan.TokenizerError; err != nil && !errors.Is(err, tokenize.ErrUnsupported) {
 			return nil, fmt.Errorf("with --url, --model is the vocabulary, a GGUF file or Strata's tokenizer folder: %w", err)
@@ -120,7 +121,7 @@ func (e *engine) identify(plan *runner.Plan, pid int) *config {
 		}
 		e.detail.Python, _ = identity.Executable(pid)
 	}
-	c.describeModel(plan)
+	c.describeModel(plan, c.env, nil)
 	// What the server has already loaded need not be on the disk, or readable by this user.
 	plan.Files = slices.DeleteFunc(plan.Files, func(f identity.File) bool { return !isReadable(f.Path) })
 	if !isReadable(c.exe) {
@@ -134,7 +135,7 @@ func (e *engine) identify(plan *runner.Plan, pid int) *config {
 	e.detail.ServerKeys = c.resultKeys()
 	e.detail.SetupRule = setupRule(c.args, identity.ReadHost())
 	if c.log != "" {
-		e.engineLog = follower{path: c.log, parser: newParser()}
+		e.follow(ofReplicas(c.log, cmp.Or(flags.count("--replicas"), c.replicas))...)
 	}
 	return c
 }
@@ -149,7 +150,7 @@ func (c *config) resultKeys() []string {
 	shown := rowConfig{keys: map[string]json.RawMessage{}}
 	for _, key := range []string{
 		"sampling", "reasoning_budget_tokens", "fit_max_tokens", "repeat_stop_tokens", "parallel", "effort_position", "expert_profile_save",
-		"vision", "vram_elastic", "layer_split", "split_skip_if_fits", "lazy_load", "idle_unload_s",
+		"vision", "vram_elastic", "layer_split", "split_skip_if_fits", "lazy_load", "idle_unload_s", "replicas", "gpu_order",
 	} {
 		if value := c.keys[key]; value != nil {
 			shown.keys[key] = value

@@ -64,7 +64,7 @@ func proxy(t *testing.T, address string, intercept func(http.ResponseWriter, *ht
 
 func TestALocalServerIsPinnedThroughItsConfig(t *testing.T) {
 	t.Parallel()
-	in := newInstall(t)
+	in := newInstall(t).edit(t, `{"api_key": "`+apiKey+`, another-key"}`)
 	write(t, filepath.Join(in.root, "strata-iq3_s.log"), strings.Replace(wholeStart, "24576 resident", "9 resident", 1))
 	address := in.serve(t, "strata", "STRATASIM_RESIDENCY=whole")
 	for key, want := range map[string]string{"": "needs an API key", "wrong": "refused the API key"} {

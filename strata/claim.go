@@ -42,7 +42,7 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 	// The mock is the one engine that gives no times, has no slots and writes no log.
 	logged := server.Launched() && len(e.starts()) > 0
 	if d.Mock = d.Mock || (e.untimed > 0 && e.timed == 0 && about.count("expert_slots") == nil && !logged); d.Mock {
-		e.engineLog = follower{} // whatever it holds is an earlier server's
+		e.logs = nil // whatever they hold is an earlier server's
 	}
 	d.Starts, d.Info, d.Residency = e.starts(), about.pairs(), e.residency(about)
 	var last Start
@@ -65,15 +65,20 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 		c.Residency = residency.Claim{Verdict: residency.CPU, Detail: "the stand-in uses no card"}
 	}
 	c.CachesExperts = !d.Mock && d.Residency.Verdict != residency.Whole && (d.Residency.Resident == nil || *d.Residency.Resident > 0)
-	if last.CacheBytes > 0 {
-		c.ExpectedGPUBytes = last.CacheBytes + last.DenseBytes
+	for _, s := range e.running() {
+		if s.CacheBytes > 0 {
+			c.ExpectedGPUBytes += s.CacheBytes + s.DenseBytes
+		}
 	}
 	// Where the processor computes some of the experts, no card has to read them.
 	if d.Residency.Verdict == residency.Whole {
 		c.BytesPerRound = last.bytesPerRound()
 	}
 	e.readBack(&c, h, about, last)
-	c.Config = d.config()
+	c.Config, c.Lines = d.config(), e.newLines()
+	if !d.Mock {
+		c.Ran = e.ran(about, last)
+	}
 	c.Findings = append(c.Findings, e.news(settings.Shared, last)...)
 
 	var err error
@@ -87,13 +92,18 @@ func (w *watch) residency(about info) Residency {
 	r := Residency{Verdict: residency.Unknown, Resident: slots, Reason: "the engine's log was not read, and no request shows a miss"}
 	order := []residency.Verdict{residency.Partial, residency.Unknown, residency.Whole}
 	judged := false
-	for i, s := range w.starts() {
-		if !s.Up && i < len(w.starts())-1 {
-			continue // a start that failed served nothing
+	for _, log := range w.logs {
+		for i, s := range log.starts() {
+			if !s.Up && i < len(log.starts())-1 {
+				continue // a start that failed served nothing
+			}
+			if j := log.judge(log.firstStart + i); !judged || slices.Index(order, j.Verdict) <= slices.Index(order, r.Verdict) {
+				r, judged = j, true
+			}
 		}
-		if j := w.engineLog.judge(w.firstStart + i); !judged || slices.Index(order, j.Verdict) <= slices.Index(order, r.Verdict) {
-			r, judged = j, true
-		}
+	}
+	if r.Verdict == residency.Whole && len(w.running()) < w.engines(about) {
+		r.Verdict, r.Reason = residency.Unknown, "not every replica's log was read"
 	}
 	miss := w.miss
 	if w.output.parser != nil && miss == "" {
@@ -132,6 +142,9 @@ func (e *engine) readBack(c *runner.Claim, h health, about info, last Start) {
 	}
 	if e.asked.threads > 0 {
 		number("--pool-workers", e.asked.threads, cmp.Or(last.PoolWorkers, about.count("pool_workers")))
+	}
+	if e.asked.replicas > 0 {
+		number("replicas", e.asked.replicas, new(e.engines(about)))
 	}
 	if e.asked.noLargePages == nil {
 		return

@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/secret"
@@ -26,15 +29,22 @@ const (
 type config struct {
 	path          string // empty if there is no file
 	encodingGuess string // a warning
+	windowsPath   string // one that shows the config to be from Windows, where this is not
 
-	exe, cwd, tokenizer, log   string
-	args                       arguments
-	env                        map[string]string
-	libDirs                    []string
-	modelName, apiKey, backend string
-	gpus                       []string
-	parallel                   int
-	keys                       map[string]json.RawMessage // all of them, as written
+	exe, cwd, tokenizer, log string
+	args                     arguments
+	env                      map[string]string
+	libDirs                  []string
+	modelName, backend       string
+	apiKey                   string // the first of apiKeys
+	apiKeys                  []string
+	effort                   scalar
+	gpus                     []string
+	parallel                 int                        // each engine's slots, by the key or the engine line
+	slotsOpen                bool                       // the spec leaves them to the config
+	replicas                 int                        // 0, or 2 and more
+	groups                   []group                    // if the config names each replica's cards
+	keys                     map[string]json.RawMessage // all of them, as written
 }
 
 // readConfig reads a config whose server runs in dir; by default that is the file's folder, as after setup.
@@ -68,7 +78,7 @@ func parseConfig(data []byte, dir string) (*config, error) {
 	}
 	for key, into := range map[string]*string{
 		"exe": &c.exe, "cwd": &c.cwd, "tokenizer": &c.tokenizer, "log": &c.log,
-		"model_name": &c.modelName, "api_key": &c.apiKey, "backend": &c.backend,
+		"model_name": &c.modelName, "backend": &c.backend,
 	} {
 		read(key, "a string", into)
 	}
@@ -77,12 +87,20 @@ func parseConfig(data []byte, dir string) (*config, error) {
 	read("args", "a list of strings", &args)
 	read("env", "an object of strings", &env)
 	read("lib_dirs", "a list of strings", &c.libDirs)
-	var gpus []scalar
-	if raw := c.keys["gpu"]; raw != nil && json.Unmarshal(raw, &gpus) != nil {
-		gpus = make([]scalar, 1)
-		read("gpu", "an index or a list of them", &gpus[0])
+	var err error
+	if c.gpus, err = words(c.keys["gpu"]); err != nil {
+		problems = append(problems, `"gpu" is not an index or a list of them`)
 	}
-	_ = json.Unmarshal(c.keys["parallel"], &c.parallel) // Strata too ignores what is not a whole number
+	if c.apiKeys, err = words(c.keys["api_key"]); err != nil {
+		problems = append(problems, `"api_key" is not a string or a list of them`)
+	} else if len(c.apiKeys) > 0 {
+		c.apiKey = c.apiKeys[0]
+	}
+	if !c.readReplicas() {
+		problems = append(problems, fmt.Sprintf(`"replicas" is not a number up to %d, or a list of {"gpus": [...]}`, maxCards))
+	}
+	_ = json.Unmarshal(c.keys["reasoning_effort"], &c.effort) // anything else names no level
+	_ = json.Unmarshal(c.keys["parallel"], &c.parallel)       // Strata too ignores what is not a whole number
 	if len(problems) > 0 {
 		slices.Sort(problems)
 		return nil, errors.New(strings.Join(problems, ", and "))
@@ -97,18 +115,52 @@ func parseConfig(data []byte, dir string) (*config, error) {
 		}
 		c.env[name] = string(value)
 	}
-	if visible, set := env[visibleDevices]; set {
-		gpus = []scalar{visible} // it wins over gpu
+	c.parallel = cmp.Or(c.args.slots(), c.parallel)
+	for i, g := range c.groups {
+		if i == 0 {
+			c.gpus = nil
+		}
+		c.gpus = append(c.gpus, each.Map(g.GPUs, strconv.Itoa)...)
 	}
-	for _, list := range gpus {
-		c.gpus = append(c.gpus, strings.FieldsFunc(string(list), func(r rune) bool { return r == ',' || r == ' ' })...)
+	_, variables := c.vendor()
+	for _, name := range slices.Backward(variables) {
+		if visible, set := c.env[name]; set {
+			c.gpus = commaList(visible) // it wins over gpu
+		}
 	}
+	c.windowsPath = cmp.Or(windowsPath(c.cwd), windowsPath(c.exe))
 	c.cwd = cmp.Or(absolute(dir, c.cwd), dir)
 	c.exe, c.tokenizer, c.log = absolute(c.cwd, c.exe), absolute(dir, c.tokenizer), absolute(dir, c.log)
 	for i, lib := range c.libDirs {
 		c.libDirs[i] = absolute(dir, lib)
 	}
 	return c, nil
+}
+
+// words reads one value, a list, or a string with commas.
+func words(raw json.RawMessage) (list []string, err error) {
+	var values []scalar
+	if raw != nil && json.Unmarshal(raw, &values) != nil {
+		values = make([]scalar, 1)
+		err = json.Unmarshal(raw, &values[0])
+	}
+	for _, value := range values {
+		list = append(list, commaList(string(value))...)
+	}
+	return list, err
+}
+
+func commaList(text string) []string {
+	return slices.DeleteFunc(each.Map(strings.Split(text, ","), strings.TrimSpace), func(word string) bool { return word == "" })
+}
+
+// windowsPath gives the path if it has a drive or a server's name, and this system has neither.
+func windowsPath(path string) string {
+	drive := len(path) > 2 && path[1] == ':' && (path[2] == '\\' || path[2] == '/')
+	if runtime.GOOS == "windows" || (!drive && !strings.HasPrefix(path, `\\`)) {
+		return ""
+	}
+	return path
 }
 
 // scalar is a string, or a number that somebody wrote without quotes.
@@ -137,7 +189,7 @@ func absolute(dir, path string) string {
 
 // secrets lists the credentials that the config holds.
 func (c *config) secrets() []string {
-	list := []string{c.apiKey}
+	list := slices.Clone(c.apiKeys)
 	for name, value := range c.env {
 		if secret.IsSetting(name, value) {
 			list = append(list, value)

@@ -136,15 +136,18 @@ func TestRowConfig(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cards := []machine.Device{{Vendor: "nvidia", Card: residency.Card{UUID: "GPU-a"}}, {Vendor: "nvidia", Card: residency.Card{UUID: "GPU-b"}}}
-	own := c.forRow(&runner.Setup{Spec: runner.Spec{Slots: 1, Env: map[string]string{"A": "spec"}}, Scratch: "/scratch", Port: 9, Devices: cards})
+	cards := []machine.Device{{Vendor: "nvidia", Ordinal: 2, Card: residency.Card{UUID: "GPU-a"}}, {Vendor: "nvidia", Card: residency.Card{UUID: "GPU-b"}}}
+	own, err := c.forRow(&runner.Setup{Spec: runner.Spec{Slots: 1, Env: map[string]string{"A": "spec"}}, Scratch: "/scratch", Port: 9, Devices: cards})
+	if err != nil {
+		t.Fatal(err)
+	}
 	got := map[string]string{}
 	for key, value := range own.keys {
 		got[key] = filepath.ToSlash(string(value))
 	}
 	want := map[string]string{
-		"exe": `"/tree/engine/strata"`, "args": `["--spec","4"]`, "cwd": `"/tree"`, "gpu": "[0,1]", "lib_dirs": "[]", "host": `"127.0.0.1"`, "port": "9",
-		"env": `{"A":"spec","B":"2","CUDA_DEVICE_ORDER":"PCI_BUS_ID","CUDA_VISIBLE_DEVICES":"GPU-a,GPU-b"}`, "log": `"/scratch/strata.log"`, "state": `"/scratch/state"`,
+		"exe": `"/tree/engine/strata"`, "args": `["--spec","4"]`, "cwd": `"/tree"`, "gpu": "[2,0]", "lib_dirs": "[]", "host": `"127.0.0.1"`, "port": "9",
+		"env": `{"A":"spec","B":"2"}`, "log": `"/scratch/strata.log"`, "state": `"/scratch/state"`,
 		"fit_max_tokens": "false", "open_browser": "false", "repeat_stop_tokens": "256", "added_later": "7", "vision": `{"api_key": "nested-secret"}`,
 	}
 	if diff := cmp.Diff(want, got); diff != "" && filepath.Separator == '/' {
@@ -181,7 +184,10 @@ func FuzzConfig(f *testing.F) {
 		if err != nil {
 			return
 		}
-		own := c.forRow(&runner.Setup{Spec: runner.Spec{Slots: 1}, Scratch: "/scratch"})
+		own, err := c.forRow(&runner.Setup{Spec: runner.Spec{Slots: 1}, Scratch: "/scratch"})
+		if err != nil {
+			t.Fatal(err)
+		}
 		data, err := json.Marshal(own.keys)
 		if err != nil || own.keys["api_key"] != nil {
 			t.Errorf("%s, %v", data, err)

@@ -3,11 +3,7 @@ package strata
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"os"
 	"slices"
-	"strconv"
 
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row/machine"
@@ -28,6 +24,7 @@ func (o Options) Defaults(ctx context.Context, spec runner.Spec, driver residenc
 
 // Defaults implements [runner.Defaulter], with the config's cards and slots, or the demo's nine runs and its ceiling.
 func (e *engine) Defaults(_ context.Context, spec runner.Spec, all []machine.Device) (runner.Spec, error) {
+	e.slotsOpen = spec.Slots == 0
 	if spec.Demo {
 		if len(spec.Depths) == 0 {
 			spec.Depths = []int{1024, 2048, 4096}
@@ -48,45 +45,17 @@ func (e *engine) Defaults(_ context.Context, spec runner.Spec, all []machine.Dev
 		spec.APIKey = cmp.Or(spec.APIKey, c.apiKey)
 		return spec, nil
 	}
+	if err := c.checkLaunch(); err != nil {
+		return spec, err
+	}
 	if spec.Slots == 0 && c.parallel > 1 {
 		spec.Slots = slices.Max(append([]int{c.parallel}, spec.Concurrency...))
 	}
-	if len(spec.Cards) > 0 || len(c.gpus) == 0 || c.backend == "hip" {
-		return spec, nil
+	if c.backend == "hip" {
+		e.vendor = machine.AMD().Name
 	}
-	var snapshot residency.Snapshot
-	for _, device := range machine.NVIDIA().Among(all) {
-		snapshot.Cards = append(snapshot.Cards, device.Card)
+	if len(spec.Cards) == 0 {
+		spec.Cards, err = c.cards(all)
 	}
-	spec.Cards, err = c.cards(snapshot)
 	return spec, err
-}
-
-// cards gives the config's cards. It gives none where the runner should choose:
-// on a machine whose cards cannot be read, or under a grant that lacks them.
-func (c *config) cards(snapshot residency.Snapshot) ([]runner.Card, error) {
-	if len(snapshot.Cards) == 0 {
-		return nil, nil
-	}
-	// Strata counts among all the machine's cards, whatever was granted.
-	selection := residency.Selection{Cards: slices.Clone(c.gpus)}
-	for i, name := range c.gpus {
-		if at := slices.IndexFunc(snapshot.Cards, func(card residency.Card) bool { return strconv.Itoa(card.Index) == name }); at >= 0 {
-			selection.Cards[i] = snapshot.Cards[at].UUID
-		}
-	}
-	if granted, set := os.LookupEnv(visibleDevices); set {
-		selection.Visible = &granted
-	}
-	if _, err := residency.Choose(snapshot, selection); errors.Is(err, residency.ErrNoSuchCard) {
-		if selection.Visible != nil {
-			return nil, nil
-		}
-		return nil, fmt.Errorf("the cards of %s: %w; choose others with --cards", c.path, err)
-	}
-	cards := make([]runner.Card, len(selection.Cards))
-	for i, name := range selection.Cards {
-		cards[i] = runner.Card(name)
-	}
-	return cards, nil
 }

@@ -22,6 +22,8 @@ type Detail struct {
 	Config string `json:"config,omitempty"`
 	// ServerKeys are the other keys of the row's config, as KEY=JSON.
 	ServerKeys []string `json:"server_keys,omitempty"`
+	// LearnedProfiles are the expert profiles that Strata had saved, and that the row started from. It saves none.
+	LearnedProfiles []string `json:"learned_profiles,omitempty"`
 	// UnusedKeys names what the user's config has and the row's does not, or not with that value.
 	UnusedKeys []string `json:"unused_keys,omitempty"`
 	// SetupRule is what Strata's setup would have written instead of Args.
@@ -58,7 +60,7 @@ func (d Detail) config() row.Config {
 		return kept
 	}
 	return row.Config{
-		EngineArgs: keep(d.Args), Env: keep(d.EngineEnv, visibleDevices, "HIP_VISIBLE_DEVICES"),
+		EngineArgs: keep(d.Args), Env: keep(d.EngineEnv, visibleDevices, hipDevices, rocrDevices),
 		Options: keep(d.ServerKeys, "cwd", "tokenizer", "lib_dirs", "model_name", "gpu"),
 	}
 }

@@ -13,13 +13,20 @@ import (
 // spareTokens is what Strata keeps free at the end of the context.
 const spareTokens = 8
 
+// closingTokens is room for the sentence with which the server ends reasoning at its budget.
+const closingTokens = 24
+
 func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runner.Request) (row.Report, error) {
-	var extra struct {
-		Model  string `json:"model"`
-		Effort string `json:"reasoning_effort,omitempty"`
-	}
-	if extra.Model = "strata"; !request.Think {
-		extra.Effort = "none"
+	// The config of a server that already runs fills in whatever a request leaves open.
+	extra := struct {
+		Model   string `json:"model"`
+		Effort  string `json:"reasoning_effort,omitempty"`
+		Budget  int    `json:"reasoning_budget_tokens"`
+		Penalty int    `json:"repetition_penalty"`
+	}{Model: "strata", Effort: "none", Penalty: 1}
+	if request.Think {
+		extra.Effort, request.ThinkLevel = "", cmp.Or(request.ThinkLevel, e.asked.level)
+		extra.Budget = max(request.ThinkBudget-closingTokens, (request.ThinkBudget+1)/2)
 	}
 	request.TopLogprobs = 0 // Strata gives none
 
@@ -57,6 +64,14 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 		e.timed++
 	case report.Finish != "":
 		e.untimed++
+	}
+	if request.Think && request.Body == nil && report.Finish != "" {
+		e.answeredAt = request.ThinkLevel
+	}
+	// A cache always leaves a token to read. So these are the figures of a request's last leg, whose
+	// prompt held its own output: older servers report them for one that moved into a batch slot.
+	if prompt := orZero(report.PromptTokens); prompt > 0 && orZero(report.CachedTokens) >= prompt {
+		report.CachedTokens, report.PromptSeconds, report.DecodeSeconds, report.DraftsOffered, report.DraftsAccepted = nil, nil, nil, nil, nil
 	}
 	return report, err
 }

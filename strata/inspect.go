@@ -16,6 +16,8 @@ const (
 	CodeSharedSettings row.Code = "shared-settings"
 	// CodeVRAMLow says that the engine found too little GPU memory left.
 	CodeVRAMLow row.Code = "vram-low"
+	// CodeMemoryLockLimited says that the engine may lock less memory in the sandbox than outside.
+	CodeMemoryLockLimited row.Code = "memory-lock-limited"
 	// CodeLogCutOff says that a log ends in the middle of a line.
 	CodeLogCutOff row.Code = "log-cut-off"
 )

@@ -30,7 +30,12 @@ func (e *engine) planLaunch(setup *runner.Setup) (*runner.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan := &runner.Plan{Kind: Kind, Simulated: spec.Demo, WantsGPU: !spec.Demo}
+	if err := cmp.Or(c.checkLaunch(), c.checkCards(setup.Devices), c.useKnobs(spec)); err != nil {
+		return nil, err
+	}
+	c.slotsOpen = e.slotsOpen
+	c.settleThinkLevel(spec)
+	plan := &runner.Plan{Kind: Kind, Simulated: spec.Demo, WantsGPU: !spec.Demo, Takes: []row.Knob{row.KnobBatch}}
 	if spec.Demo {
 		plan.Command = []string{c.exe, stratasim.Arg}
 	} else if err := e.planServer(plan, c, spec); err != nil {
@@ -45,8 +50,11 @@ func (e *engine) planLaunch(setup *runner.Setup) (*runner.Plan, error) {
 	if spec.Threads > 0 {
 		c.args = c.args.with("--pool-workers", strconv.Itoa(spec.Threads))
 	}
-	own := c.forRow(setup)
-	c.describeModel(plan)
+	own, err := c.forRow(setup)
+	if err != nil {
+		return nil, err
+	}
+	c.describeModel(plan, own.env, own.groups)
 	if c.file("--native") == "" && !slices.ContainsFunc(plan.Files, func(f identity.File) bool { return f.Role == row.RoleModel }) {
 		return nil, errors.New("the engine line names no model: it needs --native GGUF, or a --pack folder with files in it; give --model, or the config that Strata's setup wrote")
 	}
@@ -56,17 +64,36 @@ func (e *engine) planLaunch(setup *runner.Setup) (*runner.Plan, error) {
 	}
 	plan.Command = append(plan.Command, "--engine", "strata", "--config", path, "--host", "127.0.0.1", "--port", strconv.Itoa(setup.Port))
 	plan.Inputs = append(plan.Inputs, own.inputs(c)...)
-	plan.APIKey = cmp.Or(spec.Env["STRATA_API_KEY"], c.apiKey)
+	plan.APIKey = cmp.Or(append(commaList(spec.Env["STRATA_API_KEY"]), c.apiKey)...)
 	plan.Findings = append(plan.Findings, own.findings(c)...)
+	if !spec.Demo && !spec.NoSandbox {
+		plan.Findings = append(plan.Findings, lockFinding(c.args)...)
+	}
 
 	_, skip := own.env[noLargePages]
-	e.asked = asked{context: plan.ContextTokens, threads: spec.Threads, noLargePages: &skip}
-	plan.Secrets = c.secrets()
-	e.engineLog = follower{path: filepath.Join(setup.Scratch, logName), parser: newParser()}
+	e.asked = asked{context: plan.ContextTokens, threads: spec.Threads, replicas: own.replicas, noLargePages: &skip}
+	plan.Secrets = append(c.secrets(), commaList(spec.Env["STRATA_API_KEY"])...)
+	// A server that knows no replicas writes the one log all the same.
+	e.follow(slices.Compact(append(ofReplicas(filepath.Join(setup.Scratch, logName), own.replicas), filepath.Join(setup.Scratch, logName)))...)
+	e.detail.LearnedProfiles = own.learned
 	e.detail.Executable, e.detail.Args, e.detail.EngineEnv = c.exe, c.args, pairs(own.env)
 	e.detail.Config, e.detail.ServerKeys, e.detail.UnusedKeys = c.path, own.serverKeys(), own.unused
 	e.detail.SetupRule = setupRule(c.args, identity.ReadHost())
 	return plan, nil
+}
+
+// checkLaunch refuses a config whose server cannot be started from here.
+func (c *config) checkLaunch() error {
+	const cure = "start Strata as you always do, and measure it with --url, such as --url http://127.0.0.1:8080"
+	switch {
+	case c.backend == "sycl":
+		return fmt.Errorf("%s is for an Intel card, whose engine runs in Docker, where benchrow can neither pin nor fence it; %s", c.path, cure)
+	case c.windowsPath != "":
+		return fmt.Errorf("%s is the config of a Strata on Windows (it names %s), which cannot be launched from here; %s", c.path, c.windowsPath, cure)
+	case c.replicas > 0 && (len(c.gpus) == 0 || (c.groups == nil && len(c.gpus)%c.replicas != 0)):
+		return fmt.Errorf(`%s has %d "replicas", and %d cards in "gpu" to divide among them; correct one of the two`, c.path, c.replicas, len(c.gpus))
+	}
+	return nil
 }
 
 // startingConfig gives the user's config, or the demo's, with the spec laid over it.

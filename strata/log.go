@@ -68,6 +68,10 @@ type Start struct {
 	PoolWorkers *int `json:"pool_workers,omitempty"`
 	// BatchSlots counts the requests that can decode together.
 	BatchSlots *int `json:"batch_slots,omitempty"`
+	// PromptChunk is the number of prompt tokens that the engine chose to read in one pass.
+	PromptChunk *int `json:"prompt_chunk,omitempty"`
+	// MTP is true if the draft layer was loaded.
+	MTP bool `json:"mtp,omitempty"`
 	// Windows has an entry for each card's window line.
 	Windows []Window `json:"windows,omitempty"`
 	// FreeVRAMMiB is the GPU memory that was left with everything loaded.

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/hubmodel"
 	"github.com/benchrow/benchrow/row"
@@ -19,9 +22,9 @@ import (
 // file resolves the value of one of the engine's flags.
 func (c *config) file(flag string) string { return absolute(c.cwd, c.args.get(flag)) }
 
-// describeModel puts the model, and every file that the engine line names, into a plan.
-func (c *config) describeModel(plan *runner.Plan) {
-	listed := map[string]bool{}
+// describeModel puts the model, and every file that the engine line or its variables name, into a plan.
+func (c *config) describeModel(plan *runner.Plan, env map[string]string, replicas []group) {
+	listed := map[string]bool{c.file("--expert-profile-save"): true} // a server that already runs goes on rewriting that
 	pin := func(role, path string) {
 		paths := []string{path} // a missing one fails as a pin, beside every other failure
 		if files.IsDir(path) {
@@ -60,8 +63,17 @@ func (c *config) describeModel(plan *runner.Plan) {
 		pin(row.RoleModel, c.file(flag))
 	}
 	pin(row.RoleInput, c.file("--expert-profile"))
-	for _, o := range c.args.options() {
-		if path := c.file(o[0]); files.IsRegular(path) {
+	values := slices.Clone(c.args)
+	for _, g := range replicas {
+		values = append(values, each.Map(g.Args, func(arg scalar) string { return string(arg) })...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if isTable(name) {
+			values = append(values, env[name])
+		}
+	}
+	for _, value := range values {
+		for _, path := range namedFiles(c.cwd, value) {
 			pin(row.RoleInput, path)
 		}
 	}
@@ -76,6 +88,28 @@ func (c *config) describeModel(plan *runner.Plan) {
 	quantization, _ := setupModel(c.args)
 	plan.Model.Quantization = cmp.Or(quantization, plan.Model.Quantization)
 	plan.ExpectedGPUBytes = plan.Model.WeightsBytes
+}
+
+// isTable reports whether a file that a variable names is one that the engine reads. Others name where it writes its traces.
+func isTable(variable string) bool {
+	return !slices.ContainsFunc(strings.Split(variable, "_"), func(word string) bool {
+		return slices.Contains([]string{"LOG", "LOGFILE", "TRACE", "DUMP", "OUT", "OUTPUT", "SAVE", "STATS"}, word)
+	})
+}
+
+// namedFiles gives the files in a value, which may be a list, and have a scale after each path, as in PATH:1.0.
+func namedFiles(dir, value string) (paths []string) {
+	if path := absolute(dir, value); files.IsRegular(path) {
+		return []string{path}
+	}
+	for part := range strings.SplitSeq(value, ",") {
+		for _, name := range []string{part, part[:max(strings.LastIndexByte(part, ':'), 0)]} {
+			if path := absolute(dir, name); files.IsRegular(path) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
 }
 
 // describeShards leaves the embedding table, which stays on the disk, out of the weights.
@@ -130,7 +164,10 @@ func (c *config) vocabulary() (*tokenize.Tokenizer, error) {
 func fitContext(setup *runner.Setup, t *tokenize.Tokenizer, fixed int) (int, error) {
 	// Strata refuses a request unless 8 tokens stay spare, and its template
 	// takes 12. That is 4 more than the runner leaves for both.
-	const shortfall = 4
+	shortfall := 4
+	if setup.Spec.Think {
+		shortfall += 48 // the system turn that names the level, of about 40 tokens
+	}
 	open := *setup
 	open.Spec.ContextTokens = 0
 	if asked := setup.Spec.ContextTokens; asked > 0 {
@@ -148,5 +185,5 @@ func fitContext(setup *runner.Setup, t *tokenize.Tokenizer, fixed int) (int, err
 	if _, err := open.FitContext(t, fixed); err != nil {
 		return 0, fmt.Errorf("%w, or give Strata a larger --max-context with --ctx", err)
 	}
-	return 0, fmt.Errorf("the longest request leaves no room in the context of %d tokens for the 8 that Strata keeps spare; raise --ctx, or lower --depths or --max-tokens", fixed)
+	return 0, fmt.Errorf("the longest request leaves no room in the context of %d tokens for Strata's template and the 8 that it keeps spare; raise --ctx, or lower --depths or --max-tokens", fixed)
 }

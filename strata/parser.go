@@ -79,6 +79,8 @@ func (p *parser) read(line string) {
 		p.verify(text)
 	} else if _, text, ok := strings.Cut(line, "strata batch: "); ok {
 		p.batchLine(text)
+	} else if strings.Contains(line, "strata mtp: draft layer loaded") {
+		p.current().MTP = true
 	} else if strings.Contains(line, recordMark) {
 		p.record(line)
 	} else if strings.HasPrefix(line, "ready: http") {
@@ -245,6 +247,8 @@ func (p *parser) serve(text string) {
 	case c.match(text, "the prompt path borrows # "), c.match(text, "CUDA* prompt path borrows # of"):
 		s := p.current()
 		s.BorrowSlots = new(min(orZero(s.BorrowSlots)+c.count(0), 1<<30))
+	case c.match(text, "prompt chunk*: # tokens"):
+		p.current().PromptChunk = new(c.count(0))
 	case c.match(text, "the prompt path allocates its own buffers"):
 		s := p.current()
 		s.BorrowSlots = new(orZero(s.BorrowSlots))

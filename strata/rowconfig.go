@@ -14,15 +14,17 @@ import (
 	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/secret"
 	"github.com/benchrow/benchrow/row"
-	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/runner"
 )
 
 // rowConfig is the config that a launched server gets.
 type rowConfig struct {
-	keys   map[string]json.RawMessage
-	env    map[string]string
-	unused []string // what was the user's, and is left out or changed
+	keys     map[string]json.RawMessage
+	env      map[string]string
+	replicas int
+	groups   []group
+	learned  []string // the expert profiles that the engines start from
+	unused   []string // what was the user's, and is left out or changed
 }
 
 func (r *rowConfig) set(key string, value any) {
@@ -39,19 +41,35 @@ func (r *rowConfig) drop(key string) {
 }
 
 // forRow makes the row's config. Keys that it does not know stay, since later versions add their own.
-func (c *config) forRow(setup *runner.Setup) *rowConfig {
+func (c *config) forRow(setup *runner.Setup) (*rowConfig, error) {
 	spec := &setup.Spec
-	r := &rowConfig{keys: map[string]json.RawMessage{}, env: map[string]string{}}
+	r := &rowConfig{keys: map[string]json.RawMessage{}, env: map[string]string{}, replicas: c.replicas, groups: slices.Clone(c.groups)}
 	maps.Copy(r.keys, c.keys)
+	// Of the sampling, this one switch is no setting of the sampler, and without it the projection is on.
+	var sampling struct {
+		Projection *bool `json:"experimental_speed_projection,omitempty"`
+	}
+	var all map[string]json.RawMessage
+	if json.Unmarshal(c.keys["sampling"], &sampling) == nil && sampling.Projection != nil && json.Unmarshal(c.keys["sampling"], &all) == nil && len(all) == 1 {
+		delete(r.keys, "sampling")
+	}
 	for _, key := range []string{
 		"sampling", "reasoning_budget_tokens", "fit_max_tokens", "mcp_servers", // they would change a request
 		"lazy_load", "idle_unload_s", // or put a load into one
-		"expert_profile_save", "before_load", "api_monitor", // or write, or run something else
+		"before_load", "api_monitor", // or run something else
 	} {
 		r.drop(key)
 	}
-	if save := "--expert-profile-save"; slices.Contains(c.args, save) {
-		c.args, r.unused = c.args.without(save), append(r.unused, save)
+	if sampling.Projection != nil {
+		r.set("sampling", sampling)
+	}
+	switch {
+	case spec.Think:
+		if r.keys["reasoning_effort"] != nil && !strings.EqualFold(string(c.effort), string(spec.ThinkLevel)) {
+			r.drop("reasoning_effort")
+		}
+	case spec.Prompts == "": // only a request of the user's own could leave the level to the server
+		r.drop("reasoning_effort")
 	}
 	for key := range c.keys {
 		if secret.IsName(key) && key != "api_key" {
@@ -62,8 +80,8 @@ func (c *config) forRow(setup *runner.Setup) *rowConfig {
 	if delete(r.keys, "api_key"); spec.NoSandbox && c.apiKey != "" {
 		r.set("api_key", cmp.Or(spec.APIKey, c.apiKey))
 	}
-	for _, key := range []string{"state", "responses_store_path"} {
-		if r.keys[key] != nil {
+	for _, key := range writtenTo() {
+		if value := string(r.keys[key]); strings.HasPrefix(value, `"`) && value != `""` {
 			r.set(key, filepath.Join(setup.Scratch, key))
 		}
 	}
@@ -76,13 +94,13 @@ func (c *config) forRow(setup *runner.Setup) *rowConfig {
 		}
 	}
 	maps.Copy(r.env, spec.Env) // the config's env wins over the server's own, so the spec's must be in it
-	r.useCards(c, machine.NVIDIA().Among(setup.Devices))
-
-	if spec.Slots != max(c.parallel, 1) {
-		r.drop("parallel")
+	r.useCards(c, setup)
+	r.useLearnedProfile(c)
+	if r.groups != nil {
+		r.set("replicas", r.groups)
 	}
-	if spec.Slots > 1 {
-		r.set("parallel", spec.Slots)
+	if err := r.useSlots(c, spec); err != nil {
+		return nil, err
 	}
 	if r.keys["repeat_stop_tokens"] == nil {
 		r.set("repeat_stop_tokens", 256)
@@ -103,29 +121,11 @@ func (c *config) forRow(setup *runner.Setup) *rowConfig {
 		}
 	}
 	slices.Sort(r.unused)
-	return r
+	return r, nil
 }
 
-// useCards ties the engine to the cards that the sensors watch. Without any, the config's own choice stands.
-func (r *rowConfig) useCards(c *config, cards []machine.Device) {
-	if len(cards) == 0 || c.backend == "hip" {
-		return
-	}
-	// The server would make indices of "gpu" visible, but env wins. The key's length still decides on a layer split.
-	maps.Copy(r.env, machine.NVIDIA().Select(cards))
-	if len(c.gpus) > 0 && len(c.gpus) != len(cards) {
-		r.unused = append(r.unused, "gpu")
-		r.drop("layer_split")
-	}
-	delete(r.keys, "gpu")
-	if len(cards) > 1 {
-		indices := make([]int, len(cards))
-		for i := range indices {
-			indices[i] = i
-		}
-		r.set("gpu", indices)
-	}
-}
+// writtenTo lists the keys that name where the server writes.
+func writtenTo() []string { return []string{"state", "responses_store_path", "slot_save_path"} }
 
 func (r *rowConfig) write(path string) error {
 	data, err := json.MarshalIndent(r.keys, "", "  ")
@@ -137,7 +137,7 @@ func (r *rowConfig) write(path string) error {
 
 // serverKeys lists the keys that the detail shows nowhere else.
 func (r *rowConfig) serverKeys() []string {
-	elsewhere := []string{"exe", "args", "env", "log", "host", "port", "state", "responses_store_path"}
+	elsewhere := append(writtenTo(), "exe", "args", "env", "log", "host", "port")
 	var list []string
 	for _, key := range slices.Sorted(maps.Keys(r.keys)) {
 		if slices.Contains(elsewhere, key) || secret.IsName(key) {

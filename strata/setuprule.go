@@ -73,7 +73,7 @@ func setupRule(args arguments, host identity.Host) *SetupRule {
 	model, base := setupModel(args)
 	switch {
 	case context < 65536 || line.get("--kv") == "k8v4" || strings.Contains(strings.ToLower(host.Kernel), "microsoft"):
-		line, rule.Reason = line.without("--kv-resident"), "setup streams no KV cache below a context of 65536, of type k8v4, or under WSL"
+		line, rule.Reason = line.without("--kv-resident"), "setup 0.1.39 streams no KV cache below a context of 65536, of type k8v4, or under WSL"
 	case model == "":
 		rule.Reason = "the model is not one whose memory setup reckons, so --kv-resident is left as the row has it"
 	default:

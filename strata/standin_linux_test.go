@@ -231,8 +231,8 @@ func TestResidencyOnACard(t *testing.T) {
 			if (m.Ceiling != nil) != (c.atReady == residency.Whole) {
 				t.Errorf("the ceiling from bandwidth is %+v", m.Ceiling)
 			}
-			if !slices.Contains(m.detail.EngineEnv, visibleDevices+"="+card.UUID) {
-				t.Errorf("the engine got %v", m.detail.EngineEnv)
+			if !slices.Contains(m.Engine.Env, visibleDevices+"="+card.UUID) {
+				t.Errorf("the engine got %v", m.Engine.Env)
 			}
 		})
 	}

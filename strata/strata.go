@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"sync"
 
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/python"
+	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 )
 
@@ -31,6 +34,10 @@ func New(options Options) runner.Engine { return &engine{options: options} }
 type engine struct {
 	options Options
 
+	// Settled by Defaults.
+	vendor    string // empty unless the config names a back end
+	slotsOpen bool
+
 	// Settled by Plan.
 	detail  Detail
 	asked   asked
@@ -45,12 +52,21 @@ type engine struct {
 
 // asked holds what is read back from the engine.
 type asked struct {
-	context, threads int
-	noLargePages     *bool // nil if the engine's environment is not known
+	context, threads, replicas int
+	kv                         row.KVType
+	level                      row.ThinkLevel
+	noLargePages               *bool // nil if the engine's environment is not known
 }
 
 func (e *engine) Plan(ctx context.Context, setup *runner.Setup) (plan *runner.Plan, err error) {
 	spec := &setup.Spec
+	if err := checkKnobs(spec); err != nil {
+		return nil, err
+	}
+	// A folder in Strata's own form is the server's too, and not only the recount's.
+	if spec.Tokenizer != "" && files.IsRegular(filepath.Join(spec.Tokenizer, "token_type.json")) {
+		e.options.Tokenizer = spec.Tokenizer
+	}
 	switch {
 	case spec.Demo && (e.options.Config != "" || spec.Model != "" || spec.Engine != ""):
 		return nil, errors.New("the demo brings its own engine and model; drop --demo, or --config, --model and --engine")
@@ -65,6 +81,8 @@ func (e *engine) Plan(ctx context.Context, setup *runner.Setup) (plan *runner.Pl
 	if e.options.NoRecount {
 		plan.Tokenizer, plan.TokenizerError = nil, errors.New("no_recount is set")
 	}
+	plan.Takes, plan.Tuning, plan.Lines = append(plan.Takes, row.KnobKVType, row.KnobThinkLevel), []string{"STRATA_"}, e.detail.planLines()
+	e.asked.kv, e.asked.level = spec.KVType, spec.ThinkLevel
 	e.context, e.standIn = plan.ContextTokens, plan.Simulated
 	return plan, nil
 }

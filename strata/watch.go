@@ -2,28 +2,36 @@ package strata
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 )
 
-// follower reads a log as it grows. Without a parser there is no log.
+// follower reads a log as it grows.
 type follower struct {
 	*parser
 	path   string
 	offset int64
 	tail   string // the last lines read
+
+	// Where it stood at ready.
+	firstStart, firstRequest, firstReload int
 }
 
+func (f *follower) name() string { return filepath.Base(f.path) }
+
+// starts gives those that concern the row.
+func (f *follower) starts() []Start { return f.Starts[f.firstStart:] }
+
 func (f *follower) poll() {
-	if f.parser == nil {
-		return
-	}
 	file, size, err := files.Open(f.path)
 	if err != nil {
 		return // it may come later; until then there is no evidence
@@ -46,11 +54,8 @@ func (f *follower) take(lines []byte) {
 
 // watch gathers what the server and its engine say while a row runs. The engine's mutex guards it.
 type watch struct {
-	engineLog follower
-	output    follower // a launched server's own
-
-	// Where the logs stood at ready.
-	firstStart, firstRequest, firstReload, firstOutputReload int
+	logs   []*follower // the engine's, or one for each replica
+	output follower    // a launched server's own; without a parser there is none
 
 	sent, completed int
 	inFlight        int
@@ -59,11 +64,20 @@ type watch struct {
 	total           *int   // and at its latest reply
 	miss            string // the first miss that /metrics showed
 	timed, untimed  int    // the replies with and without the engine's times
-	logLags         bool   // a summary was awaited in vain
+	answeredAt      row.ThinkLevel
+	logLags         bool // a summary was awaited in vain
+}
+
+func (w *watch) follow(paths ...string) {
+	for _, path := range paths {
+		w.logs = append(w.logs, &follower{path: path, parser: newParser()})
+	}
 }
 
 func (w *watch) poll(server *runner.Server) {
-	w.engineLog.poll()
+	for _, log := range w.logs {
+		log.poll()
+	}
 	if w.output.parser != nil {
 		w.output.take(server.Log(w.output.offset))
 	}
@@ -75,11 +89,14 @@ func (w *watch) begin(server *runner.Server, m *metrics) {
 		w.output.parser = newParser()
 	}
 	w.poll(server)
-	if log := w.engineLog; log.parser != nil {
-		w.firstStart, w.firstRequest, w.firstReload = max(len(log.Starts)-1, 0), len(log.Requests), log.reloads
+	for _, log := range w.logs {
+		log.firstStart, log.firstRequest, log.firstReload = max(len(log.Starts)-1, 0), len(log.Requests), log.reloads
+		if server.Launched() {
+			log.firstReload = max(log.firstReload, 1)
+		}
 	}
 	if server.Launched() {
-		w.firstReload, w.firstOutputReload = max(w.firstReload, 1), w.output.reloads
+		w.output.firstReload = w.output.reloads
 	}
 	if m != nil {
 		w.firstTotal, w.total = m.Totals.Requests, m.Totals.Requests
@@ -88,21 +105,34 @@ func (w *watch) begin(server *runner.Server, m *metrics) {
 
 // restarts counts the times that the engine came up again. Both logs may show the same one.
 func (w *watch) restarts() (n int) {
-	if w.engineLog.parser != nil {
-		n = max(n, w.engineLog.reloads-w.firstReload)
+	for _, log := range w.logs {
+		n += max(log.reloads-log.firstReload, 0)
 	}
 	if w.output.parser != nil {
-		n = max(n, w.output.reloads-w.firstOutputReload)
+		n = max(n, w.output.reloads-w.output.firstReload)
 	}
 	return n
 }
 
-// starts gives those of the engine's log that concern the row.
-func (w *watch) starts() []Start {
-	if w.engineLog.parser == nil {
-		return nil
+// starts gives those of the engines' logs that concern the row.
+func (w *watch) starts() (all []Start) {
+	for _, log := range w.logs {
+		all = append(all, log.starts()...)
 	}
-	return w.engineLog.Starts[w.firstStart:]
+	return all
+}
+
+// running gives each engine's latest start.
+func (w *watch) running() (all []Start) {
+	for _, log := range w.logs {
+		all = append(all, log.Starts[max(len(log.Starts)-1, 0):]...)
+	}
+	return all
+}
+
+// engines counts the replicas, by the server's account or else by their logs.
+func (w *watch) engines(about info) int {
+	return max(cmp.Or(orZero(about.count("replicas")), len(w.running())), 1)
 }
 
 func (w *watch) noteMetrics(m *metrics) {
@@ -125,15 +155,17 @@ func readMetrics(ctx context.Context, server *runner.Server) *metrics {
 	return &m
 }
 
-// logged counts the row's requests that the engine's log shows as finished, and gives the latest.
+// logged counts the row's requests that the engines' logs show as finished. It gives the latest, unless several engines may have served it.
 func (w *watch) logged() (n int, latest Request) {
-	if w.engineLog.parser == nil {
-		return 0, Request{}
-	}
-	for _, q := range w.engineLog.Requests[w.firstRequest:] {
-		if q.Finish != "cancel" {
-			n, latest = n+1, q
+	for _, log := range w.logs {
+		for _, q := range log.Requests[log.firstRequest:] {
+			if q.Finish != "cancel" {
+				n, latest = n+1, q
+			}
 		}
+	}
+	if len(w.running()) > 1 {
+		latest = Request{}
 	}
 	return n, latest
 }
@@ -163,13 +195,14 @@ func (e *engine) awaitSummaries(ctx context.Context, server *runner.Server) bool
 }
 
 // lastWords gives the end of the engine's own log, to follow a message.
-func (e *engine) lastWords() string {
+func (e *engine) lastWords() (words string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.engineLog.poll()
-	tail := strings.TrimSpace(e.engineLog.tail)
-	if tail == "" {
-		return ""
+	for _, log := range e.logs {
+		log.poll()
+		if tail := strings.TrimSpace(log.tail); tail != "" {
+			words += "; " + log.name() + " ends: " + plain.Clip(tail[strings.LastIndexByte(tail, '\n')+1:], 240)
+		}
 	}
-	return "; " + logName + " ends: " + plain.Clip(tail[strings.LastIndexByte(tail, '\n')+1:], 240)
+	return words
 }

@@ -29,12 +29,11 @@ Examples:
   strata-row --demo
   strata-row --config ~/Strata/strata-iq3_s.json --depths 4096,32768,128000 --repeats 3
   strata-row --config strata-iq3_s.json --env STRATA_NO_LARGEPAGES=1 --require whole --digest-cache
-  strata-row --url http://127.0.0.1:8095 --model ~/Strata/packs/iq3_s/tokenizer
+  strata-row --url http://127.0.0.1:8080 --model ~/Strata-data/packs/iq3_s/tokenizer
   strata-row inspect engine.log --ceiling 2084`,
 		Flags: []armcmd.Flag{
 			path("config", "start from the strata-MODEL.json at `FILE`, which is only read", &o.Config),
 			path("python", "run the server with the Python at `PATH` (default: the tree's .venv, or python3)", &o.Python),
-			path("tokenizer", "the tokenizer folder `DIR` (default: the config's)", &o.Tokenizer),
 			armcmd.ProofFlags.Bool("no-recount", "leave the recount to a later benchrow recount", &o.NoRecount),
 		},
 		Commands: []*cli.Command{inspectCommand()},

@@ -18,6 +18,7 @@ import (
 const (
 	templateTokens = 12 // around one message, as in Strata's model
 	messageTokens  = 5  // around each further one
+	levelTokens    = 40 // the system turn that names the thinking level
 	spareTokens    = 8
 )
 
@@ -29,6 +30,7 @@ type chatRequest struct {
 	MaxCompletionTokens int    `json:"max_completion_tokens"`
 	Stream              bool   `json:"stream"`
 	Effort              string `json:"reasoning_effort"`
+	Budget              int    `json:"reasoning_budget_tokens"`
 	Template            struct {
 		Think *bool `json:"enable_thinking"`
 	} `json:"chat_template_kwargs"`
@@ -74,12 +76,15 @@ func (s *server) chat(w http.ResponseWriter, r *http.Request) {
 		refuse("the body is not JSON with messages")
 		return
 	}
-	if !strings.Contains("||none|low|medium|high|", "|"+q.Effort+"|") {
+	if !strings.Contains("||none|low|medium|high|xhigh|", "|"+q.Effort+"|") {
 		refuse("unknown reasoning effort %q: use none, low, medium or high", q.Effort)
 		return
 	}
 	g := &generation{server: s, ids: s.encode(q.text()), think: q.Effort != "none" && (q.Template.Think == nil || *q.Template.Think), begun: arrived}
 	g.prompt = len(g.ids) + templateTokens + messageTokens*(len(q.Messages)-1)
+	if g.budget = q.Budget; g.think && q.Effort != "" {
+		g.prompt += levelTokens
+	}
 	room := s.context - g.prompt - spareTokens
 	switch g.limit = cmp.Or(q.MaxCompletionTokens, q.MaxTokens); {
 	case g.limit <= 0 && room < 1:

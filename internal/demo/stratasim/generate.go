@@ -1,6 +1,7 @@
 package stratasim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"hash/fnv"
@@ -15,11 +16,11 @@ import (
 // generation is one request on its way through the engine.
 type generation struct {
 	*server
-	out           *reply
-	ids           []int32
-	prompt, limit int
-	think         bool
-	begun         time.Time
+	out                   *reply
+	ids                   []int32
+	prompt, limit, budget int
+	think                 bool
+	begun                 time.Time
 
 	number, reused               int
 	generated, offered, accepted int
@@ -117,7 +118,7 @@ func (g *generation) decode(ctx context.Context) (finish string) {
 // token gives the ith token: words of reasoning and the tag that ends them, if
 // the model thinks, then a letter and more words.
 func (g *generation) token(i int, words []string, random *rand.Rand) delta {
-	const thoughts = 24
+	thoughts := min(cmp.Or(g.budget, 24), 24)
 	word := " " + words[random.IntN(len(words))]
 	if g.mock {
 		word = word[1:2]
@@ -203,9 +204,10 @@ func (g *generation) report(finish string) {
 	if lookups > 0 {
 		lines += fmt.Sprintf("\nstrata serve: decode expert cache hit rate: %.1f%% (%d hits / %d lookups)", 100**r.HitRate, hits, lookups)
 	}
+	log := func() { fmt.Fprintf(g.logs[g.number%len(g.logs)], "strata %s\n", lines) }
 	if g.SummaryLag == 0 {
-		g.logf("%s", lines)
+		log()
 	} else {
-		time.AfterFunc(g.SummaryLag, func() { g.logf("%s", lines) })
+		time.AfterFunc(g.SummaryLag, log)
 	}
 }

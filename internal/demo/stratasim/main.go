@@ -22,8 +22,10 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -55,8 +57,9 @@ type config struct {
 	Log       string            `json:"log"`
 	Env       map[string]string `json:"env"`
 	ModelName string            `json:"model_name"`
-	APIKey    string            `json:"api_key"`
+	APIKeys   json.RawMessage   `json:"api_key"`
 	Parallel  int               `json:"parallel"`
+	Replicas  json.RawMessage   `json:"replicas"`
 }
 
 func (c *config) lookup(name string) (string, bool) {
@@ -66,16 +69,32 @@ func (c *config) lookup(name string) (string, bool) {
 	return os.LookupEnv(name)
 }
 
-// number gives the value of the engine's last such flag.
-func (c *config) number(name string, otherwise int) int {
+// flag gives the value of the engine's last such flag.
+func (c *config) flag(name string) string {
 	for i, arg := range slices.Backward(c.Args) {
 		if arg == name && i+1 < len(c.Args) {
-			if n, err := strconv.Atoi(c.Args[i+1]); err == nil && n >= 0 {
-				return n
-			}
+			return c.Args[i+1]
 		}
 	}
+	return ""
+}
+
+func (c *config) number(name string, otherwise int) int {
+	if n, err := strconv.Atoi(c.flag(name)); err == nil && n >= 0 {
+		return n
+	}
 	return otherwise
+}
+
+// batch gives each engine's slots. The engine line wins over the key.
+func (c *config) batch() int { return min(c.number("--batch", c.Parallel), 8) }
+
+// engines counts the replicas, which are a number or a list.
+func (c *config) engines() int {
+	var n int
+	var list []json.RawMessage
+	_, _ = json.Unmarshal(c.Replicas, &n), json.Unmarshal(c.Replicas, &list) // it is one of them at most
+	return min(max(n, len(list), 1), 64)
 }
 
 func run(ctx context.Context, args []string, stdout io.Writer) error {
@@ -96,10 +115,15 @@ func run(ctx context.Context, args []string, stdout io.Writer) error {
 			return fmt.Errorf("the config: %w", err)
 		}
 	}
-	c.APIKey = cmp.Or(*key, c.APIKey)
 	s, err := newServer(c, *kind == "mock", stdout)
 	if err != nil {
 		return err
+	}
+
+	var one string
+	if *key != "" || json.Unmarshal(c.APIKeys, &s.keys) != nil {
+		_ = json.Unmarshal(c.APIKeys, &one) // or it has none
+		s.keys = strings.FieldsFunc(cmp.Or(*key, one), func(r rune) bool { return r == ',' || r == ' ' })
 	}
 
 	fmt.Fprintln(stdout, "this is benchrow's stand-in for Strata: it has no model, and its figures are simulated")
@@ -128,8 +152,8 @@ func newServer(c config, mock bool, stdout io.Writer) (*server, error) {
 		return nil, err
 	}
 	s := &server{
-		config: c, Settings: settings, mock: mock, stdout: stdout, log: io.Discard,
-		context: c.number("--max-context", 32768), slots: make(chan struct{}, max(c.Parallel, 1)),
+		config: c, Settings: settings, mock: mock, stdout: stdout, logs: slices.Repeat([]io.Writer{io.Discard}, c.engines()),
+		context: c.number("--max-context", 32768), slots: make(chan struct{}, max(c.batch(), 1)*c.engines()),
 		window: min(c.number("--spec", 4)+2, 8),
 	}
 	if c.number("--suffix-draft", 1) == 0 {
@@ -141,8 +165,12 @@ func newServer(c config, mock bool, stdout io.Writer) (*server, error) {
 	if s.tokenizer, err = tokenize.Open(c.Tokenizer); err != nil {
 		return nil, err
 	}
-	if c.Log != "" {
-		s.log, err = os.OpenFile(c.Log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600) // open until the process ends
+	for i := 0; i < len(s.logs) && c.Log != "" && err == nil; i++ {
+		path := c.Log
+		if ext := filepath.Ext(path); len(s.logs) > 1 {
+			path = fmt.Sprintf("%s.r%d%s", strings.TrimSuffix(path, ext), i, ext)
+		}
+		s.logs[i], err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600) // open until the process ends
 	}
 	return s, err
 }

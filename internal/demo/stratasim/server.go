@@ -25,7 +25,9 @@ type server struct {
 	config          config
 	mock            bool
 	tokenizer       *tokenize.Tokenizer
-	stdout, log     io.Writer
+	stdout          io.Writer
+	logs            []io.Writer // one for each replica
+	keys            []string
 	context, window int
 	slots           chan struct{}
 
@@ -60,7 +62,11 @@ type object = map[string]any
 func (s *server) say(format string, args ...any) {
 	fmt.Fprintf(s.stdout, "[strata] "+format+"\n", args...)
 }
-func (s *server) logf(format string, args ...any) { fmt.Fprintf(s.log, "strata "+format+"\n", args...) }
+
+// logf writes a line of the start-up, which is the same for every replica.
+func (s *server) logf(format string, args ...any) {
+	fmt.Fprintf(io.MultiWriter(s.logs...), "strata "+format+"\n", args...)
+}
 
 func (s *server) model() string { return cmp.Or(s.config.ModelName, "stand-in") }
 
@@ -120,7 +126,9 @@ func (s *server) routes() http.Handler {
 
 func (s *server) keyed(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if key := s.config.APIKey; key != "" && r.Header.Get("Authorization") != "Bearer "+key && r.Header.Get("X-Api-Key") != key {
+		if len(s.keys) > 0 && !slices.ContainsFunc(s.keys, func(key string) bool {
+			return r.Header.Get("Authorization") == "Bearer "+key || r.Header.Get("X-Api-Key") == key
+		}) {
 			answer(w, http.StatusUnauthorized, failure("authentication_error", "a valid API key is needed"))
 			return
 		}
@@ -143,7 +151,7 @@ func (s *server) health(w http.ResponseWriter, _ *http.Request) {
 	defer s.mu.Unlock()
 	answer(w, http.StatusOK, object{
 		"status": "ok", "service": "strata", "stand_in": true, "model": s.model(), "max_context": s.context,
-		"images": false, "api_key": s.config.APIKey != "", "loaded": s.loaded,
+		"images": false, "api_key": len(s.keys) > 0, "loaded": s.loaded,
 	})
 }
 
@@ -151,6 +159,10 @@ func (s *server) metrics(w http.ResponseWriter, r *http.Request) {
 	engine := object{"model": s.model(), "max_context": s.context, "version": nil}
 	if !s.mock {
 		engine["version"], engine["spec"], engine["pool_workers"], engine["pcie_frac"] = version, s.config.number("--spec", 4), s.workers(), "0.00"
+		engine["kv"], engine["batch_slots"] = cmp.Or(s.config.flag("--kv"), "fp16"), s.config.batch()
+	}
+	if len(s.logs) > 1 {
+		engine["replicas"] = len(s.logs)
 	}
 	if !s.mock && s.Residency != Silent {
 		engine["expert_slots"] = s.resident()
