@@ -58,13 +58,13 @@ func TestFaultsCostTheirFigures(t *testing.T) {
 		code   row.Code
 		words  string
 	}{
-		"a count inflated by 15%": {"", func(a *answer) { a.words = a.words[:len(a.words)*100/115] }, row.Void, row.CodeCountMismatch, "recount"},
-		"a count past the limit":  {"", func(a *answer) { a.claimed += a.claimed * 15 / 100 }, row.Void, row.CodeCountMismatch, "allowed only"},
-		"a prompt run uncut":      {vllm, func(a *answer) { a.prompt = 140 }, row.Void, row.CodeStreamIncomplete, "past the context of 128"},
-		"an output cut in silence": {"", func(a *answer) { a.words, a.claimed = a.words[:20], 20 }, row.Void, row.CodeCountMismatch, "stopped at the limit"},
-		"an empty stream":         {"", func(a *answer) { a.words, a.finish = nil, "" }, row.Void, row.CodeStreamIncomplete, "ended before"},
+		"a count inflated by 15%":       {"", func(a *answer) { a.words = a.words[:len(a.words)*100/115] }, row.Void, row.CodeCountMismatch, "recount"},
+		"a count past the limit":        {"", func(a *answer) { a.claimed += a.claimed * 15 / 100 }, row.Void, row.CodeCountMismatch, "allowed only"},
+		"a prompt run uncut":            {vllm, func(a *answer) { a.prompt = 140 }, row.Void, row.CodeStreamIncomplete, "past the context of 128"},
+		"an output cut in silence":      {"", func(a *answer) { a.words, a.claimed = a.words[:20], 20 }, row.Void, row.CodeCountMismatch, "stopped at the limit"},
+		"an empty stream":               {"", func(a *answer) { a.words, a.finish = nil, "" }, row.Void, row.CodeStreamIncomplete, "ended before"},
 		"a stream cut off, with [DONE]": {"", func(a *answer) { a.words, a.finish = a.words[:9], "" }, row.Void, row.CodeStreamIncomplete, "ended before"},
-		"an error in the stream":  {"", func(a *answer) { a.opening = `data: {"object":"error","message":"no room"}` + "\n\n" }, row.Void, row.CodeStreamIncomplete, "no room"},
+		"an error in the stream":        {"", func(a *answer) { a.opening = `data: {"object":"error","message":"no room"}` + "\n\n" }, row.Void, row.CodeStreamIncomplete, "no room"},
 		"a reload behind llama-swap": {`{"data":[{"id":"m","owned_by":"llama-swap"}]}`, func(a *answer) {
 			a.opening = `data: {"choices":[{"delta":{"reasoning_content":"llama-swap loading model: m"}}]}` + "\n\n"
 		}, row.Void, row.CodeEngineRestarted, "loaded the model again"},
@@ -143,13 +143,13 @@ func TestServersAreRecognised(t *testing.T) {
 		fake  *fake
 		model string
 	}{
-		"generic":          {&fake{}, ""},
-		"generic b9222":    {&fake{pages: map[string]string{"/v1/models": list("llamacpp")}, extra: `"system_fingerprint":"b9222",`}, "m"},
-		"LM Studio":        {&fake{pages: map[string]string{"/v1/models": list("organization_owner")}}, "m"},
-		"TabbyAPI":         {&fake{pages: map[string]string{"/v1/models": list("tabbyAPI")}}, "m"},
-		"llama-swap 250":   {&fake{pages: map[string]string{"/v1/models": list("llama-swap"), "/api/version": `{"version":"250"}`}}, "m"},
-		"transformers":     {&fake{pages: map[string]string{"/v1/models": list("org"), "/openapi.json": `{"paths":{"/load_model":{}}}`}}, ""},
-		"mlx_lm 0.32.2":    {&fake{pages: map[string]string{"/v1/models": list("")}, extra: `"system_fingerprint": "0.32.2-0.32.4-macOS-15.5-arm64-applegpu_g16s",`}, ""},
+		"generic":                 {&fake{}, ""},
+		"generic b9222":           {&fake{pages: map[string]string{"/v1/models": list("llamacpp")}, extra: `"system_fingerprint":"b9222",`}, "m"},
+		"LM Studio":               {&fake{pages: map[string]string{"/v1/models": list("organization_owner")}}, "m"},
+		"TabbyAPI":                {&fake{pages: map[string]string{"/v1/models": list("tabbyAPI")}}, "m"},
+		"llama-swap 250":          {&fake{pages: map[string]string{"/v1/models": list("llama-swap"), "/api/version": `{"version":"250"}`}}, "m"},
+		"transformers":            {&fake{pages: map[string]string{"/v1/models": list("org"), "/openapi.json": `{"paths":{"/load_model":{}}}`}}, ""},
+		"mlx_lm 0.32.2":           {&fake{pages: map[string]string{"/v1/models": list("")}, extra: `"system_fingerprint": "0.32.2-0.32.4-macOS-15.5-arm64-applegpu_g16s",`}, ""},
 		"llama-cpp-python 0.3.16": {&fake{pages: map[string]string{"/v1/models": list("me"), "/openapi.json": `{"openapi":"3.1.0","info":{"title":"x","version":"0.3.16"}}`}}, "m"},
 	} {
 		claim, _, err := c.fake.start(t).plan(t, Options{}, runner.Spec{})

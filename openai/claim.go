@@ -53,6 +53,9 @@ func (e *engine) listen(ctx context.Context, server *runner.Server, pids []int) 
 		}
 	}
 	if e.dialect.settings == "" {
+		if e.dialect.launch != nil && a.started != "" && a.window() == 0 {
+			a.ran.Speculation = row.SpeculationNone // only a flag turns it on
+		}
 		return a // the names below are those of vLLM and SGLang
 	}
 	// The cache that all requests share can be smaller than one context.

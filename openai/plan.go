@@ -137,7 +137,7 @@ func (e *engine) openModel(setup *runner.Setup, plan *runner.Plan, byName bool, 
 	_, e.dialect.ends = readBeside(path)
 	trained := m.TrainedContextTokens
 	if find(`rope|yarn|override`, flags) != "" {
-		trained = 0 // they can stretch it
+		trained, plan.Model.BytesPerToken = 0, 0 // they can stretch the context, or shrink the model
 	}
 	e.context, err = setup.FitContext(e.tokenizer, trained)
 	plan.ContextTokens, plan.KV = e.context, m.KV(e.context, spec.Slots, "", "")

@@ -18,6 +18,11 @@ import (
 const importing = "run `ollama create NAME` in that folder. Then `ollama-row --model NAME` measures it, " +
 	"and the FROM line of `ollama show --modelfile NAME` names a GGUF file for the other commands"
 
+// serving names the command that measures a model as it is.
+func serving(model string) string {
+	return "`" + plain.Command([]string{"openai-row", "--model", model, "--server", "transformers"}) + "` (or vllm, sglang, mlx) measures it as it is"
+}
+
 // Explain puts an account of what model is in the place of err's message, if
 // there is one to give. err is the failure to open model, and stays wrapped.
 func Explain(model string, err error) error {
@@ -67,10 +72,10 @@ func Folder(path string) string {
 	case len(weights) == 0:
 		return fmt.Sprintf("%s is %s, with neither a GGUF file nor safetensors weights in it; get a GGUF file of the model", path, kind)
 	case slices.ContainsFunc(weights, files.IsLink):
-		return fmt.Sprintf("%s is %s, not a GGUF file. Ollama can convert it, but refuses its links: copy it with `%s`, and %s",
-			path, kind, plain.Command([]string{"cp", "-rL", filepath.Dir(weights[0]), "FOLDER"}), importing)
+		return fmt.Sprintf("%s is %s, not a GGUF file. %s. Ollama can convert it, but refuses its links: copy it with `%s`, and %s",
+			path, kind, serving(path), plain.Command([]string{"cp", "-rL", filepath.Dir(weights[0]), "FOLDER"}), importing)
 	}
-	return fmt.Sprintf("%s is %s, not a GGUF file. To have Ollama convert it, %s", path, kind, importing)
+	return fmt.Sprintf("%s is %s, not a GGUF file. %s. To have Ollama convert it, %s", path, kind, serving(path), importing)
 }
 
 var (
@@ -92,7 +97,7 @@ func Name(text string) string {
 		case strings.Contains(strings.ToLower(text), "gguf"):
 			return "It reads like the name of a Hugging Face repository, and benchrow never downloads: get one of its GGUF files, and give that file's path"
 		default:
-			return fmt.Sprintf("It reads like the name of a Hugging Face model, and benchrow never downloads: get it with `hf download %s --local-dir FOLDER`, and %s", m[1], importing)
+			return fmt.Sprintf("It reads like the name of a Hugging Face model, and benchrow never downloads: get it with `hf download %s --local-dir FOLDER`. %s. To have Ollama convert it, %s", m[1], serving("FOLDER"), importing)
 		}
 	}
 	return ""
