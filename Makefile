@@ -14,7 +14,7 @@ SLOW = ^Test(Trained.*|AgainstAUsersOllama|TwoRealEnginesAgree|EnergyWithTheDefa
 # These derive and verify rows by the thousand, which the race detector slows tenfold. The commands' tests run the same code under it.
 HEAVY = ./row ./row/compare ./row/legacy ./row/publish ./row/report ./internal/test/projecttest
 
-.PHONY: apidiff build model demo test test-engines tools lint generate fuzz soak bench dist install-check slurm-check gpu-check
+.PHONY: apidiff build model demo test test-engines tools lint generate fuzz soak bench dist install-check slurm-check gpu-check server-check
 
 build:
 	go build -o bin/ ./cmd/...
@@ -43,6 +43,7 @@ test: build
 # One package at a time, since engines that share cores slow each other many times over.
 test-engines: build
 	@$(MAKE) --no-print-directory -k tools model || echo "Some tools or the model are missing; the tests that need them will skip." >&2
+	@scripts/servers transformers mlx || echo "A server is missing; the tests that need it will skip." >&2
 	go test $(RACE) -timeout 30m -p 1 -run '$(SLOW)' ./...
 
 tools:
@@ -79,6 +80,11 @@ install-check:
 
 slurm-check: build
 	scripts/slurm-check
+
+server-check: build model
+	@scripts/tools ollama llama.cpp bubblewrap
+	scripts/servers transformers mlx vllm sglang
+	scripts/server-check $(OUT)
 
 gpu-check:
 	@scripts/tools bubblewrap

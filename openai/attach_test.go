@@ -192,7 +192,7 @@ func TestTheTrialShowsWhatAServerDoes(t *testing.T) {
 	} {
 		claim, detail, err := c.fake.start(t).plan(t, Options{}, runner.Spec{})
 		if diff := cmp.Diff(c.seen, detail.Seen) + cmp.Diff(c.refused, detail.Refused); err != nil || diff != "" ||
-			c.finding == "" && len(claim.Findings) > 0 || c.finding != "" && !has(claim.Findings, row.CodeRequestIgnored, c.finding) {
+			c.finding == "" && len(claim.Findings) > 0 || c.finding != "" && !has(claim.Findings, codeIgnored, c.finding) {
 			t.Errorf("%s: %v, %+v\n%s", name, err, claim.Findings, diff)
 		}
 	}

@@ -135,6 +135,7 @@ func (e *engine) openModel(setup *runner.Setup, plan *runner.Plan, byName bool, 
 		return err
 	}
 	_, e.dialect.ends = readBeside(path)
+	setup.Template = readTemplate(path)
 	trained := m.TrainedContextTokens
 	if find(`rope|yarn|override`, flags) != "" {
 		trained, plan.Model.BytesPerToken = 0, 0 // they can stretch the context, or shrink the model

@@ -42,7 +42,7 @@ func realSpec(t *testing.T, server Server, args ...string) runner.Spec {
 func checkReal(t *testing.T, r *row.Row) {
 	t.Helper()
 	for _, f := range r.Findings {
-		if f.Severity == row.Error && f.Code != row.CodeStreamDisturbed || f.Code == row.CodeRequestIgnored {
+		if f.Severity == row.Error && f.Code != row.CodeStreamDisturbed || f.Code == codeIgnored {
 			t.Errorf("%+v", f)
 		}
 	}

@@ -66,3 +66,14 @@ func readBeside(source string) (trained int, ends []int) {
 	slices.Sort(ends)
 	return trained, slices.Compact(ends)
 }
+
+// readTemplate gives the chat template in a model's folder, or "".
+func readTemplate(dir string) string {
+	var config struct {
+		Template string `json:"chat_template"`
+	}
+	data, _ := files.Read(filepath.Join(dir, "tokenizer_config.json"), maxPageBytes)
+	_ = json.Unmarshal(data, &config)
+	own, _ := files.Read(filepath.Join(dir, "chat_template.jinja"), maxPageBytes)
+	return cmp.Or(string(own), config.Template)
+}

@@ -62,7 +62,7 @@ func (e *engine) planAttached(ctx context.Context, setup *runner.Setup) (*runner
 func greet(ctx context.Context, setup *runner.Setup, configKey string) (h health, err error) {
 	err = setup.Server.Get(ctx, "/health", &h)
 	if _, answered := errors.AsType[*runner.StatusError](err); answered || (err == nil && h.Service != "strata" && h.MaxContext == 0) {
-		return h, fmt.Errorf("%s does not answer /health as Strata does; check --url, or use that engine's own command", setup.Spec.URL)
+		return h, fmt.Errorf("%s does not answer /health as Strata does; check --url; for any other server with OpenAI's chat API, use openai-row", setup.Spec.URL)
 	}
 	if err != nil {
 		return h, err

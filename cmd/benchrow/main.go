@@ -29,7 +29,7 @@ func newCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "benchrow",
 		Usage: "local-LLM benchmark results worth believing",
-		Description: `Rows are made by ollama-row, llama-row and strata-row. This command does the rest.
+		Description: `Rows are made by ollama-row, llama-row, strata-row and openai-row. This command does the rest.
 
 Examples:
   benchrow doctor
