@@ -106,8 +106,9 @@ func TestWithoutUsageNoFigureIsVerified(t *testing.T) {
 }
 
 func wrongVocabulary(t *testing.T) string {
-	path := filepath.Join(t.TempDir(), "other.gguf")
-	testenv.Check(t, tinymodel.WriteFile(path, tinymodel.Options{SPM: true}))
+	path, v := filepath.Join(t.TempDir(), "other"), tinymodel.Vocabulary()
+	v.Merges = v.Merges[:len(v.Merges)/8]
+	testenv.Check(t, v.WriteStrata(path))
 	return path
 }
 
@@ -115,7 +116,7 @@ func TestAWrongTokenizerIsRefusedBeforeTheRuns(t *testing.T) {
 	t.Parallel()
 	f, other, out := new(fake).start(t), wrongVocabulary(t), filepath.Join(t.TempDir(), "row")
 	_, err := runner.Run(t.Context(), New(Options{}), f.spec(runner.Spec{Tokenizer: other, Out: out}), runner.Options{})
-	wantError(t, err, "other.gguf is not the tokenizer of the server's model")
+	wantError(t, err, "other is not the tokenizer of the server's model")
 	if _, statErr := os.Stat(out); statErr == nil || strings.Contains(err.Error(), "\n") || slices.ContainsFunc(f.requests(), asked.measured) {
 		t.Errorf("there is a bundle, a second message or a run: %v", err)
 	}
@@ -131,7 +132,7 @@ func TestWithoutATokenizerARecountGivesTheFigures(t *testing.T) {
 	testenv.Check(t, err)
 	recount, err := row.RecountWith(t.Context(), v.Journal, f.vocabulary)
 	testenv.Check(t, err)
-	if !has(result.Row.Findings, row.CodeCountUnverified, "--tokenizer") || recount.Counts[1].Output.Tokens != 40 {
+	if !has(result.Row.Findings, row.CodeCountUnverified, "--tokenizer") || recount.Counts[len(recount.Counts)-1].Output.Tokens != 40 {
 		t.Errorf("%+v, %+v", result.Row.Findings, recount)
 	}
 }
@@ -156,8 +157,8 @@ func TestServersAreRecognised(t *testing.T) {
 		if err != nil || claim.Version != version {
 			t.Errorf("%s was taken for %q: %v", version, claim.Version, err)
 		}
-		for _, q := range c.fake.requests() { // mlx_lm would load whichever model is named
-			if q.Model != c.model && (c.model == "" || q.Model != "") {
+		for _, q := range c.fake.requests()[1:] { // mlx_lm would load whichever model is named
+			if q.Model != c.model || c.fake.requests()[0].Model != "" {
 				t.Errorf("%s was asked for the model %q", version, q.Model)
 			}
 		}
@@ -177,6 +178,11 @@ func TestTheTrialShowsWhatAServerDoes(t *testing.T) {
 		"a penalty of its own is undone": {&fake{change: func(q asked, a *answer) {
 			if string(q.fields["repetition_penalty"]) != "1.0" || string(q.fields["repeat_penalty"]) != "1.0" || string(q.fields["temperature"]) != "0" {
 				a.status = http.StatusTeapot
+			}
+		}}, Seen{Counts: true, RunsOn: new(true), Repeats: true}, nil, ""},
+		"it wants its one model named": {&fake{pages: map[string]string{"/v1/models": `{"data":[{"id":"m"}]}`}, change: func(q asked, a *answer) {
+			if q.Model != "m" {
+				a.status = http.StatusBadRequest
 			}
 		}}, Seen{Counts: true, RunsOn: new(true), Repeats: true}, nil, ""},
 		"it samples": {&fake{change: func(_ asked, a *answer) { calls++; a.words = tinymodel.Words()[calls:][:len(a.words)] }},
@@ -202,7 +208,7 @@ func TestTheTrialShowsWhatAServerDoes(t *testing.T) {
 func TestEveryKindOfRequestIsSentBeforeTheRuns(t *testing.T) {
 	t.Parallel()
 	f := new(fake).start(t)
-	_, _, err := f.plan(t, Options{}, runner.Spec{Think: true, Concurrency: []int{3}, Tasks: []string{filepath.Join(testenv.Root(), "examples", "tasks", "everyday.csv")}})
+	_, _, err := f.plan(t, Options{}, runner.Spec{Think: true, ThinkBudget: 8, Concurrency: []int{3}, Tasks: []string{filepath.Join(testenv.Root(), "examples", "tasks", "everyday.csv")}})
 	testenv.Check(t, err)
 	all := f.requests()
 	scored := slices.IndexFunc(all, func(q asked) bool {
@@ -243,6 +249,7 @@ func TestEveryWorkloadRunsBehindAPrefixWithHeaders(t *testing.T) {
 			t.Errorf("%s holds a secret", path)
 		}
 	}
+	spec.URL = f.url + "/team/api"
 	_, _, err = f.plan(t, Options{}, spec)
 	wantError(t, err, "--api-key")
 }

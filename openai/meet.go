@@ -106,14 +106,15 @@ func (e *engine) greet(ctx context.Context, server *runner.Server) error {
 		}
 	}
 
+	// The only model in its list is named just where the server asks for a name: mlx_lm
+	// lists its cache, would load that model, and shows itself only by its first reply.
 	hello := func(root string) (reply, error) {
 		d.root = root
-		if d.model == "" {
-			if models := e.listModels(ctx, server); len(models) == 1 {
-				d.model = models[0].ID
-			}
+		r, err := e.negotiate(ctx, server, question("Hello.", 1, true))
+		if (objects(err) || status(err) == http.StatusNotFound) && e.nameOnlyModel(ctx, server) {
+			return e.negotiate(ctx, server, question("Hello.", 1, true))
 		}
-		return e.negotiate(ctx, server, question("Hello.", 1, true))
+		return r, err
 	}
 	first, err := hello("/v1")
 	if status(err) == http.StatusNotFound {
@@ -129,8 +130,20 @@ func (e *engine) greet(ctx context.Context, server *runner.Server) error {
 	}
 	known[firstReply] = first.raw
 	e.recognise(ctx, server, known)
+	e.nameOnlyModel(ctx, server)
 	e.version = plain.Text(cmp.Or(known.find(ctx, server, d.version), e.install.version))
 	return nil
+}
+
+// nameOnlyModel settles on the server's one model if none is named yet, and reports whether it did.
+func (e *engine) nameOnlyModel(ctx context.Context, server *runner.Server) bool {
+	if e.dialect.model != "" {
+		return false
+	}
+	if models := e.listModels(ctx, server); len(models) == 1 {
+		e.dialect.model = models[0].ID
+	}
+	return e.dialect.model != ""
 }
 
 func (e *engine) recognise(ctx context.Context, server *runner.Server, known pages) {

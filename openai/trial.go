@@ -29,7 +29,7 @@ const (
 // telling gives texts that no two vocabularies spell with as many tokens. They are
 // single words, without digits or marks, so that the way text is split first does not matter.
 func telling() []string {
-	return []string{" маяк светит ночью 灯台守 ferrous quixotic", " φάρος 등대 Leuchtturmwärter 守望者 getElementById"}
+	return []string{" маяк светит ночью 灯台守 ferrous quixotic", " φάρος 등대 Leuchtturmwärter getElementById", " and the old man went down to the river in the morning"}
 }
 
 // errBroken marks a reply that began with success, and then failed.

@@ -23,7 +23,7 @@ func TestExplain(t *testing.T) {
 	}
 	cause := errors.New("the cause")
 	for model, want := range map[string]string{
-		"plain":                   "plain is a Hugging Face model folder, not a GGUF file. To have Ollama convert it, run `ollama create NAME`",
+		"plain":                   "plain is a Hugging Face model folder, not a GGUF file. `openai-row --model plain --server transformers` (or vllm, sglang, mlx) measures it as it is. To have Ollama convert it, run `ollama create NAME`",
 		"plain/model.safetensors": "is a file of a Hugging Face model folder",
 		"my cache":                "`cp -rL 'my cache/snapshots/abc' FOLDER`",
 		"my cache/snapshots/abc":  "`cp -rL 'my cache/snapshots/abc' FOLDER`",
