@@ -36,6 +36,7 @@ type paced struct {
 	HoldAt      float64 // from this time after the request, chunks are held
 	Hold, Drain float64 // for so long, and then let go one each Drain seconds
 	Split       float64 // the third chunk is late by so much
+	Busy        float64 // each chunk is, one time in four, late by up to so much
 	Paused      bool    // by benchrow, which records it
 	Flush       float64 // chunks are let go every so many seconds,
 	FlushChunks int     // or chunks,
@@ -98,7 +99,7 @@ func (p paced) leave() (chunks []sent, rate float64, accepted int) {
 func (p paced) arrive(chunks []sent) []float64 {
 	const apart = 20e-6
 	times, end := make([]float64, len(chunks)), chunks[len(chunks)-1].at
-	behind := false
+	behind, random := false, rand.New(rand.NewPCG(p.Seed, 9))
 	for i, c := range chunks {
 		at := c.at
 		switch {
@@ -111,6 +112,9 @@ func (p paced) arrive(chunks []sent) []float64 {
 		}
 		if at += p.Queue; at >= p.HoldAt && at < p.HoldAt+p.Hold {
 			at, behind = p.HoldAt+p.Hold, true
+		}
+		if random.IntN(4) == 0 {
+			at += p.Busy * random.Float64()
 		}
 		if i == 2 {
 			at += p.Split
@@ -135,14 +139,45 @@ type outcome struct {
 
 // measure puts the stream into the one run of a journal of depth 512, and derives it.
 func (p *paced) measure(t *testing.T, template row.Journal) outcome {
+	return measureAll(t, template, p)[0]
+}
+
+// measureAll does so for a stream in each of the journal's runs.
+func measureAll(t *testing.T, template row.Journal, streams ...*paced) []outcome {
+	j := slices.Clone(template)
+	first := slices.IndexFunc(j, func(e row.Event) bool { return e.Request != nil && e.Request.Workload == row.WorkloadLadder })
+	start, plan, recount := *j[0].Start, *j[1].Plan, *recountOf(j)
+	j[0].Start, j[1].Plan, j[len(j)-1].Recount = &start, &plan, &recount
+	recount.Counts, recount.Chunks = slices.Clone(recount.Counts), nil
+	if !streams[0].Launched {
+		plan.URL, plan.FreshSalt = "http://127.0.0.1:1", true
+	}
+	if start.Rules = 0; !streams[0].Old {
+		start.Rules, start.LeastPauseSeconds = row.RulesVersion, 0.02
+	}
+	var outcomes []outcome
+	from := j[first].Request.Span.From
+	for at := first; len(outcomes) < len(streams); at++ {
+		if j[at].Request == nil {
+			continue
+		}
+		q, index := *j[at].Request, len(recount.Counts)-len(streams)+len(outcomes)
+		q.Span.From, j[at].Request = from, &q
+		outcomes = append(outcomes, streams[len(outcomes)].put(&j[at], &recount, index))
+		from = q.Span.To + time.Hour
+	}
+	r := rowtest.Derive(t, j)
+	for i := range outcomes {
+		outcomes[i].Run, outcomes[i].findings = r.Runs[i], r.Findings
+	}
+	return outcomes
+}
+
+// put makes the stream the reply to a request, which has that index in the recount.
+func (p *paced) put(e *row.Event, recount *row.Recount, index int) outcome {
 	p.Rate, p.TTFT, p.Tokens = cmp.Or(p.Rate, 100), cmp.Or(p.TTFT, 0.1), cmp.Or(p.Tokens, 256)
 	chunks, rate, accepted := p.leave()
-	times := p.arrive(chunks)
-	j := slices.Clone(template)
-	at := slices.IndexFunc(j, func(e row.Event) bool { return e.Request != nil && e.Request.Workload == row.WorkloadLadder })
-	start, plan, q, recount := *j[0].Start, *j[1].Plan, *j[at].Request, *recountOf(j)
-	j[0].Start, j[1].Plan, j[at].Request, j[len(j)-1].Recount = &start, &plan, &q, &recount
-
+	times, q := p.arrive(chunks), e.Request
 	q.ChunkGapsUS, q.MaxTokens, q.Report.OutputTokens = nil, p.Tokens, &p.Tokens
 	sizes, before := []int{}, int64(0)
 	for i, at := range times {
@@ -155,23 +190,17 @@ func (p *paced) measure(t *testing.T, template row.Journal) outcome {
 		q.Report.PromptSeconds, q.Report.DecodeSeconds = nil, nil
 	}
 	if accepted > 0 && !p.Unsaid {
-		q.Report.DraftsOffered, q.Report.DraftsAccepted = &p.Tokens, &accepted
+		q.Report.DraftsOffered, q.Report.DraftsAccepted = new((p.Tokens-accepted)*(p.Round-1)), &accepted
 	}
-	recount.Counts = slices.Clone(recount.Counts)
-	count := &recount.Counts[len(recount.Counts)-1]
+	count := &recount.Counts[index]
 	count.Output, count.FirstChunkTokens = tokenize.Recount{Tokens: p.Tokens, Fewest: p.Tokens, Bytes: 4 * p.Tokens}, sizes[0]
-	if !p.Launched {
-		plan.URL, plan.FreshSalt = "http://127.0.0.1:1", true
-	}
-	if start.Rules = 0; !p.Old {
-		start.Rules, start.LeastPauseSeconds = row.RulesVersion, 0.02
-		recount.Chunks = []row.ChunkCount{{Request: len(recount.Counts) - 1, Tokens: sizes}}
+	if !p.Old {
+		recount.Chunks = append(recount.Chunks, row.ChunkCount{Request: index, Tokens: sizes})
 	}
 	if since := func(s float64) time.Duration { return q.Span.From + time.Duration(s*1e9) }; p.Paused && !p.Old && p.Hold >= 0.02 {
-		j[at].Pauses = []energy.Span{{From: since(p.HoldAt), To: since(p.HoldAt + p.Hold)}}
+		e.Pauses = []energy.Span{{From: since(p.HoldAt), To: since(p.HoldAt + p.Hold)}}
 	}
-	r := rowtest.Derive(t, j)
-	return outcome{r.Runs[0], r.Findings, rate, times[0]}
+	return outcome{rate: rate, waited: times[0]}
 }
 
 func oneRun(t *testing.T) row.Journal {
@@ -244,6 +273,10 @@ func TestDisturbedStreams(t *testing.T) {
 		"flushed, with jitter":           {paced{Flush: 0.2, Jitter: 0.08}, verified, lost, path},
 		"flushed, and slower":            {paced{Flush: 0.2, Rate: 32}, verified, lost, path},
 		"it stands still, with jitter":   {paced{StopAt: 100, Stop: 0.5, NoTimes: true, Jitter: 0.15, Seed: 1}, verified, verified, ""},
+		"flushed about once a token":     {paced{Rate: 55, TTFT: 0.1735, Tokens: 12, Flush: 0.0106, Short: 0.114}, lost, verified, path},
+		"flushed about once a round":     {paced{Rate: 58.8, TTFT: 2.28, Tokens: 294, Round: 13, Whole: true, Flush: 0.2095, LateClose: true}, either, verified, path},
+		"a lump that hides a short time": {paced{Rate: 480, TTFT: 0.14, Tokens: 135, Hold: 0.159, Short: 0.08, Launched: true}, either, verified, "the engine"},
+		"all but the last token held":    {paced{Rate: 40, TTFT: 1.04, Tokens: 10, Hold: 1.24, Drain: 0.0003, NoTimes: true, Launched: true}, lost, lost, "the engine"},
 		"rounds of up to 16":             {paced{Round: 16, Random: true, Rate: 200}, verified, verified, ""},
 		"rounds of up to 8, whole":       {paced{Round: 8, Random: true, Whole: true, NoTimes: true, Unsaid: true}, verified, verified, ""},
 	} {
@@ -374,6 +407,33 @@ func TestAnUndisturbedStreamIsVerified(t *testing.T) {
 	}
 	if len(lost) > *streamSeeds/3/200 {
 		t.Errorf("%d of %d honest streams lose a figure, such as\n%s", len(lost), *streamSeeds/3, strings.Join(lost[:min(len(lost), 15)], "\n"))
+	}
+}
+
+// On a busy machine every stream is uneven, and the row's streams together show whether the engine's clock is right.
+func TestABusyMachineLeavesFiguresTrue(t *testing.T) {
+	const repeats = 5
+	template, runs, lost := rowtest.Journal(t, rowtest.Options{Depths: []int{512}, Repeats: repeats}), 0, 0
+	for seed := range uint64(*streamSeeds / 20) {
+		var streams []*paced
+		engine := paced{Launched: true, Rate: 100 + float64(seed%20)*10, Round: int(seed % 5), Jitter: 0.1, Busy: 0.02, Short: []float64{0, 0.04, 0.1}[seed%3]}
+		for i := range uint64(repeats) {
+			engine.Seed = seed*repeats + i
+			streams = append(streams, new(engine))
+		}
+		for i, o := range measureAll(t, template, streams...) {
+			if why := o.broken(*streams[i]); why != "" {
+				t.Errorf("%s: %+v", why, streams[i])
+			}
+			if engine.Short == 0 {
+				if runs++; o.Decode.Status != row.Verified {
+					lost++
+				}
+			}
+		}
+	}
+	if lost > runs/100 {
+		t.Errorf("%d of %d runs of an engine with a right clock lose their decode", lost, runs)
 	}
 }
 

@@ -38,35 +38,66 @@ func (d *deriver) trueDecode(v *delivery, plain timing) (timing, []doubt) {
 	}
 	truth := v.proved()
 	if shape, shown := d.shown(v); shown {
-		truth = shape.within(truth)
-	}
-	// An engine that reports the time that its streams usually take has a clock that no lump blurs.
-	exact := v.engineRate > 0 && !v.drafts && d.usualTimes().clockRatio <= 1+d.limits.DecodeShare*2/3
-	if exact && d.choppy(v) && v.unexplained <= 2*d.limits.HiccupSeconds {
-		truth = rates{v.engineRate, v.engineRate}
+		truth = d.withTimer(v, shape).within(truth)
 	}
 	t, found := d.nearest(v, plain, truth, d.choppy(v))
-	if !found && exact && v.restless() && max(v.unexplained, v.unexplainedEnd()) <= 2*d.limits.HiccupSeconds {
-		t, found = d.nearest(v, plain, rates{v.engineRate, v.engineRate}, true)
+	if clock, decides := d.byClock(v); decides && (d.choppy(v) && !v.drafts || !found) {
+		t, found = d.nearest(v, plain, clock, true)
 	}
-	if found {
+	if found && (v.engineRate > 0 || t.seconds >= d.limits.LeastSpanSeconds) {
 		return t, nil
 	}
+	return plain, []doubt{d.whyNoRate(v, plain)}
+}
 
+// byClock gives the range that follows from the engine's clock, and whether that
+// can decide for a stream that a busy machine has made uneven. The clock must give
+// the time that the row's streams usually take, and account for this request but for a hiccup or two.
+func (d *deriver) byClock(v *delivery) (rates, bool) {
+	peers, slight := d.usualTimes(), 2*d.limits.HiccupSeconds
+	if v.engineRate == 0 || peers.clockRatio > 1+d.limits.DecodeShare*2/3 || v.unexplained > slight {
+		return rates{}, false
+	}
+	clock := rates{v.engineRate / max(peers.clockRatio, 1), v.engineRate}
+	if v.drafts {
+		clock.low *= (float64(v.outputWork) - v.firstRound()) / float64(v.outputWork-1)
+	}
+	vouched := peers.several && v.unexplainedEnd() <= slight
+	return clock, d.choppy(v) && !v.drafts || vouched && (!d.attached() || v.restless())
+}
+
+// withTimer widens a range by what a buffer on the path could hide that flushes
+// about once an arrival: it leaves no backlog, yet either end may have waited for a period.
+// Only the engine's times can tell it from the engine's own pace.
+func (d *deriver) withTimer(v *delivery, r rates) rates {
+	if !d.attached() || v.engineRate == 0 {
+		return r
+	}
+	// A slower buffer gathers lumps, whose last chunk or round has waited for less than one more.
+	step := v.chunk * v.pace
+	if v.drafts || v.round > 0 {
+		step = max(step, v.size*v.pace)
+	}
+	period, seconds := min(v.gap(0.2), step), v.seconds(v.from, v.to)
+	return rates{r.low * seconds / (seconds + min(period, v.unexplained)), r.high * seconds / (seconds - min(period, v.unexplainedEnd()))}
+}
+
+// whyNoRate says what kept a stream from showing its rate.
+func (d *deriver) whyNoRate(v *delivery, plain timing) doubt {
 	n, span := v.last(), v.outputSpan().Seconds()
 	const noRate = "so its decode rate is not known to %.2g%%"
 	late, percent := v.lateStart(1), d.limits.DecodeShare*100
 	switch {
 	case max(late, v.behind) < d.limits.DecodeShare/3*span:
 	case v.behind > late:
-		return plain, []doubt{d.disturbed(v.weighed, v.behind, "its last %.0f tokens came %s s late, "+noRate, v.tokens(v.to, n), FormatValue(v.behind), percent)}
+		return d.disturbed(v.weighed, v.behind, "its last %.0f tokens came %s s late, "+noRate, v.tokens(v.to, n), FormatValue(v.behind), percent)
 	default:
-		return plain, []doubt{d.disturbed(v.weighed, late, "its first %.0f tokens came as a backlog of %s s, "+noRate, v.arrivals[v.from].tokens, FormatValue(late), percent)}
+		return d.disturbed(v.weighed, late, "its first %.0f tokens came as a backlog of %s s, "+noRate, v.arrivals[v.from].tokens, FormatValue(late), percent)
 	}
 	if v.engineRate > 0 && math.Abs(plain.rate()/v.engineRate-1) > d.limits.DecodeShare/2 {
-		return plain, []doubt{d.disturbed(v.weighed, 0, "its uneven stream took %s s, and the engine %s s, "+noRate, FormatValue(span), FormatValue(*v.Report.DecodeSeconds), percent)}
+		return d.disturbed(v.weighed, 0, "its stream took %s s, and the engine %s s, "+noRate, FormatValue(span), FormatValue(*v.Report.DecodeSeconds), percent)
 	}
-	return plain, []doubt{d.disturbed(v.weighed, 0, "its %d tokens came in %d uneven steps over %s s, "+noRate, v.outputWork, n+1, FormatValue(span), percent)}
+	return d.disturbed(v.weighed, 0, "its %d tokens came in %d uneven steps over %s s, "+noRate, v.outputWork, n+1, FormatValue(span), percent)
 }
 
 // nearest finds the timing that is least off the truth, if one is within the contract.
@@ -86,8 +117,7 @@ func (d *deriver) nearest(v *delivery, plain timing, truth rates, lumpy bool) (t
 			}
 		}
 	}
-	// The range rests on estimates, so a sixth of the contract is kept in hand.
-	share, off := d.limits.DecodeShare*5/6, truth.off(best.rate())
+	share, off := d.limits.DecodeShare*(1-d.limits.ReserveShare), truth.off(best.rate())
 	switch {
 	case truth.off(plain.rate()) <= min(share, off+share/3):
 		return plain, true
@@ -102,18 +132,29 @@ func (d *deriver) nearest(v *delivery, plain timing, truth rates, lumpy bool) (t
 // proved gives the bounds that follow from the engine's times. It was no faster
 // than it says, and no slower than if it had begun when it says.
 func (v *delivery) proved() rates {
-	first := float64(v.firstChunk)
-	if v.drafts || v.size > 1 {
-		first = max(first, min(v.arrivals[0].tokens, 2*v.size))
-	}
-	if v.drafts && !v.inRounds() && float64(v.last()) > v.rounds() {
-		first = max(first, 2*float64(v.outputWork)/v.rounds()) // the first round may have come in parts
-	}
-	r := rates{(float64(v.outputWork) - first) / (v.outputSpan().Seconds() + v.unexplained), math.Inf(1)}
+	r := rates{(float64(v.outputWork) - v.firstRound()) / (v.outputSpan().Seconds() + v.unexplained), math.Inf(1)}
 	if v.engineRate > 0 {
 		r.high = max(v.engineRate, r.low)
 	}
 	return r
+}
+
+// firstRound gives the most tokens that the engine can have made before its decoding began.
+func (v *delivery) firstRound() float64 {
+	first, most := float64(v.firstChunk), 2*v.size
+	if v.drafts {
+		most = 2 * float64(v.outputWork) / v.rounds()
+		if offered := v.Report.DraftsOffered; offered != nil {
+			most = min(most, 1+float64(*offered)/max(v.rounds()-1, 1))
+		}
+	}
+	switch {
+	case v.drafts && !v.inRounds() && float64(v.last()) > v.rounds(): // it may have come in parts
+		return max(first, most)
+	case v.drafts || v.size > 1:
+		return max(first, min(v.arrivals[v.from].tokens, most))
+	}
+	return first
 }
 
 // shown gives the range that the stream's shape allows, if it shows a pace at all.
@@ -154,11 +195,13 @@ func (d *deriver) shown(v *delivery) (rates, bool) {
 	early := min(v.due(v.from, v.from+1, v.pace)-v.seconds(v.from, v.from+1), v.unexplained)
 	doubt := max(v.jitter(v.from, v.to), early)
 	switch {
+	case v.inRounds() && v.drafts:
+		doubt += min(max(v.rounds()-float64(n+1), 0)*v.seconds(0, n)/v.rounds(), v.unexplained) // rounds that may lie in the first arrival
 	case v.inRounds():
 	case v.drafts && (v.size > 1 || v.from > 0 || v.noise > d.limits.DecodeShare):
 		doubt += 2 * v.seconds(0, n) / v.rounds() // the ends need not be those of rounds
 	case len(v.ChunkGapsUS) > n+1 && v.size > 1:
-		doubt = max(2*doubt, v.seconds(0, n)/float64(len(v.ChunkGapsUS)-1)) // a buffer's last chunk has waited for less than one more
+		doubt = max(2*doubt, v.chunk*v.pace) // a buffer's last chunk has waited for less than one more
 	}
 	doubt = (doubt + v.spread(v.from, v.to, untimed)) / seconds
 	return rates{min(r.low, rate/(1+doubt)), max(r.high, rate*(1+doubt))}, true
@@ -172,15 +215,15 @@ func (d *deriver) mayBeOneDrain(v *delivery) bool {
 		return false
 	}
 	// The few chunks that were made after the drain have the true pace.
-	const few = 4
-	slowEnd := n > 2*few && v.alone() && !v.guessed
+	few := min(n/4, 4)
+	slowEnd := few > 1 && v.alone() && !v.guessed
 	for i := n - few; slowEnd && i < n; i++ {
 		slowEnd = v.seconds(i, i+1)*max(d.limits.BacklogShare, d.limits.DrainShare-3*max(v.noise, d.limits.DecodeShare)) > v.due(i, i+1, v.latePace)
 	}
 	// No engine writes hundreds of tokens a second and reads its prompt hardly faster.
-	const fast, longWait, readsFaster = 450, 0.25, 4
+	const readsFaster = 4
 	rate := v.perSecond(0, n)
-	return slowEnd || v.engineRate == 0 && v.alone() && rate > fast && min(ttft, v.unexplained) > span+longWait && readsFaster*rate > float64(v.promptWork)/ttft
+	return slowEnd || v.engineRate == 0 && v.alone() && rate > d.limits.FastRate && min(ttft, v.unexplained) > span+d.limits.OverheadSeconds && readsFaster*rate > float64(v.promptWork)/ttft
 }
 
 // choppy reports whether an engine writes tokens faster than the system
@@ -188,9 +231,8 @@ func (d *deriver) mayBeOneDrain(v *delivery) bool {
 // lump of less than a hiccup is taken to have been made at the stream's pace.
 // Behind a path, that takes the engine's times, and a stream that began on time or is lumpy throughout.
 func (d *deriver) choppy(v *delivery) bool {
-	const tokensInHiccup, roundsInHiccup = 10, 5
-	tokens := cmp.Or(v.engineRate, v.perSecond(0, v.last())) * d.limits.HiccupSeconds
-	fast := tokens > tokensInHiccup && tokens*v.rounds()/float64(v.outputWork) > roundsInHiccup
+	rate := cmp.Or(v.engineRate, v.perSecond(0, v.last()))
+	fast := rate > d.limits.FastRate && rate*v.rounds()/float64(v.outputWork) > d.limits.FastRate/2
 	return fast && (!d.attached() || v.engineRate > 0 && (v.noise > d.limits.DecodeShare || v.unexplained < d.limits.HiccupSeconds/2))
 }
 

@@ -20,8 +20,8 @@ type delivery struct {
 	// unexplained is the wait for the first chunk beyond the engine's account of it; +Inf without an account.
 	unexplained float64
 	engineRate  float64 // 0 if the engine gives none
-	drafts      bool
-	guessed     bool // the journal does not say which chunks held more than one token
+	drafts      bool    // some were accepted, so that a round may hold several tokens
+	guessed     bool    // the journal does not say which chunks held more than one token
 
 	from, to      int     // the first and the last arrival that were on time
 	ahead, behind float64 // the seconds by which the arrivals before and after them were off the usual pace
@@ -104,7 +104,7 @@ func (v *delivery) inRounds() bool {
 
 // blurred reports whether all that is odd in a stream could be due to the unknown sizes of its chunks.
 func (v *delivery) blurred() bool {
-	return v.guessed && len(v.arrivals) == len(v.ChunkGapsUS) && v.gap()*float64(v.last()) > v.seconds(0, v.last())/2 && max(v.ahead, v.behind) < 2*v.gap()
+	return v.guessed && len(v.arrivals) == len(v.ChunkGapsUS) && v.gap(0.9)*float64(v.last()) > v.seconds(0, v.last())/2 && max(v.ahead, v.behind) < 2*v.gap(0.9)
 }
 
 // unexplainedEnd gives the length of the whole request beyond the engine's account of it.
@@ -150,6 +150,7 @@ func (o *observed) pausesIn(span energy.Span) []energy.Span {
 // peerTimes is what a row's requests show together of its engine's times.
 type peerTimes struct {
 	clockRatio float64         // the usual length of a stream over the engine's time for it
+	several    bool            // it rests on enough streams for their delays to cancel
 	overhead   map[Ask]float64 // for each group, the usual wait for a first chunk beyond the engine's account
 }
 
@@ -157,7 +158,7 @@ func (d *deriver) usualTimes() *peerTimes {
 	if d.peers != nil {
 		return d.peers
 	}
-	var ratios []float64
+	var ratios, cautious []float64
 	waits := map[Ask][]float64{}
 	for i := range d.weighed {
 		w := &d.weighed[i]
@@ -165,13 +166,21 @@ func (d *deriver) usualTimes() *peerTimes {
 			continue
 		}
 		waits[w.groupKey()] = append(waits[w.groupKey()], d.unexplained(w))
-		if rate := w.engineRate(); rate > 0 && w.outputWork >= d.limits.LeastDecodeTokens && len(w.ChunkGapsUS) > 1 && !w.traits.WarmUp {
-			ratios = append(ratios, w.outputSpan().Seconds()*rate/float64(w.outputWork-w.firstChunk))
+		if w.engineRate() == 0 || w.outputWork < d.limits.LeastDecodeTokens || w.traits.WarmUp {
+			continue
+		}
+		if v := d.deliver(w); v.stream != nil {
+			span, claimed := w.outputSpan().Seconds(), float64(w.outputWork-w.firstChunk)/v.engineRate
+			ratios = append(ratios, span/claimed)
+			cautious = append(cautious, (span+min(v.lateStart(float64(w.firstChunk)), v.unexplained))/claimed)
 		}
 	}
-	d.peers = &peerTimes{overhead: map[Ask]float64{}}
+	d.peers = &peerTimes{several: len(ratios) >= 3, overhead: map[Ask]float64{}}
 	if len(ratios) > 0 {
-		d.peers.clockRatio = quantile(ratios, 0.5)
+		// A late start shortens a stream, and must not pass for a clock that is right.
+		if d.peers.clockRatio = quantile(ratios, 0.5); !d.peers.several || d.peers.clockRatio < 1-d.limits.DecodeShare*2/3 {
+			d.peers.clockRatio = quantile(cautious, 0.5)
+		}
 	}
 	for key, list := range waits {
 		d.peers.overhead[key] = quantile(list, 0.5)

@@ -27,7 +27,7 @@ func (d *deriver) trueFirstToken(v *delivery, decodeStands bool) (ttft, prefill 
 			late, why = seconds, format
 		}
 	}
-	const inHand = 1.2 // the pace at which a backlog was made is only estimated
+	inHand := 1 / (1 - d.limits.ReserveShare) // the pace at which a backlog was made is only estimated
 	const backlog, beyond = "its first chunk came with a backlog of %s s, in a TTFT of %s s", "%s s of its TTFT of %s s are not in the engine's times"
 	switch {
 	case !v.alone():
@@ -37,7 +37,7 @@ func (d *deriver) trueFirstToken(v *delivery, decodeStands bool) (ttft, prefill 
 		}
 	case math.IsInf(unexplained, 1) && v.stream != nil:
 		consider(min(inHand*max(v.lateStart(max(v.size, float64(v.firstChunk))), v.engineSurplus()), waited), backlog)
-		if !decodeStands && (v.last() < leastArrivals || v.to-v.from < leastArrivals || d.mayBeOneDrain(v)) {
+		if !decodeStands && (v.last() < leastArrivals || v.to-v.from < leastArrivals || v.endsAtAnotherPace(inHand*waited) || d.mayBeOneDrain(v)) {
 			consider(waited, "its first chunk may have been held for up to %s s, of a TTFT of %s s")
 		}
 	case math.IsInf(unexplained, 1):
@@ -61,6 +61,18 @@ func (d *deriver) trueFirstToken(v *delivery, decodeStands bool) (ttft, prefill 
 	return ttft, prefill
 }
 
+// endsAtAnotherPace reports whether one of the last arrivals came so slowly that, at its pace,
+// the reply was begun before the first chunk: by at most so many seconds.
+func (v *delivery) endsAtAnotherPace(most float64) bool {
+	n := v.last()
+	for i := max(n-leastArrivals, 0); i < n; i++ {
+		if rate := v.perSecond(i, i+1); rate < v.perSecond(0, n) && v.tokens(0, n)/rate-v.seconds(0, n) <= most {
+			return true
+		}
+	}
+	return false
+}
+
 // held gives the most that the stream and the engine's decode time show of a late first chunk.
 func (v *delivery) held() float64 {
 	if v.stream == nil || v.last() == 0 {
@@ -80,7 +92,11 @@ func (v *delivery) engineSurplus() float64 {
 		return 0
 	}
 	tokens := float64(v.outputWork - v.firstChunk)
-	if v.drafts {
+	switch r := v.Report; {
+	case !v.drafts:
+	case r.Finish == FinishLength && !r.DecodeIncludesFirst: // its time holds just the rounds of the stream
+		return *r.DecodeSeconds - v.outputSpan().Seconds()
+	default:
 		tokens = v.tokens(0, v.last())
 	}
 	return tokens/v.engineRate - v.outputSpan().Seconds()

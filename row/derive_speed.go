@@ -126,7 +126,7 @@ func (d *deriver) clocks(w *weighed, timedTokens int, timedSeconds float64) (eng
 	if steps < 1 || w.outputWork < d.limits.LeastDecodeTokens {
 		return 0, nil, nil
 	}
-	engineRate = steps / seconds
+	engineRate = w.engineRate()
 
 	// The engine's time also covers tokens that the span does not: those of
 	// the first chunk, and an end token. Discount them, but only a round's

@@ -21,6 +21,7 @@ type stream struct {
 	round    float64 // the usual seconds for an arrival, if those are steadier than the tokens; else 0
 	noise    float64 // the share by which the pace differs from block to block
 	size     float64 // the tokens of an arrival that is large, but not unusual
+	chunk    float64 // the same for a chunk
 }
 
 const (
@@ -35,14 +36,17 @@ func newStream(gapsUS []int64, tokens []float64) *stream {
 	near := nearGap(gapsUS[1:], tokens[len(tokens)-1]-tokens[0])
 	s := &stream{}
 	var at int64
+	var chunks []float64
 	for i, gap := range gapsUS {
-		at += gap
+		if at += gap; i > 0 {
+			chunks = append(chunks, tokens[i]-tokens[i-1])
+		}
 		if i > 0 && float64(gap) <= near {
 			s.arrivals = s.arrivals[:len(s.arrivals)-1]
 		}
 		s.arrivals = append(s.arrivals, arrival{float64(at) / 1e6, tokens[i]})
 	}
-	if s.last() > 0 {
+	if s.chunk = quantile(chunks, 0.9); s.last() > 0 {
 		s.findPace()
 	}
 	return s
@@ -140,13 +144,13 @@ func (s *stream) tail(share, limit float64, inRounds bool) (start int, behind fl
 	return start, behind
 }
 
-// gap gives the seconds between two arrivals that are long, but not unusual.
-func (s *stream) gap() float64 {
+// gap gives the seconds between two arrivals at a share of the way from the shortest to the longest.
+func (s *stream) gap(share float64) float64 {
 	gaps := make([]float64, s.last())
 	for i := range gaps {
 		gaps[i] = s.seconds(i, i+1)
 	}
-	return quantile(gaps, 0.9)
+	return quantile(gaps, share)
 }
 
 // restless reports whether all of a stream is uneven, as on a busy machine.

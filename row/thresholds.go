@@ -66,6 +66,10 @@ type Thresholds struct {
 	UntimedShare float64 `json:"untimed_share,omitempty"`
 	// HiccupSeconds is the longest delay that a busy system's scheduler causes by itself.
 	HiccupSeconds float64 `json:"hiccup_s,omitempty"`
+	// FastRate is the tokens a second above which an engine outruns the scheduler, so that its stream comes in lumps.
+	FastRate float64 `json:"fast_rate,omitempty" limit:"floor"`
+	// ReserveShare is the share of the limits on decode and TTFT that is kept in hand, since delays are estimated.
+	ReserveShare float64 `json:"reserve_share,omitempty" limit:"floor"`
 	// LoopShare is the share of an output that may repeat itself, or copy a generated prompt, before it is a loop.
 	LoopShare float64 `json:"loop_share,omitempty"`
 	// ShortShare is the share of its limit below which a reply is pointed out as short.
@@ -109,6 +113,8 @@ func (t Thresholds) under(version int) Thresholds {
 		t.DrainShare = cmp.Or(t.DrainShare, 0.95)
 		t.UntimedShare = cmp.Or(t.UntimedShare, 0.25)
 		t.HiccupSeconds = cmp.Or(t.HiccupSeconds, 0.025)
+		t.FastRate = cmp.Or(t.FastRate, 450)
+		t.ReserveShare = cmp.Or(t.ReserveShare, 0.2)
 		t.LoopShare = cmp.Or(t.LoopShare, 0.1)
 		t.ShortShare = cmp.Or(t.ShortShare, 0.75)
 		t.DriftShare = cmp.Or(t.DriftShare, 0.05)

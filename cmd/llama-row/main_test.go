@@ -103,7 +103,7 @@ func TestFlagsOfTheUser(t *testing.T) {
 	model, draft := tiny(t, "model.gguf", tinymodel.Options{SPM: true}), tiny(t, "draft.gguf", tinymodel.Options{SPM: true})
 	template := write(t, "chat.jinja", tinymodel.ChatTemplate+"{# mine #}")
 	t.Chdir(filepath.Dir(template))
-	r, detail := measure(t, row.VerdictValid, "--model", model, "--threads", "1", "--chat-only",
+	r, detail := measure(t, row.VerdictValid, "--model", model, "--threads", "1", "--chat-only", "--max-tokens", "256",
 		"--engine-arg", "-ngl 99 -c 1100 -np 2 -ctk q8_0 --api-key sesame-opens", "--engine-arg", "--chat-template-file=chat.jinja",
 		"--engine-arg", "-md "+draft+" --spec-type draft-simple --spec-draft-p-min 0 --spec-draft-n-max 3")
 	if !pinned(r, row.RoleInput, "draft") || !pinned(r, row.RoleInput, "chat.jinja") {
