@@ -8,7 +8,7 @@ import (
 	"unique"
 )
 
-// mostKept is the most polls kept for a source: 29 hours at 10 Hz, in 32 MiB.
+// mostKept is the most polls kept for a source: 29 hours at 10 Hz, in 40 MiB.
 const mostKept = 1 << 20
 
 // longestError is the most bytes kept of a reading's error.
@@ -19,6 +19,7 @@ type poll struct {
 	at            time.Duration
 	watts, joules float64
 	problem       unique.Handle[string]
+	renewed       bool
 }
 
 // history is what a recorder keeps of one source, in order of time.
@@ -29,7 +30,7 @@ type history struct {
 }
 
 func (h *history) add(at time.Duration, r Reading) {
-	p := poll{at: at, watts: math.NaN(), joules: math.NaN()}
+	p := poll{at: at, watts: math.NaN(), joules: math.NaN(), renewed: r.Renewed}
 	if possible(r.Watts, mostWatts) {
 		p.watts = *r.Watts
 	}
@@ -58,7 +59,7 @@ func (h *history) around(span Span) []poll {
 
 func (h *history) appendSamples(samples []Sample, polls []poll) []Sample {
 	for _, p := range polls {
-		s := Sample{At: p.at, Reading: Reading{Source: h.source.ID}}
+		s := Sample{At: p.at, Reading: Reading{Source: h.source.ID, Renewed: p.renewed}}
 		if !math.IsNaN(p.watts) {
 			s.Watts = new(p.watts)
 		}

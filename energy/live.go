@@ -163,10 +163,13 @@ func (r *Recorder) sleep(ctx context.Context, d time.Duration) bool {
 // choose applies the default choice of sources, and finds those that exist.
 func (r *Recorder) choose(ids []string) ([]string, []Source) {
 	sources := r.Sources()
-	for _, kind := range []Kind{Card, CPU, Box} {
+	for _, kind := range []Kind{Card, CPU} {
 		if len(ids) == 0 {
 			ids = NewTrace(sources, nil).IDs(kind)
 		}
+	}
+	if box := MainBox(sources); len(ids) == 0 && box != "" {
+		ids = []string{box}
 	}
 	return ids, slices.DeleteFunc(sources, func(s Source) bool { return !slices.Contains(ids, s.ID) })
 }

@@ -77,6 +77,7 @@ func (k *track) measure(span Span, rules Rules) measurement {
 
 	// Each check below means something only if those before it passed.
 	summary.Method, summary.ValueChanges = m.Method, &m.ValueChanges
+	summary.renewed = !counts && k.renewedThroughout(from, to, rules)
 	faults := summary.Check(rules)
 	if faults == nil {
 		faults = k.checkDoubt(m, rules)

@@ -12,7 +12,7 @@ type Kind string
 const (
 	// Card is one GPU board, with its memory.
 	Card Kind = "card"
-	// Box is everything plugged into a UPS. It is not wall power.
+	// Box is everything behind a plug or a UPS. A UPS leaves out its own losses.
 	Box Kind = "box"
 	// CPU is a processor package or its memory.
 	CPU Kind = "cpu"
@@ -29,6 +29,8 @@ type Source struct {
 	Name string `json:"name,omitempty"`
 	// Estimate is set when the watts are worked out from another quantity.
 	Estimate bool `json:"estimate,omitempty"`
+	// Simulated is set for a stand-in. A row that reads one is marked so.
+	Simulated bool `json:"simulated,omitempty"`
 	// WrapJoules is the value at which the counter returns to zero, if it does.
 	WrapJoules float64 `json:"wrap_joules,omitempty"`
 	// Refresh is how often the sensor takes a new value, which sets its least
@@ -68,6 +70,8 @@ type Reading struct {
 	Watts *float64 `json:"w,omitempty"`
 	// CounterJoules is the source's running total of energy, from any origin.
 	CounterJoules *float64 `json:"j,omitempty"`
+	// Renewed is set if the sensor shows that it has measured since the last poll, though its power may be the same.
+	Renewed bool `json:"renewed,omitempty"`
 	// Error says why a value could not be read.
 	Error string `json:"error,omitempty"`
 }

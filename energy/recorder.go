@@ -27,7 +27,7 @@ const (
 
 // Recorder polls meters, each in its own goroutine, so that one that hangs or
 // fails costs only its own figures. It keeps the last million polls of each
-// source, at 32 bytes each. It is safe for concurrent use.
+// source, at 40 bytes each. It is safe for concurrent use.
 type Recorder struct {
 	epoch   time.Time
 	stop    context.CancelFunc

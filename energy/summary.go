@@ -21,6 +21,8 @@ type Summary struct {
 
 	// held is the longest that a trace shows the value standing still.
 	held float64
+	// renewed is true if the trace shows the sensor measuring all the while.
+	renewed bool
 }
 
 // Check returns the summary's faults. Every window of a [Trace] passes through
@@ -58,7 +60,7 @@ func (s Summary) checkStale(rules Rules) []Fault {
 	if still {
 		held = max(held, s.Seconds)
 	}
-	if held > rules.hold(s.Source, s.Method) || still && s.Source.Kind == Box {
+	if !s.renewed && (held > rules.hold(s.Source, s.Method) || still && s.Source.Kind == Box) {
 		return []Fault{fault(SensorStale, s.Source.ID,
 			"The sensor held one value for %.4g s, so nothing shows that it followed the load.", held)}
 	}

@@ -25,6 +25,7 @@ type Trace struct {
 // track is one source's part of a trace.
 type track struct {
 	Source
+	renewed          series // only the times matter
 	watts, counter   series
 	readable, failed series // only the times matter
 	problem          string // the least of the errors, so that order does not matter
@@ -48,7 +49,7 @@ func NewTrace(sources []Source, samples []Sample) *Trace {
 	}
 	for _, k := range t.order {
 		k.watts, k.counter = newSeries(k.watts), newSeries(k.counter)
-		k.readable, k.failed = newSeries(k.readable), newSeries(k.failed)
+		k.readable, k.failed, k.renewed = newSeries(k.readable), newSeries(k.failed), newSeries(k.renewed)
 	}
 	return t
 }
@@ -59,6 +60,9 @@ func (k *track) add(s Sample) {
 	if hasWatts {
 		// A trailing mean describes the middle of its period.
 		k.watts = append(k.watts, point{t: at - k.averaging()/2, v: *s.Watts})
+	}
+	if hasWatts && s.Renewed {
+		k.renewed = append(k.renewed, point{t: at})
 	}
 	if hasCounter {
 		k.counter = append(k.counter, point{t: at, v: *s.CounterJoules})

@@ -89,6 +89,7 @@ const (
 	CodeWindowUncovered  Code = "window-uncovered"
 	CodeSensorStale      Code = "sensor-stale"
 	CodePeakBelowMean    Code = "peak-below-mean"
+	CodeBoxUnmoved       Code = "box-unmoved"
 	CodeBoxBelowBoards   Code = "box-below-boards"
 	CodeIdleUnsettled    Code = "idle-unsettled"
 	CodeMetersDisagree   Code = "meters-disagree"
@@ -193,6 +194,7 @@ var cures = map[Code]string{
 	CodeWindowUncovered:  "Check that the meter answers throughout the row.",
 	CodeSensorStale:      "Use a longer window, or a meter that updates more often.",
 	CodePeakBelowMean:    "Take the peak of the summed draw, over the same cards as the mean.",
+	CodeBoxUnmoved:       "Check that this meter feeds the machine on which the engine runs.",
 	CodeBoxBelowBoards:   "Check that the machine is plugged into this meter, and use a longer window.",
 	CodeIdleUnsettled:    "Let the cards rest, with nothing else on them, before the row.",
 	CodeMetersDisagree:   "Use a longer window; if it persists, trust neither of this card's meters.",

@@ -142,6 +142,9 @@ func gather(journal Journal) (*observed, error) {
 	for _, c := range o.claims {
 		o.simulated = o.simulated || c.Simulated
 	}
+	for _, s := range o.cards.Sources {
+		o.simulated = o.simulated || s.Simulated
+	}
 	for _, p := range o.postures {
 		o.simulated = o.simulated || p.Snapshot.Simulated
 	}
@@ -260,7 +263,7 @@ func (d *deriver) life(journal Journal) {
 		d.add(f)
 	}
 	if d.simulated {
-		d.note(CodeSimulated, Warning, "/simulated", "the engine or a card is a stand-in: these figures describe no real machine or model")
+		d.note(CodeSimulated, Warning, "/simulated", "the engine, a card or a meter is a stand-in: these figures describe no real machine or model")
 	}
 	for _, loose := range d.limits.looser(d.rules) {
 		d.note(CodeThresholdLoosened, Warning, "/thresholds", "%s", loose)

@@ -29,6 +29,7 @@ func (d *deriver) energy() {
 	for _, k := range meterKinds {
 		m.ids[k.kind] = trace.IDs(k.kind)
 	}
+	d.chooseMeters(m)
 	serving, metered := d.servingCards(), m.ids[energy.Card]
 	d.meters, m.ids[energy.Card] = m, serving
 	claim := cmp.Or(d.row.Residency.Claim, &residency.Claim{}).Verdict
@@ -52,6 +53,7 @@ func (d *deriver) energy() {
 	e.Costs = d.costs(energy.Card)
 	if len(m.ids[energy.Box]) > 0 {
 		e.Box = new(d.costs(energy.Box))
+		d.checkBox()
 	}
 	if len(m.ids[energy.CPU]) > 0 {
 		e.CPU = new(d.costs(energy.CPU))

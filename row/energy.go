@@ -13,8 +13,10 @@ type Energy struct {
 	Costs
 	// IdleState is the cards' performance state at the idle that net figures subtract. Compare those only at equal states.
 	IdleState *int `json:"idle_performance_state,omitempty"`
-	// Box holds the same figures for everything behind the box's meter. It is box power, never wall power.
+	// Box holds the same figures for everything behind the box's meter. That is wall power only if the meter is a plug.
 	Box *Costs `json:"box,omitempty"`
+	// BoxSource is the ID of that meter. Any other of the box is only recorded.
+	BoxSource string `json:"box_source,omitempty"`
 	// CPU holds the same figures for the processor packages.
 	CPU *Costs `json:"cpu,omitempty"`
 	// Sources are what the meters read.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -21,18 +22,22 @@ import (
 
 func machineCommands() []*cli.Command {
 	ups := func() cli.Flag { return &cli.StringFlag{Name: "nut", Usage: "also read the UPS at `UPS@HOST:PORT`"} }
+	meter := func() cli.Flag {
+		return &cli.StringSliceFlag{Name: "meter", Usage: "also read the whole machine's power from `URL`: " + machine.URLForms + "; repeatable"}
+	}
 	return []*cli.Command{{
 		Name: "meter", ArgsUsage: "-- CMD...",
 		Usage: "measure the energy of any command",
-		Description: `It gives what the cards, the processors and a UPS drew while the command ran, whoever used them.
+		Description: `It gives what the cards, the processors and a plug or a UPS drew while the command ran, whoever used them.
 A figure that a meter cannot bear out, as for a command of a second, is withheld.
 Signals are passed on, and the exit code is the command's. The figures follow the command's output.
 
 Examples:
   benchrow meter -- llama-bench -m model.gguf
+  benchrow meter --meter shelly://plug.lan -- make
   benchrow meter --cards 0 --nut rack@localhost --json -- python train.py > energy.json`,
 		Flags: []cli.Flag{
-			&cli.StringSliceFlag{Name: "cards", Usage: "the `CARDS` to read, by index or UUID (default: all)"}, ups(),
+			&cli.StringSliceFlag{Name: "cards", Usage: "the `CARDS` to read, by index or UUID (default: all)"}, meter(), ups(),
 			&cli.BoolFlag{Name: "json", Usage: "print the figures as JSON, and send the command's output to stderr"},
 		},
 		Action: command.Taking(1, -1, runMeter),
@@ -44,7 +49,7 @@ Examples:
 Examples:
   benchrow doctor
   benchrow doctor --nut rack@localhost --json`,
-		Flags:  []cli.Flag{ups(), &cli.BoolFlag{Name: "json", Usage: "print the checks as JSON"}},
+		Flags:  []cli.Flag{meter(), ups(), &cli.BoolFlag{Name: "json", Usage: "print the checks as JSON"}},
 		Action: runDoctor,
 	}}
 }
@@ -52,7 +57,7 @@ Examples:
 const simulatedCards = "SIMULATED: a stand-in for the driver answered for the cards."
 
 func instruments(cmd *cli.Command) machine.Options {
-	return machine.Options{Addresses: map[string]string{"nut": cmd.String("nut")}}
+	return machine.Options{Addresses: map[string]string{"nut": cmd.String("nut")}, URLs: cmd.StringSlice("meter")}
 }
 
 func runMeter(ctx context.Context, cmd *cli.Command, args []string) error {
@@ -112,10 +117,14 @@ func printMeasurement(w io.Writer, m *machine.Measurement) {
 		}
 		if len(total.Sources) == 0 {
 			add(string(total.Kind), total.Figures)
-		} else if len(total.Sources) > 1 {
+		} else if len(total.Sources) > 1 && total.Kind != energy.Box {
 			add(string(total.Kind)+" total", total.Figures)
 		}
-		for _, fault := range total.Faults {
+		faults := total.Faults
+		for i := 1; i < len(total.Sources) && total.Kind == energy.Box; i++ {
+			faults = slices.Concat(faults, total.Sources[i].Faults)
+		}
+		for _, fault := range faults {
 			reasons = append(reasons, fmt.Sprintf("%s: %s: %s", strings.TrimSpace(string(total.Kind)+" "+fault.Source), fault.Code, fault.Message))
 		}
 	}

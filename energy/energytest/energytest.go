@@ -172,6 +172,7 @@ func (m *Meter) Sources() []energy.Source {
 	defer m.mu.Unlock()
 	var sources []energy.Source
 	for _, s := range m.sensors {
+		s.Source.Simulated = true
 		sources = append(sources, s.Source)
 	}
 	return sources

@@ -1,8 +1,8 @@
 // Package nut reads a UPS through Network UPS Tools, as an energy meter.
 //
 // The figure is box power: everything plugged into the UPS, without the unit's
-// own losses, so it is not wall power. It is ups.realpower where the unit has
-// that, and otherwise load times the nominal rating, labelled an estimate.
+// own losses, so it is not wall power. It is ups.realpower or output.realpower where
+// the unit has one, and otherwise load times the nominal rating, labelled an estimate.
 //
 // The client sends only GET VAR and LIST VAR. It has no login, no TLS and no
 // way to command the UPS. No reading, state or error holds the server's address.
@@ -29,9 +29,10 @@ var ErrNoPower = errors.New("the UPS reports neither ups.realpower nor ups.load 
 	"set override.ups.realpower.nominal in ups.conf if it reports its load")
 
 const (
-	realPower = "ups.realpower"
-	load      = "ups.load"
-	nominal   = "ups.realpower.nominal"
+	realPower   = "ups.realpower"
+	outputPower = "output.realpower"
+	load        = "ups.load"
+	nominal     = "ups.realpower.nominal"
 )
 
 // Meter is an [energy.Meter] for one UPS. It connects again after a failure,
@@ -39,6 +40,7 @@ const (
 type Meter struct {
 	client       *client
 	source       energy.Source
+	variable     string // the one that is polled
 	nominalWatts float64
 }
 
@@ -55,7 +57,7 @@ func Open(ctx context.Context, target string) (*Meter, error) {
 		return nil, err
 	}
 	state := vars.state()
-	m := &Meter{client: c, source: energy.Source{
+	m := &Meter{client: c, variable: vars.powerVariable(), source: energy.Source{
 		ID: SourceID, Kind: energy.Box, Name: state.Model, Refresh: vars.refresh(), Interval: time.Second,
 	}}
 	if state.RealPowerWatts == nil {
@@ -63,7 +65,7 @@ func Open(ctx context.Context, target string) (*Meter, error) {
 			c.close()
 			return nil, ErrNoPower
 		}
-		m.source.Estimate, m.nominalWatts = true, *state.NominalWatts
+		m.source.Estimate, m.variable, m.nominalWatts = true, load, *state.NominalWatts
 	}
 	return m, nil
 }
@@ -76,14 +78,10 @@ func (m *Meter) Interval() time.Duration { return m.source.Interval }
 
 // Read implements [energy.Meter].
 func (m *Meter) Read(ctx context.Context) []energy.Reading {
-	name := realPower
-	if m.source.Estimate {
-		name = load
-	}
-	text, err := m.client.get(ctx, name)
+	text, err := m.client.get(ctx, m.variable)
 	value := number(text)
 	if err == nil && value == nil {
-		err = fmt.Errorf("%s is not a possible number", name)
+		err = fmt.Errorf("%s is not a possible number", m.variable)
 	}
 	if err != nil {
 		return []energy.Reading{{Source: SourceID, Error: err.Error()}}
@@ -106,13 +104,21 @@ func (m *Meter) Close() error {
 	return nil
 }
 
+// powerVariable names the measured power. Some drivers give it only for the output, or leave the other at 0.
+func (v variables) powerVariable() string {
+	if own := number(v[realPower]); (own == nil || *own == 0) && number(v[outputPower]) != nil {
+		return outputPower
+	}
+	return realPower
+}
+
 func (v variables) state() energy.State {
 	return energy.State{
 		Model:          printable(cmp.Or(v["ups.model"], v["device.model"])),
 		Status:         printable(v["ups.status"]),
 		LoadPercent:    number(v[load]),
-		RealPowerWatts: number(v[realPower]),
-		NominalWatts:   number(v[nominal]),
+		RealPowerWatts: number(v[v.powerVariable()]),
+		NominalWatts:   cmp.Or(number(v[nominal]), number(v[outputPower+".nominal"])),
 	}
 }
 

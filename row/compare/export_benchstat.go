@@ -100,6 +100,8 @@ func benchmarkName(s series) string {
 		return "Task/name=" + word(s.task.Name)
 	case s.metric == RAM || s.metric == VRAM:
 		return "Memory"
+	case s.meter != "":
+		return "Energy/meter=" + s.meter
 	case g == nil:
 		return "Energy"
 	case g.Streams > 0:
@@ -140,7 +142,8 @@ func benchmarkUnit(s series) string {
 		if s.task != nil {
 			return "J/decision"
 		}
-		return "J/" + strings.ReplaceAll(strings.TrimPrefix(s.group, "per "), " ", "-")
+		work, _, _ := strings.Cut(strings.TrimPrefix(s.group, "per "), ",")
+		return "J/" + strings.ReplaceAll(work, " ", "-")
 	}
 	return strings.ReplaceAll(string(s.metric), "_", "-") + "-tok/s"
 }

@@ -66,6 +66,11 @@ func writeMarkdown(w *bytes.Buffer, rows []*row.Row) {
 	w.WriteString("\nRates and times are the median (range) of the verified runs, on the client's clock and not the engine's. Token counts are the engine's.")
 	w.WriteString(" A figure that rests on another number of runs gives it as n.\n")
 	for _, r := range rows {
+		for _, m := range metered(r) {
+			if m.PerOutputToken.Status == row.Verified || m.PerPromptToken.Status == row.Verified {
+				w.WriteString("\n" + escapeMarkdown(fmt.Sprintf("Energy of %s, %s: %s for output, %s for the prompt", title(r), m.name, m.PerOutputToken.Figure, m.PerPromptToken.Figure)) + ".\n")
+			}
+		}
 		if m := r.Memory; m != nil && m.String() != "" {
 			w.WriteString("\n" + escapeMarkdown(fmt.Sprintf("Peak memory of %s: %s", title(r), m)) + ".\n")
 		}

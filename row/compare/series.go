@@ -19,7 +19,7 @@ const (
 	Prefill    Metric = "prefill"    // Prompt tokens a second.
 	TTFT       Metric = "ttft"       // Seconds to the first token; lower is better.
 	Throughput Metric = "throughput" // Output tokens a second, of all streams together.
-	Energy     Metric = "energy"     // Gross joules of the serving cards; lower is better.
+	Energy     Metric = "energy"     // Gross joules of the serving cards, the box and the processors, each apart; lower is better.
 	Accuracy   Metric = "accuracy"   // The share of a task's items answered rightly.
 	RAM        Metric = "ram"        // The engine's peak of host memory; lower is better.
 	VRAM       Metric = "vram"       // Its peak of GPU memory; lower is better.
@@ -51,6 +51,7 @@ type series struct {
 	prompts promptSet
 	summary row.Summary
 	of      *row.Group // nil for energy, accuracy and memory
+	meter   string     // whose joules they are, unless the cards'
 	task    *row.Task  // nil unless the figures are a task's
 }
 
@@ -91,9 +92,11 @@ func seriesOf(r *row.Row) []series {
 		add(prefillEngine, g.PrefillEngine)
 	}
 	probes := promptSet{name: probesName(r), salt: r.Prompts.Salt}
-	all = append(all,
-		series{metric: Energy, group: "per output token", prompts: probes, summary: r.Energy.PerOutputToken},
-		series{metric: Energy, group: "per prompt token", prompts: probes, summary: r.Energy.PerPromptToken})
+	for _, m := range metered(r) {
+		all = append(all,
+			series{metric: Energy, group: m.group("per output token"), prompts: probes, summary: m.PerOutputToken, meter: m.key},
+			series{metric: Energy, group: m.group("per prompt token"), prompts: probes, summary: m.PerPromptToken, meter: m.key})
+	}
 	for i := range r.Tasks {
 		t := &r.Tasks[i]
 		items := promptSet{name: "items " + t.ItemsSHA256.Short(), digests: []identity.Digest{t.ItemsSHA256}, whole: true}
@@ -111,6 +114,27 @@ func seriesOf(r *row.Row) []series {
 			series{metric: VRAM, group: "peak", prompts: prompts, summary: alone(m.PeakVRAM)})
 	}
 	return all
+}
+
+// costs are the figures of one kind of meter. The cards' have no key.
+type costs struct {
+	key, name string
+	*row.Costs
+}
+
+func (c costs) group(name string) string {
+	if c.key == "" {
+		return name
+	}
+	return name + ", " + c.key
+}
+
+func metered(r *row.Row) []costs {
+	e := &r.Energy
+	return slices.DeleteFunc([]costs{{"", "serving cards", &e.Costs}, {"box", "box (" + e.BoxName() + ")", e.Box}, {"cpu", "processors", e.CPU}},
+		func(c costs) bool {
+			return c.Costs == nil || c.key != "" && c.PerOutputToken.Status == row.Unavailable && c.PerPromptToken.Status == row.Unavailable
+		})
 }
 
 func alone(f row.Figure) row.Summary { return row.Summarize(f.Unit, []row.Figure{f}) }

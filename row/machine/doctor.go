@@ -60,6 +60,7 @@ func Examine(ctx context.Context, o Options, engines ...Program) Checkup {
 	for _, kind := range m.options.Meters {
 		checks = append(checks, checkMeter(ctx, kind, o.Addresses[kind.Name]))
 	}
+	checks = append(checks, checkURLs(ctx, o.URLs)...)
 	for _, p := range slices.Concat(engines, []Program{
 		{"git", "Install git, to tie an engine to its source tree."},
 		{"ssh-keygen", "Install OpenSSH's client, to sign rows and check signatures."},

@@ -44,6 +44,6 @@ func NUT() MeterKind {
 		if address == "" {
 			return "Name one with --nut UPS@HOST:PORT, for the power of the whole box."
 		}
-		return "Check that `upsc " + address + "` shows ups.realpower, or ups.load and ups.realpower.nominal."
+		return "Check that `upsc " + address + "` shows ups.realpower or output.realpower, or ups.load and ups.realpower.nominal."
 	}}
 }

@@ -21,6 +21,8 @@ type Options struct {
 	Meters  []MeterKind
 	// Addresses says where the meters are that need one, by the name of their kind.
 	Addresses map[string]string
+	// URLs name meters of the whole machine, in the forms of [URLForms].
+	URLs []string
 	// Driver, if set, reads all cards in place of the vendors' own. They count as the first vendor's, and have no meter.
 	Driver residency.Driver
 	// Usable, if set, gives those of the cards that the engine can drive, for [Machine.Choose].
@@ -54,6 +56,7 @@ type Machine struct {
 	options Options
 	gpus    []gpus
 	meters  []energy.Meter         // other than the cards'
+	named   []energy.Meter         // those of them that a URL names
 	absent  map[energy.Kind]string // why a kind has no meter
 }
 
@@ -144,7 +147,7 @@ func (m *Machine) OpenMeters(ctx context.Context) error {
 			m.absent[kind.Measures], m.Unmetered = err.Error(), append(m.Unmetered, fmt.Sprintf("%s: %v", kind.Measures, err))
 		}
 	}
-	return nil
+	return m.openURLs(ctx)
 }
 
 // Close closes the meters and the drivers.

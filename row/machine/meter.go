@@ -23,13 +23,13 @@ type Measurement struct {
 	ExitCode int `json:"exit_code"`
 	// Seconds is the time from its start to its end.
 	Seconds float64 `json:"seconds"`
-	// Simulated is true if a stand-in for the driver gave the cards' figures.
+	// Simulated is true if a stand-in gave some of the figures.
 	Simulated bool `json:"simulated"`
 	// Meters has the cards, the processors and the box, in that order. The box holds the other two.
 	Meters []Total `json:"meters"`
 }
 
-// Total is the sum of the sources of one kind.
+// Total is the sum of the sources of one kind. Meters of the box are never added: it has the figures of the first.
 type Total struct {
 	// Kind is what was measured.
 	Kind energy.Kind `json:"kind"`
@@ -75,7 +75,11 @@ func (m *Machine) Measure(ctx context.Context, cmd *exec.Cmd, signals <-chan os.
 	for _, kind := range []energy.Kind{energy.Card, energy.CPU, energy.Box} {
 		why := cmp.Or(m.absent[kind], "no such meter is open")
 		window := energy.Window{Figures: energy.Figures{Status: energy.Unavailable, Faults: []energy.Fault{{Code: energy.NoMeter, Message: why}}}}
-		if ids := energy.NewTrace(recorder.Sources(), nil).IDs(kind); len(ids) > 0 {
+		ids, others := energy.NewTrace(recorder.Sources(), nil).IDs(kind), []string(nil)
+		if main := energy.MainBox(recorder.Sources()); kind == energy.Box && main != "" {
+			ids, others = []string{main}, slices.DeleteFunc(ids, func(id string) bool { return id == main })
+		}
+		if len(ids) > 0 {
 			window = recorder.Window(recording, from, to, ids...)
 		}
 		switch kind {
@@ -84,7 +88,13 @@ func (m *Machine) Measure(ctx context.Context, cmd *exec.Cmd, signals <-chan os.
 		case energy.Box:
 			window = window.AgainstBoards(cards, energy.DefaultRules())
 		}
-		result.Meters = append(result.Meters, total(kind, window, recorder.Sources()))
+		t := total(kind, window, recorder.Sources())
+		for _, id := range others {
+			other := recorder.Window(recording, from, to, id).AgainstBoards(cards, energy.DefaultRules())
+			t.Sources = append(t.Sources, total(kind, other, recorder.Sources()).Sources...)
+		}
+		result.Meters = append(result.Meters, t)
+		result.Simulated = result.Simulated || slices.ContainsFunc(recorder.Sources(), func(s energy.Source) bool { return s.Simulated })
 	}
 	return result, nil
 }

@@ -67,8 +67,11 @@ func checks(r *row.Row) []check {
 	c.fence(sandbox.IPFilter, "An IP filter drops all other traffic")
 	c.machine()
 	c.runs()
-	c.add("Energy was metered", r.Energy.Status == row.Verified, "on "+count(len(r.Energy.Cards), "serving card"),
-		"the cards' joules per token are "+r.Energy.PerOutputToken.String())
+	if joules, whose := leadEnergy(&r.Energy); whose != "" {
+		c.add("Energy was metered", joules.Status == row.Verified, "for the "+whose, "the joules per token of the "+whose+" are "+joules.String())
+	} else {
+		c.add("Energy was metered", joules.Status == row.Verified, "on "+count(len(r.Energy.Cards), "serving card"), "the cards' joules per token are "+joules.String())
+	}
 	return c.list
 }
 

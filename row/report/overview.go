@@ -35,7 +35,9 @@ func newOverviewLine(r *row.Row, href, zip string) overviewLine {
 	if has(r, row.CodeSuperseded) {
 		l.Why = join(", ", l.Why, "changed by today's rules")
 	}
-	l.Figures = []cell{blank, blank, blank, countedCell(r.Energy.PerOutputToken), blank}
+	joules, whose := leadEnergy(&r.Energy)
+	l.Figures = []cell{blank, blank, blank, countedCell(joules), blank}
+	l.Figures[3].Note = join(", ", whose, l.Figures[3].Note)
 	if g := leadGroup(r); g != nil {
 		l.Group = g.Name()
 		l.Figures[0], l.Figures[1], l.Figures[2] = countedCell(g.Decode), countedCell(g.Prefill), countedCell(g.TTFT)

@@ -29,7 +29,7 @@ func power(r *row.Row, journal row.Journal) section {
 	for _, meter := range []struct {
 		name  string
 		costs *row.Costs
-	}{{"Serving cards", &e.Costs}, {"Box, behind the UPS", e.Box}, {"Processors", e.CPU}} {
+	}{{"Serving cards", &e.Costs}, {"Box: " + e.BoxName(), e.Box}, {"Processors", e.CPU}} {
 		if c := meter.costs; c != nil {
 			costs.add(text(meter.name), summaryCell(c.PerOutputToken), figureCell(c.NetPerOutputToken.Figure),
 				summaryCell(c.PerPromptToken), figureCell(c.NetPerPromptToken.Figure), figureCell(c.IdleResident))
@@ -40,6 +40,18 @@ func power(r *row.Row, journal row.Journal) section {
 		s.Note, s.Charts = "The lines are the meters' raw readings. Figures come only from the shaded windows, and are gross unless they say net.", []*chart{c}
 	}
 	return s
+}
+
+// leadEnergy gives the joules for an output token of the cards or, where they have no meter, of the box or the processors, and says whose they are.
+func leadEnergy(e *row.Energy) (_ row.Summary, whose string) {
+	switch {
+	case e.Status != row.Unavailable:
+	case e.Box != nil:
+		return e.Box.PerOutputToken, "whole machine"
+	case e.CPU != nil && e.CPU.PerOutputToken.Status != row.Unavailable:
+		return e.CPU.PerOutputToken, "processors"
+	}
+	return e.PerOutputToken, ""
 }
 
 func powerChart(r *row.Row, journal row.Journal) *chart {

@@ -161,8 +161,8 @@ func tiles(r *row.Row) []tile {
 	if g := leadGroup(r); g != nil {
 		list = append(list, tile{"Decode", g.Name(), summaryCell(g.Decode)}, tile{"Prefill", g.Name(), summaryCell(g.Prefill)}, tile{"First token", g.Name(), summaryCell(g.TTFT)})
 	}
-	if len(r.Groups) > 0 || r.Energy.Status == row.Verified {
-		list = append(list, tile{"Energy", "per output token", summaryCell(r.Energy.PerOutputToken)})
+	if joules, whose := leadEnergy(&r.Energy); len(r.Groups) > 0 || joules.Status == row.Verified {
+		list = append(list, tile{"Energy", join(", ", "per output token", whose), summaryCell(joules)})
 	}
 	for i := range r.Tasks[:min(len(r.Tasks), 4)] {
 		if r.State != row.Refused {

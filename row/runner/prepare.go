@@ -100,6 +100,7 @@ func newSupervisor(engine Engine, spec *Spec, options Options) *supervisor {
 	if s.command == nil {
 		s.command = os.Args
 	}
+	s.command, s.meterSecrets = hideMeters(s.command, spec.Meter)
 	server := &Server{pulse: log.clock}
 	s.site = &site{spec: spec, log: log, host: options.host, server: server}
 	s.target = newTarget(s.site, server, s.command)
@@ -112,7 +113,7 @@ func newSupervisor(engine Engine, spec *Spec, options Options) *supervisor {
 func (s *supervisor) adopt(ctx context.Context, setup *Setup) (err error) {
 	plan, spec, server := s.arm.plan, s.spec, s.arm.server
 	s.log.secrets = findSecrets(slices.Concat(s.command, plan.Command, spec.EngineArgs, pairs(plan.Env), pairs(spec.Env)),
-		append([]string{spec.APIKey, plan.APIKey}, plan.Secrets...)...)
+		slices.Concat([]string{spec.APIKey, plan.APIKey}, plan.Secrets, s.meterSecrets)...)
 	if err := spec.resolve(plan, &setup.Spec); err != nil {
 		return err
 	}

@@ -53,6 +53,9 @@ func (s *schedule) begin() []Workload {
 	if len(s.site.waitedFor()) > 0 {
 		window = s.work.spec.Thresholds.Energy.LeastSeconds
 	}
+	if box := s.site.box(); box != nil && window > 0 {
+		window = s.site.energyRules().LeastWindow(*box).Seconds()
+	}
 	s.live.expect(s.left, window)
 	return s.left
 }

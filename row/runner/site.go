@@ -51,7 +51,7 @@ type site struct {
 // instruments joins the options' instruments and the spec's.
 func (o Options) instruments(spec *Spec) machine.Options {
 	m := o.Machine
-	m.Env = spec.Env
+	m.Env, m.URLs = spec.Env, slices.Concat(m.URLs, spec.Meter)
 	m.Driver, m.Addresses = cmp.Or(o.Driver, m.Driver), map[string]string{}
 	if maps.Copy(m.Addresses, o.Machine.Addresses); spec.NUT != "" {
 		m.Addresses["nut"] = spec.NUT
@@ -88,11 +88,11 @@ func (s *site) use(devices []machine.Device) {
 	}
 }
 
-// disown drops the cards and the meters, for a server that may be on another machine.
+// disown drops the cards and all meters but those named by URL, for a server that may be on another machine.
 func (s *site) disown() {
 	const why = "no process on this machine was identified as the engine; name it with --pid"
 	s.use(nil)
-	s.driver, s.meters, s.unmetered = residency.Fixed{Unavailable: "the cards were not read, as " + why, Failed: true}, nil, []string{why}
+	s.driver, s.meters, s.unmetered = residency.Fixed{Unavailable: "the cards were not read, as " + why, Failed: true}, s.machine.Named(), []string{why}
 }
 
 // watch starts the meters and the guard, which ends the row with trip.
@@ -101,6 +101,7 @@ func (s *site) watch(ctx context.Context, trip context.CancelCauseFunc) {
 		s.recorder = energy.Start(context.WithoutCancel(ctx), s.log.epoch, s.meters...)
 	}
 	s.log.note(row.Event{Cards: s.describe()})
+	s.warnOfSlowBox()
 	s.guard = startGuard(ctx, s, trip)
 }
 

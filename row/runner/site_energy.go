@@ -23,12 +23,12 @@ func (s *site) wantsWindows() bool {
 }
 
 // waitedFor names the sources for whose sake windows are made long enough:
-// the serving cards, the box only if energy is required, and else the processors
+// the serving cards, the box unless it is too slow, and else the processors
 // if the row asks for energy or probes.
 func (s *site) waitedFor() []string {
 	required := s.spec.requires(row.RequireEnergy)
 	asked := required || s.spec.Probes
-	if s.spec.Demo && !asked {
+	if s.spec.Demo && !asked && len(s.spec.Meter) == 0 {
 		return nil
 	}
 	var ids []string
@@ -40,8 +40,8 @@ func (s *site) waitedFor() []string {
 		}
 	}
 	add(energy.Card)
-	if required {
-		add(energy.Box)
+	if box := s.box(); box != nil {
+		ids = append(ids, box.ID)
 	}
 	if asked && len(ids) == 0 {
 		add(energy.CPU)

@@ -56,6 +56,8 @@ type Spec struct {
 	Cards []Card `json:"cards,omitempty"`
 	// Wait waits for cards that another row holds, instead of refusing.
 	Wait bool `json:"wait,omitempty"`
+	// Meter names meters of the whole machine by URL, such as a smart plug. No secret in one reaches the bundle.
+	Meter []string `json:"meter,omitempty"`
 	// NUT is a UPS to read, as UPS@HOST:PORT.
 	NUT string `json:"nut,omitempty"`
 	// NoEnergy leaves out the meters, and the time that their windows take.

@@ -112,6 +112,11 @@ func (s Spec) check(instruments machine.Options) error {
 	reject(!(s.LeastAccuracy >= 0 && s.LeastAccuracy <= 1), "least_accuracy is %g; give it as a share from 0 to 1", s.LeastAccuracy)
 	reject(len(s.Tasks) == 0 && (s.Limit > 0 || s.LeastAccuracy > 0), "limit and least_accuracy apply to tasks, and there are none; add --tasks FILE")
 	reject(s.NoLadder && s.Prompts == "" && !s.Probes && len(s.Tasks)+len(s.Concurrency) == 0, "without the ladder there is nothing to measure; add --probes, --tasks or --concurrency")
+	reject(s.NoEnergy && len(s.Meter) > 0, "no_energy contradicts meter; drop one of them")
+	for _, url := range s.Meter {
+		err := machine.CheckURL(url)
+		reject(err != nil, "%v", err)
+	}
 	reject(s.NoEnergy && (s.NUT != "" || s.requires(row.RequireEnergy)), "no_energy contradicts nut and require energy; drop one of them")
 
 	g, c := s.Guard, s.Ceiling

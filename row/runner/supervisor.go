@@ -16,6 +16,8 @@ import (
 
 // supervisor takes one row through its phases. Its parts do the work.
 type supervisor struct {
+	meterSecrets []string
+
 	spec    *Spec // resolved, and shared by the parts
 	command []string
 	arm     *arm

@@ -126,23 +126,33 @@ func (w *work) windowed(kind workload.ProbeKind) Workload {
 			return nil
 		}
 		filler := len(probe.Planned) // so the runs' own prompts never depend on timing
+		next := func() Job {
+			j := w.probe(kind, filler)
+			j.fill, j.extra, filler = true, true, filler+1
+			return j
+		}
+		fill := func() (bool, error) {
+			replies, err := s.ask(ctx, next())
+			return err == nil && replies[0].Request.Error == "", err
+		}
+		if err := s.site.flank(ctx, fill); err != nil {
+			return err
+		}
 		for repeat, batch := range probe.Planned {
 			s.log.progress(first.String(), repeat+1, len(probe.Planned))
 			err := s.inWindow(ctx, row.Window{Purpose: probe.Kind.Traits().Window}, func(from time.Duration) error {
-				for j := batch[0]; ; filler++ {
+				for j := batch[0]; ; j = next() {
 					replies, err := s.ask(ctx, j)
 					if err != nil || replies[0].Request.Error != "" || s.site.enough(from) {
 						return err
 					}
-					j = w.probe(kind, filler)
-					j.fill, j.extra = true, true
 				}
 			})
 			if err != nil {
 				return err
 			}
 		}
-		return nil
+		return s.site.flank(ctx, fill)
 	}
 	return probe
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/benchrow/benchrow/internal/specfile"
 	"github.com/benchrow/benchrow/internal/textfile"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/row/workload"
 )
@@ -108,6 +109,11 @@ func (l *loader) cell(choices []choice) (cell, error) {
 	}
 	if err := errors.Join(checkKind(c.Kind, kinds), shared.Check()); err != nil {
 		return c, err
+	}
+	for _, url := range shared.Meter {
+		if _, secrets := machine.HideURL(url); len(secrets) > 0 {
+			return c, errors.New("a meter's URL holds a secret, which the sweep's folder would keep; leave it out, and set BENCHROW_METER_PASSWORD or HASS_TOKEN")
+		}
 	}
 	if shared.ID != "" || shared.Out != "" {
 		return c, errors.New("a sweep gives each row its id and its folder; leave out id and out")

@@ -205,7 +205,7 @@ const longestWord = 80
 func labelOf(name string, v *jsontree.Value) string {
 	name, text := strings.TrimPrefix(name, "env."), cmp.Or(spell(v), "none")
 	switch {
-	case secret.IsSetting(name, text) || len(secret.Find(name+"="+text)) > 0 || slices.ContainsFunc(secret.Pairs(text, secret.IsName), isSecret):
+	case name == "meter" && (strings.ContainsAny(text, "@= ") || strings.Count(text, ":") > 1) || secret.IsSetting(name, text) || len(secret.Find(name+"="+text)) > 0 || slices.ContainsFunc(secret.Pairs(text, secret.IsName), isSecret):
 		return plain.Clip(name, longestWord) + "=#" + identity.Sum([]byte(text)).Short()[:4]
 	case name == "kind" || name == "label":
 		return plain.Clip(text, longestWord)

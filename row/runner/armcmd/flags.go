@@ -10,6 +10,7 @@ import (
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/urfave/cli/v3"
 )
@@ -155,6 +156,10 @@ func sharedFlags(s *runner.Spec) []Flag {
 		return nil
 	})
 	boolean("wait", "wait for cards that another row holds", &s.Wait)
+	repeated("meter", "also read the whole machine's power from `URL`: "+machine.URLForms+"; repeatable", func(c *cli.Command) error {
+		s.Meter = c.StringSlice("meter")
+		return nil
+	})
 	str("nut", "also read the UPS at `UPS@HOST:PORT`", &s.NUT)
 	boolean("no-energy", "leave out the meters and their windows", &s.NoEnergy)
 	return table

@@ -208,7 +208,7 @@ func printEnergy(w io.Writer, e *row.Energy) {
 			counted(c.NetPerPromptToken, 0), spread(row.Summary{Figure: c.IdleResident, N: 1})})
 	}
 	add("serving cards", &e.Costs)
-	add("box (UPS)", e.Box)
+	add("box ("+e.BoxName()+")", e.Box)
 	add("processors", e.CPU)
 	if len(table) == 1 {
 		command.Printf(w, "Energy: %s.", row.Figure{Status: e.Status, Reason: e.Reason})
