@@ -437,6 +437,30 @@ func TestABusyMachineLeavesFiguresTrue(t *testing.T) {
 	}
 }
 
+// A few milliseconds on the way are much in a short reply, and could be a timer's.
+func TestShortRepliesOverAPath(t *testing.T) {
+	const repeats = 5
+	template := rowtest.Journal(t, rowtest.Options{Depths: []int{512}, Repeats: repeats})
+	for seed := range uint64(*streamSeeds / 20) {
+		var streams []*paced
+		engine := paced{Rate: 50 + float64(seed%11)*10, Tokens: []int{10, 12, 20}[seed%3], Queue: 0.003}
+		if seed%2 == 1 {
+			engine.Flush, engine.Short = (0.4+float64(seed%7)/10)/engine.Rate, float64(seed%13)/100
+		}
+		for i := range uint64(repeats) {
+			engine.TTFT = 0.1 + rand.New(rand.NewPCG(seed, i)).Float64()/10
+			streams = append(streams, new(engine))
+		}
+		for i, o := range measureAll(t, template, streams...) {
+			if why := o.broken(*streams[i]); why != "" {
+				t.Errorf("%s: %+v", why, streams[i])
+			} else if engine.Flush == 0 && o.Decode.Status != row.Verified {
+				t.Errorf("an honest decode is %v: %+v", o.Decode, streams[i])
+			}
+		}
+	}
+}
+
 func TestAReplyThatEndsAtOnceHasATTFTAndNoRate(t *testing.T) {
 	for workload, want := range map[row.Workload]row.Verdict{row.WorkloadPrompts: row.VerdictValid, row.WorkloadLadder: row.VerdictIncomplete} {
 		j := rowtest.Journal(t, rowtest.Options{Depths: []int{64}, Repeats: 1, OutputTokens: 7})

@@ -63,7 +63,11 @@ func (d *deriver) byClock(v *delivery) (rates, bool) {
 		clock.low *= (float64(v.outputWork) - v.firstRound()) / float64(v.outputWork-1)
 	}
 	vouched := peers.several && v.unexplainedEnd() <= slight
-	return clock, d.choppy(v) && !v.drafts || vouched && (!d.attached() || v.restless())
+	if d.attached() {
+		// A timer on the path shortens every stream by part of a gap, which in short ones would pass for a clock that is right.
+		vouched = vouched && v.restless() && min(peers.overhead[v.groupKey()], v.gap(0.5)) < d.limits.DecodeShare/3*v.outputSpan().Seconds()
+	}
+	return clock, d.choppy(v) && !v.drafts || vouched
 }
 
 // withTimer widens a range by what a buffer on the path could hide that flushes
@@ -79,6 +83,11 @@ func (d *deriver) withTimer(v *delivery, r rates) rates {
 		step = max(step, v.size*v.pace)
 	}
 	period, seconds := min(v.gap(0.2), step), v.seconds(v.from, v.to)
+	// A timer meets each request at another moment, and would not leave the streams just the time that the engine gives.
+	exact := func(ratio float64) bool { return math.Abs(ratio-1) < d.limits.DecodeShare/3 }
+	if peers := d.usualTimes(); peers.several && exact(peers.clockRatio) && exact(v.perSecond(0, v.last())/v.engineRate) {
+		period = min(period, 2*peers.scatter[v.groupKey()])
+	}
 	return rates{r.low * seconds / (seconds + min(period, v.unexplained)), r.high * seconds / (seconds - min(period, v.unexplainedEnd()))}
 }
 

@@ -152,6 +152,7 @@ type peerTimes struct {
 	clockRatio float64         // the usual length of a stream over the engine's time for it
 	several    bool            // it rests on enough streams for their delays to cancel
 	overhead   map[Ask]float64 // for each group, the usual wait for a first chunk beyond the engine's account
+	scatter    map[Ask]float64 // and the range of those waits
 }
 
 func (d *deriver) usualTimes() *peerTimes {
@@ -175,7 +176,7 @@ func (d *deriver) usualTimes() *peerTimes {
 			cautious = append(cautious, (span+min(v.lateStart(float64(w.firstChunk)), v.unexplained))/claimed)
 		}
 	}
-	d.peers = &peerTimes{several: len(ratios) >= 3, overhead: map[Ask]float64{}}
+	d.peers = &peerTimes{several: len(ratios) >= 3, overhead: map[Ask]float64{}, scatter: map[Ask]float64{}}
 	if len(ratios) > 0 {
 		// A late start shortens a stream, and must not pass for a clock that is right.
 		if d.peers.clockRatio = quantile(ratios, 0.5); !d.peers.several || d.peers.clockRatio < 1-d.limits.DecodeShare*2/3 {
@@ -184,6 +185,10 @@ func (d *deriver) usualTimes() *peerTimes {
 	}
 	for key, list := range waits {
 		d.peers.overhead[key] = quantile(list, 0.5)
+		d.peers.scatter[key] = math.Inf(1)
+		if slices.Sort(list); len(list) >= 3 && !math.IsInf(list[len(list)-1], 1) {
+			d.peers.scatter[key] = list[len(list)-1] - list[0]
+		}
 	}
 	return d.peers
 }
