@@ -129,5 +129,5 @@ func (e *engine) pinLocal(plan *runner.Plan, p props) {
 	if shared {
 		tokens = max(tokens, args.Count("--ctx-size")) / slots
 	}
-	plan.Model, plan.ExpectedGPUBytes, plan.KV = m.Model, m.GPUBytes, args.kv(m, tokens, slots, shared)
+	plan.Model, plan.ExpectedGPUBytes, plan.KV = args.model(m), m.GPUBytes, args.kv(m, tokens, slots, shared)
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/llamaserver"
 	"github.com/benchrow/benchrow/internal/program"
 	"github.com/benchrow/benchrow/residency"
@@ -50,7 +51,9 @@ func (e *engine) Plan(ctx context.Context, setup *runner.Setup) (*runner.Plan, e
 	if plan.Executable, err = setup.Program("llama-server", "install llama.cpp, or name its llama-server with --engine"); err != nil {
 		return nil, err
 	}
-	plan.Model, plan.ExpectedGPUBytes = e.model.Model, e.model.GPUBytes
+	plan.Model, plan.ExpectedGPUBytes = args.model(e.model), e.model.GPUBytes
+	template, _ := files.Read(args.Value("--chat-template-file"), 1<<20) // none, if none is named
+	setup.Template = cmp.Or(string(template), args.Value("--chat-template"))
 	plan.Tokenizer, plan.TokenizerError = e.model.Tokenizer()
 
 	e.args = args
@@ -184,9 +187,19 @@ func (e *engine) command(setup *runner.Setup, server string, args arguments, tot
 	return append(command, args.Words...)
 }
 
+// model gives what a row records of the model. An override may leave out layers or experts, so a token's bytes are then unknown.
+func (a arguments) model(m *modelfile.Model) row.Model {
+	model := m.Model
+	if a.Has("--override-kv") {
+		model.BytesPerToken = 0
+	}
+	return model
+}
+
 func (a arguments) kv(m *modelfile.Model, context, slots int, shared bool) residency.KV {
 	kv := m.KV(context, slots, residency.CacheType(a.Value("--cache-type-k")), residency.CacheType(a.Value("--cache-type-v")))
 	kv.MicroBatch, kv.FullWindows, kv.Unified = a.Ran().MicroBatch, a.On("--swa-full"), shared
+	kv.PaddedValues = a.Switch("--flash-attn") == row.Off
 	return kv
 }
 
@@ -197,7 +210,7 @@ func wantsGPU(args arguments) bool {
 
 // findLibraries lists llama.cpp's own libraries where builds and packages put
 // them, with their folders. Whatever else the server maps is pinned at the close.
-func findLibraries(server string, env map[string]string) (files []identity.File, folders []string) {
+func findLibraries(server string, env map[string]string) (libraries []identity.File, folders []string) {
 	bin := filepath.Dir(server)
 	prefix := filepath.Dir(bin)
 	places := append(filepath.SplitList(env["LD_LIBRARY_PATH"]), bin, filepath.Join(prefix, "lib"), filepath.Join(prefix, "lib64"))
@@ -215,9 +228,9 @@ func findLibraries(server string, env map[string]string) (files []identity.File,
 			}
 			if path, err := filepath.EvalSymlinks(filepath.Join(folder, name)); err == nil && !seen[path] {
 				seen[path] = true
-				files = append(files, identity.File{Role: row.RoleLibrary, Path: path, Cacheable: true})
+				libraries = append(libraries, identity.File{Role: row.RoleLibrary, Path: path, Cacheable: true})
 			}
 		}
 	}
-	return files, folders
+	return libraries, folders
 }

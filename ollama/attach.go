@@ -42,6 +42,7 @@ func (e *engine) planAttach(ctx context.Context, setup *runner.Setup, plan *runn
 	if err != nil {
 		return err
 	}
+	setup.Template = model.Template + model.System
 	e.model = modelfile.FromMetadata(model.ModelInfo)
 	e.model.Name, e.model.WeightsBytes, e.model.Vision = e.tag, entry.Size, slices.Contains(model.Capabilities, "vision")
 
@@ -92,14 +93,19 @@ func (e *engine) Recognizes(args []string) bool {
 	return slices.Contains(args, "serve") && strings.HasPrefix(filepath.Base(args[0]), "ollama")
 }
 
-// runnerFlags finds the llama-server that holds the model. Every user may read its command line.
-func (e *engine) runnerFlags(pids []int) (flags llamaserver.Flags, found bool) {
+// findRunner finds the process that holds the model, and gives what its command line says, which every user may read.
+func (e *engine) findRunner(pids []int) (flags llamaserver.Flags, ran row.Ran) {
 	for _, pid := range pids {
 		words, _ := identity.CommandLine(pid) // none, if it has ended
-		if len(words) > 0 && strings.HasPrefix(filepath.Base(words[0]), "llama-server") && slices.Contains(words, e.blob) {
+		switch {
+		case e.blob == "" || !slices.Contains(words, e.blob):
+		case slices.Contains(words, "runner"):
+			return flags, row.Ran{Speculation: row.SpeculationNone} // the older kind, which cannot speculate
+		case strings.HasPrefix(filepath.Base(words[0]), "llama-server"):
 			pairs, _ := identity.Environ(pid) // none, if it is another user's
-			return llamaserver.NewFlags(words[1:], llamaserver.Variables(pairs)), true
+			flags = llamaserver.NewFlags(words[1:], llamaserver.Variables(pairs))
+			return flags, flags.Ran()
 		}
 	}
-	return flags, false
+	return flags, ran
 }

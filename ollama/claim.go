@@ -42,12 +42,8 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 			e.converted, claim.Findings = true, []row.Finding{e.conversion()}
 		}
 	} else {
-		flags, found := e.runnerFlags(server.PIDs())
-		if found {
-			claim.Ran = flags.Ran()
-			detail.Runner = serverLog{ran: claim.Ran}.runner()
-		}
-		claim.Residency = e.unloggedResidency(loaded, flags)
+		flags, ran := e.findRunner(server.PIDs())
+		detail.Runner, claim.Ran, claim.Residency = serverLog{ran: ran}.runner(), ran, e.unloggedResidency(loaded, flags)
 	}
 	claim.Settings = append(claim.Settings, e.loadedWith(claim.Ran)...)
 	if drafts := cmp.Or(claim.Ran.DraftTokens, e.drafts); drafts > 0 && claim.Ran.Speculation != row.SpeculationNone {
@@ -157,7 +153,7 @@ func claimedResidency(loaded *listed, r *Runner) residency.Claim {
 // layers for the model's, and calls a model whole if all layers are offloaded, wherever their experts are.
 func (e *engine) loggedResidency(loaded *listed, log serverLog) residency.Claim {
 	byServer, logged := claimedResidency(loaded, log.runner()), log.Model.Place(e.model).Residency
-	if loaded != nil && logged.Verdict != residency.Unknown && (log.Draft != nil || byServer.Verdict == residency.Whole && logged.Verdict != residency.Whole) {
+	if loaded != nil && logged.Verdict != residency.Unknown && (log.Draft != nil || byServer.Verdict != residency.CPU && logged.Verdict != residency.Whole) {
 		return logged
 	}
 	return byServer

@@ -11,6 +11,7 @@ import (
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/files"
+	"github.com/benchrow/benchrow/internal/gguf"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -118,6 +119,24 @@ func (m *stored) choose(list []json.RawMessage) error {
 		}
 	}
 	return errors.New("it lists no GGUF variant that is in the store")
+}
+
+// template gives the text that may stand around a prompt: the system prompt, any
+// opening messages, and the longer of its own template and that of its weights.
+func (m *stored) template() string {
+	texts := map[string]string{}
+	for _, f := range m.files {
+		if f.Role == "template" || f.Role == "system" || f.Role == "messages" {
+			text, _ := files.Read(f.Path, maxManifestBytes) // its pin says what is wrong with it
+			texts[f.Role] = string(text)
+		}
+	}
+	if file, err := gguf.Open(m.weights[0]); err == nil {
+		if own, _ := file.String("tokenizer.chat_template"); len(own) > len(texts["template"]) {
+			texts["template"] = own
+		}
+	}
+	return texts["template"] + texts["system"] + texts["messages"]
 }
 
 // mirror makes a store that holds only this model: its manifest, in the folder

@@ -66,8 +66,12 @@ func (e *engine) Plan(ctx context.Context, setup *runner.Setup) (*runner.Plan, e
 
 	cache := residency.CacheType(strings.ToLower(e.env["OLLAMA_KV_CACHE_TYPE"]))
 	slots, _ := strconv.Atoi(e.env["OLLAMA_NUM_PARALLEL"]) // 0 stands for one
+	if slots > 0 {
+		setup.Spec.Slots = slots
+	}
+	flash, _ := e.attention()
 	plan.KV = e.model.KV(plan.ContextTokens, slots, cache, cache)
-	plan.KV.MicroBatch = max(*cmp.Or(e.load.Batch, new(0)), 0)
+	plan.KV.MicroBatch, plan.KV.PaddedValues = max(*cmp.Or(e.load.Batch, new(0)), 0), flash == row.Off
 	if _, err := plan.KV.Bytes(); err != nil && e.spec.KVType != "" {
 		return nil, fmt.Errorf("--kv-type: %w", err)
 	}
@@ -149,6 +153,7 @@ func (e *engine) locateModel(setup *runner.Setup, plan *runner.Plan) ([]string, 
 	}
 	e.tag, e.manifest = m.String(), identity.Sum(m.manifest)
 	plan.Model.Name, plan.Files, plan.Inputs = e.tag, m.files, []string{string(m.store)}
+	setup.Template = m.template()
 	return m.weights, m.mirror(e.store)
 }
 

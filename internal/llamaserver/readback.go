@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/benchrow/benchrow/row"
 )
@@ -56,9 +55,6 @@ func CheckCache(values row.KVType, flashAttention row.Switch) error {
 // Levels are the usual levels of reasoning, and all that Ollama knows.
 var Levels = []row.ThinkLevel{"low", "medium", "high", "max"}
 
-// maxTemplate is more than any default system prompt takes.
-const maxTemplate = 32 << 10
-
 // Template is what a server makes of [row.TemplateProbe].
 type Template struct {
 	text  string
@@ -97,7 +93,7 @@ func ReadTemplate(think bool, asked row.ThinkLevel, render func(row.ThinkLevel) 
 
 // Describe adds the template and the level to what ran, and gives the finding for a level without effect.
 func (t *Template) Describe(ran *row.Ran) []row.Finding {
-	ran.RenderedTemplate, ran.ThinkLevel = strings.ToValidUTF8(t.text[:min(len(t.text), maxTemplate)], ""), t.level
+	ran.RenderedTemplate, ran.ThinkLevel = t.text, t.level
 	if t.asked == "" || !t.deaf {
 		return nil
 	}
