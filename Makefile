@@ -87,6 +87,5 @@ server-check: build model
 	scripts/server-check $(OUT)
 
 gpu-check:
-	@scripts/tools bubblewrap
-	go build -o bin/ ./internal/tools/gpucheck
+	go build -trimpath -o bin/ ./internal/tools/gpucheck
 	bin/gpucheck

@@ -21,27 +21,33 @@ type BusyError struct {
 }
 
 func (e *BusyError) Error() string {
+	cause, cure := e.Why()
+	return fmt.Sprintf("%s is busy: %s; %s", e.Card.label(), cause, cure)
+}
+
+// Why gives the two clauses of the message.
+func (e *BusyError) Why() (cause, cure string) {
 	var activity string
 	if e.Activity != "" {
 		activity = " (" + e.Activity + ")"
 	}
 	if len(e.Processes) == 0 {
 		bytes, _ := unaccounted(e.Card, nil)
-		return fmt.Sprintf("%s is busy: %s is held by %s%s; %s, or choose another card", e.Card.label(), plain.Bytes(bytes), e.Card.Unlisted.Who(), activity, e.Card.Unlisted.Cure())
+		return plain.Bytes(bytes) + " is held by " + e.Card.Unlisted.Who() + activity, e.Card.Unlisted.Cure() + ", or choose another card"
 	}
-	cure := "stop it or choose another card"
+	cure = "stop it or choose another card"
 	for _, p := range e.Processes {
 		if strings.Contains(strings.ToLower(p.Name), "ollama") {
 			cure = "unload the model with `ollama stop MODEL` (`ollama ps` names it) or choose another card"
 		}
 	}
-	return fmt.Sprintf("%s is busy: it is used by %s%s; %s", e.Card.label(), strings.Join(each.Map(e.Processes, Process.String), ", "), activity, cure)
+	return "it is used by " + strings.Join(each.Map(e.Processes, Process.String), ", ") + activity, cure
 }
 
 // Who names those who go unlisted, for a message.
 func (u Unlisted) Who() string {
 	return "processes that cannot be seen from here" + map[Unlisted]string{
-		OutsideContainer: ", outside this container", OnWindows: ", such as Windows' programs under WSL2", OtherUsers: ", such as other users'",
+		OutsideContainer: " (those outside this container)", OnWindows: " (under WSL2, Windows' programs)", OtherUsers: " (those of other users)",
 	}[u]
 }
 

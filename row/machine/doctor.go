@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -99,65 +98,6 @@ func checkCgo() Check {
 		return Check{Name: name, State: Missing, Detail: "this build cannot read cards", Cure: cure}
 	}
 	return Check{Name: name, State: Unknown, Detail: "this build does not say how it was made", Cure: cure}
-}
-
-func (m *Machine) checkCards(ctx context.Context, all residency.Snapshot) (checks []Check) {
-	var names, cures []string
-	for _, g := range m.gpus {
-		cures = append(cures, g.CardsCure)
-		for _, card := range residency.Read(ctx, g.Cards).Cards {
-			names = append(names, fmt.Sprintf("%d: %s", card.Index, cmp.Or(card.Name, "unreadable")))
-			var reading energy.Reading
-			if card.UUID != "" && g.Meter != nil {
-				reading = g.Meter(card.UUID).Read(ctx)[0]
-			}
-			for _, c := range []Check{checkProcessMemory(card), checkCounter(reading, g.CounterCure)} {
-				c.Card, c.Detail = card.UUID, fmt.Sprintf("card %d: %s", card.Index, c.Detail)
-				checks = append(checks, c)
-			}
-		}
-	}
-	if len(names) > 0 {
-		return append([]Check{{Name: "cards", State: OK, Detail: fmt.Sprintf("%s (driver %s)", strings.Join(names, ", "), all.DriverVersion)}}, checks...)
-	}
-	return []Check{
-		{Name: "cards", State: Missing, Detail: cmp.Or(all.Unavailable, "the driver lists no card"), Cure: strings.Join(cures, " ")},
-		{Name: "process_memory", State: Unknown, Detail: "it needs a card", Cure: "See cards."},
-		{Name: "energy_counter", State: Unknown, Detail: "it needs a card", Cure: "See cards."},
-	}
-}
-
-func checkProcessMemory(card residency.Card) Check {
-	c := Check{Name: "process_memory", State: Missing, Cure: "Run on the host, or in a container that shares its process ids (--pid=host); until then residency is unknown."}
-	computing := slices.DeleteFunc(slices.Clone(card.Processes), func(p residency.Process) bool { return p.Kind != residency.Compute })
-	switch why := card.WhyUnreadable(residency.FieldProcesses); {
-	case card.UnifiedMemory:
-		c.Detail, c.Cure = "its memory is the host's", "None: a card with unified memory cannot prove whole residency."
-	case why != "":
-		c.Detail = "its processes cannot be listed: " + why
-	case len(computing) == 0:
-		c.State, c.Detail, c.Cure = Unknown, "its processes can be listed, but none is computing", "Run this again while a model is loaded."
-	case slices.ContainsFunc(computing, func(p residency.Process) bool { return p.Bytes != nil && !p.Outside }):
-		c.State, c.Detail, c.Cure = OK, "the driver says what each process holds", ""
-	case computing[0].Outside:
-		c.Detail = "the driver's process ids are not those of this container"
-	default:
-		c.Detail = "the driver does not say what its processes hold"
-	}
-	return c
-}
-
-func checkCounter(r energy.Reading, cure string) Check {
-	c := Check{Name: "energy_counter", State: Missing, Cure: cure}
-	switch {
-	case r.CounterJoules != nil:
-		c.State, c.Detail, c.Cure = OK, "it can be read", ""
-	case r.Watts != nil:
-		c.Detail = "there is none, so joules come from sampled power"
-	default:
-		c.Detail = "neither energy nor power can be read: " + cmp.Or(r.Error, "the card does not answer")
-	}
-	return c
 }
 
 func checkMeter(ctx context.Context, kind MeterKind, address string) Check {

@@ -310,7 +310,7 @@ func TestSubmitSplitsArraysAndLeavesOutFinishedRows(t *testing.T) {
 	write(t, filepath.Join(bin, "sbatch"), `#!/bin/sh
 cd "${0%/*}"; echo "$*" >> calls; n=$(grep -c . calls); cat > "script$n"; echo "$n;cluster"`)
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
-	sub, err := s.Submit(t.Context(), out, write(t, filepath.Join(dir, "benchrow"), echoArguments), "--qos=low")
+	sub, err := s.Submit(t.Context(), out, write(t, filepath.Join(dir, "benchrow"), echoArguments), "--qos=low", "--cpus-per-task=32")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -318,12 +318,15 @@ cd "${0%/*}"; echo "$*" >> calls; n=$(grep -c . calls); cat > "script$n"; echo "
 		t.Fatal(diff)
 	}
 	calls := lines(t, filepath.Join(bin, "calls"))
-	for i, wants := range []string{"--exclusive --gres=gpu:2 --requeue --time=5 --qos=low --array=0-1", "--array=0-0", "--qos=low --dependency=afterany:1:2"} {
+	for i, wants := range []string{"--exclusive --mem=0 --cpus-per-task=32 --gres=gpu:2 --requeue --time=5 --qos=low --array=0-1", "--array=0-0", "--qos=low --dependency=afterany:1:2"} {
 		for want := range strings.FieldsSeq(wants) {
 			if !slices.Contains(strings.Fields(calls[i]), want) {
 				t.Errorf("no %s in %s", want, calls[i])
 			}
 		}
+	}
+	if strings.Contains(calls[2], "--cpus") || strings.Contains(calls[2], "--mem") {
+		t.Errorf("the summary asks for a row's hardware: %s", calls[2])
 	}
 	for _, task := range [][3]string{{"1", "0", ids[0]}, {"1", "1", ids[2]}, {"2", "0", ids[3]}, {"3", "", "--summarize"}} {
 		args := shell(t, strings.Join(lines(t, filepath.Join(bin, "script"+task[0])), "\n"), "SLURM_ARRAY_TASK_ID="+task[1])

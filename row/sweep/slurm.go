@@ -96,7 +96,7 @@ func (s *Sweep) Submit(ctx context.Context, dir, benchrow string, options ...str
 	}
 	submit := func(script string, own, last []string) (string, error) {
 		shared := []string{"--parsable", "--nodes=1", "--ntasks=1", "--requeue", "--open-mode=append", "--chdir=" + string(f)}
-		cmd := exec.CommandContext(ctx, sbatch, slices.Concat(shared, own, options, last)...)
+		cmd := exec.CommandContext(ctx, sbatch, slices.Concat(shared, own, last)...)
 		cmd.Stdin = strings.NewReader("#!/bin/sh\n" + script + "\n")
 		out, err := output(cmd)
 		id := jobID.FindStringSubmatch(out)
@@ -116,6 +116,11 @@ func (s *Sweep) Submit(ctx context.Context, dir, benchrow string, options ...str
 	if gres := s.gres(); gres != "none" {
 		own = append(own, "--gres="+gres)
 	}
+	// An exclusive job still gets only the site's default memory.
+	if !slices.ContainsFunc(options, func(o string) bool { return asksFor(o, "mem") }) {
+		own = append(own, "--mem=0")
+	}
+	own = append(own, options...)
 	for ids := range slices.Chunk(sub.Rows, most) {
 		// With exec, Slurm's signal on a requeue reaches benchrow, which closes the row in order.
 		script := fmt.Sprintf("set -- %s\nshift \"${SLURM_ARRAY_TASK_ID:?}\"\nexec %s --row \"$1\"", strings.Join(ids, " "), common)
@@ -129,11 +134,21 @@ func (s *Sweep) Submit(ctx context.Context, dir, benchrow string, options ...str
 	if len(sub.Arrays) > 0 {
 		after = []string{"--dependency=afterany:" + strings.Join(sub.Arrays, ":")}
 	}
-	sub.Closing, err = submit("exec "+common+" --summarize", []string{"--job-name=" + s.plan.Name + "-summary", logs + "%j.log"}, after)
+	// The summary needs the account and the partition, but none of the rows' hardware.
+	options = slices.DeleteFunc(options, func(o string) bool {
+		return asksFor(o, "gres", "gpu", "gpus", "tres", "mem", "cpus", "mincpus", "tmp", "exclusive", "constraint", "prefer", "nodelist", "licenses")
+	})
+	sub.Closing, err = submit("exec "+common+" --summarize", append([]string{"--job-name=" + s.plan.Name + "-summary", logs + "%j.log"}, options...), after)
 	if err != nil {
 		return nil, err
 	}
 	return sub, nil
+}
+
+// asksFor reports whether an option of sbatch has one of some names, alone or as in --mem-per-cpu.
+func asksFor(option string, names ...string) bool {
+	name, _, _ := strings.Cut(strings.TrimPrefix(option, "--"), "=")
+	return slices.ContainsFunc(names, func(n string) bool { return name == n || strings.HasPrefix(name, n+"-") && name != "mem-bind" })
 }
 
 func (s *Sweep) gres() string {

@@ -61,16 +61,20 @@ func checkEnergy(t *trace) check {
 	}
 	apart := math.Abs(*w.Joules-*w.IntegratedJoules) / *w.Joules
 	return check{"energy", apart <= energyShare,
-		fmt.Sprintf("%.1f J by counter and %.1f J by power over %.1f s, %.2f%% apart (limit %g%%)", *w.Joules, *w.IntegratedJoules, w.Seconds, 100*apart, 100*energyShare)}
+		fmt.Sprintf("%.1f J by counter and %.1f J by power over %.1f s, %.2f%% apart (limit %g%%); power is new every %g s", *w.Joules, *w.IntegratedJoules, w.Seconds, 100*apart, 100*energyShare, max(w.RefreshSeconds, 0.1))}
 }
 
-// checkRelease gives the driver a few seconds to clean up after the payload.
-func checkRelease(ctx context.Context, driver residency.Driver, t *trace) check {
+func checkRelease(t *trace) check {
+	r := residency.Released(t.Before, t.After, []string{t.Card}, t.PIDs)
+	return check{"release", r.State == residency.ReleaseFreed, r.Reason}
+}
+
+// awaitRelease gives the driver a few seconds to clean up after the payload.
+func awaitRelease(ctx context.Context, driver residency.Driver, t *trace) check {
 	for deadline := time.Now().Add(10 * time.Second); ; {
 		t.After = residency.Read(ctx, driver)
-		r := residency.Released(t.Before, t.After, []string{t.Card}, t.PIDs)
-		if freed := r.State == residency.ReleaseFreed; freed || time.Now().After(deadline) || pause(ctx, nil, 200*time.Millisecond) != nil {
-			return check{"release", freed, r.Reason}
+		if c := checkRelease(t); c.Passed || time.Now().After(deadline) || pause(ctx, nil, 200*time.Millisecond) != nil {
+			return c
 		}
 	}
 }

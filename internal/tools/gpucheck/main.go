@@ -1,14 +1,14 @@
 // Gpucheck tests benchrow's reading of a real GPU against what is known by other
 // means: posture against nvidia-smi, attributed memory against an allocation,
-// and the energy counter against integrated power. The allocation and the load
+// and the energy counter against integrated power, at several rates. The allocation and the load
 // run in the sandbox, through the CUDA driver API, so it needs no toolkit.
 //
-// It exits 0 only if every check passed, and writes all that it read to a trace.
+// It exits 0 only if every check passed, and writes what it read to a
+// redacted trace, which -replay judges again.
 package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -18,45 +18,19 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/benchrow/benchrow/energy"
+	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/nvml"
 	"github.com/benchrow/benchrow/residency"
-	"github.com/benchrow/benchrow/sandbox"
 )
 
 type settings struct {
 	trace, card string
+	replay      string
+	perRate     time.Duration
 	mebibytes   int64
 	window      time.Duration
 	rampUp      time.Duration
 	unfenced    bool
-}
-
-// trace is everything that was read, in a form that can be judged again.
-type trace struct {
-	Started        time.Time       `json:"started"`
-	Simulated      bool            `json:"simulated"`
-	Card           string          `json:"card"`
-	Checks         []check         `json:"checks"`
-	NvidiaSMI      string          `json:"nvidia_smi,omitempty"`
-	Fences         []sandbox.Proof `json:"fences,omitempty"`
-	PIDs           []int           `json:"pids,omitempty"`
-	AllocatedBytes int64           `json:"allocated_bytes"`
-
-	Before    residency.Snapshot `json:"before"`
-	Context   residency.Snapshot `json:"context"`
-	Allocated residency.Snapshot `json:"allocated"`
-	After     residency.Snapshot `json:"after"`
-
-	Sources []energy.Source `json:"sources,omitempty"`
-	Samples []energy.Sample `json:"samples,omitempty"`
-	Load    energy.Window   `json:"load"`
-}
-
-type check struct {
-	Name   string `json:"name"`
-	Passed bool   `json:"passed"`
-	Detail string `json:"detail"`
 }
 
 func main() {
@@ -82,6 +56,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	flags.Int64Var(&s.mebibytes, "mib", 2048, "the size of the allocation, from 1024 MiB")
 	flags.DurationVar(&s.window, "window", 15*time.Second, "how long to measure the load, from 5s")
 	flags.DurationVar(&s.rampUp, "ramp-up", 3*time.Second, "how long the load runs before that")
+	flags.DurationVar(&s.perRate, "per-rate", 8*time.Second, "how long to try the counter at each poll rate")
+	flags.StringVar(&s.replay, "replay", "", "judge the trace in `file` again, and read no card")
 	flags.BoolVar(&s.unfenced, "no-sandbox", false, "run the load unfenced, which fails the sandbox check alone")
 	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
 		return 0
@@ -92,7 +68,11 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		flags.Usage()
 		return 2
 	}
-	passed, err := checkMachine(ctx, s, stdout)
+	judge := checkMachine
+	if s.replay != "" {
+		judge = replay
+	}
+	passed, err := judge(ctx, s, stdout)
 	if err != nil {
 		fmt.Fprintln(stderr, "gpucheck:", err)
 	}
@@ -112,35 +92,48 @@ func checkMachine(ctx context.Context, s settings, out io.Writer) (passed bool, 
 	if t.Card, err = choose(t.Before, s.card); err != nil {
 		return false, err
 	}
-	card, _ := t.Before.Card(t.Card)
-	fmt.Fprintf(out, "%s, driver %s\n", card.Name, t.Before.DriverVersion)
-	if t.Simulated {
-		fmt.Fprintln(out, "SIMULATED: a stand-in library is answering, so this says nothing of any GPU")
-	}
-
+	t.introduce(out)
 	passed = true
-	report := func(c check) {
-		t.Checks = append(t.Checks, c)
-		word := "ok  "
-		if !c.Passed {
-			word, passed = "FAIL", false
-		}
-		fmt.Fprintf(out, "%s %-12s %s\n", word, c.Name, c.Detail)
-	}
+	report := func(c check) { t.Checks, passed = append(t.Checks, c), c.print(out) && passed }
 	report(checkPosture(ctx, lib, t))
 	if err := underLoad(ctx, lib, s, t, report); err != nil {
 		report(check{"load", false, err.Error()})
 	}
-
-	data, err := json.MarshalIndent(t, "", " ")
-	if err == nil {
-		err = os.WriteFile(s.trace, append(data, '\n'), 0o644)
-	}
-	if err != nil {
+	if err := t.write(s.trace); err != nil {
 		return false, fmt.Errorf("writing the trace: %w", err)
 	}
-	fmt.Fprintln(out, "trace:", s.trace)
+	fmt.Fprintf(out, "trace: %s, which holds no UUID, program name or path; send it whether or not the checks passed\n", s.trace)
 	return passed, nil
+}
+
+func replay(_ context.Context, s settings, out io.Writer) (passed bool, err error) {
+	t, err := readTrace(s.replay)
+	if err != nil {
+		return false, err
+	}
+	t.introduce(out)
+	passed = true
+	for _, c := range t.replay() {
+		passed = c.print(out) && passed
+	}
+	return passed, nil
+}
+
+func (t *trace) introduce(out io.Writer) {
+	card, _ := t.Before.Card(t.Card)
+	fmt.Fprintln(out, plain.Text(card.Name+", driver "+t.Before.DriverVersion))
+	if t.Simulated {
+		fmt.Fprintln(out, "SIMULATED: a stand-in library is answering, so this says nothing of any GPU")
+	}
+}
+
+func (c check) print(out io.Writer) (passed bool) {
+	word := "FAIL"
+	if c.Passed {
+		word = "ok  "
+	}
+	fmt.Fprintln(out, plain.Text(fmt.Sprintf("%s %-12s %s", word, c.Name, c.Detail)))
+	return c.Passed
 }
 
 func choose(s residency.Snapshot, card string) (string, error) {

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/internal/test/nvmlstub"
 	"github.com/benchrow/benchrow/internal/test/testenv"
@@ -42,7 +44,7 @@ func onStandIns(t *testing.T, cards int, args ...string) (output string, status 
 	file := filepath.Join(t.TempDir(), "trace.json")
 
 	var out strings.Builder
-	cmd := exec.CommandContext(t.Context(), os.Args[0], append([]string{"-trace", file, "-ramp-up", "0s", "-window", "5.2s"}, args...)...)
+	cmd := exec.CommandContext(t.Context(), os.Args[0], append([]string{"-trace", file, "-ramp-up", "0s", "-window", "5.2s", "-per-rate", "1ms"}, args...)...)
 	cmd.Env = append(machine.Env(dir), asCommand+"=1", "TMPDIR="+temp, "PATH="+path)
 	cmd.Stdout, cmd.Stderr = &out, &out
 	if err := cmd.Start(); err != nil {
@@ -55,7 +57,7 @@ func onStandIns(t *testing.T, cards int, args ...string) (output string, status 
 		for _, request := range requests {
 			bytes, err := strconv.ParseInt(strings.TrimPrefix(filepath.Base(request), "hold-"), 10, 64)
 			machine.Update(func(s *nvmlstub.State) {
-				s.Cards[0].Processes = []nvmlstub.Process{{Match: loadCommand + " " + temp, Bytes: bytes}}
+				s.Cards[0].Samples, s.Cards[0].Processes = true, []nvmlstub.Process{{Match: loadCommand + " " + temp, Bytes: bytes, Busy: 99}}
 			})
 			if err != nil || os.Remove(request) != nil {
 				t.Fatalf("cannot answer %s", request)
@@ -66,6 +68,9 @@ func onStandIns(t *testing.T, cards int, args ...string) (output string, status 
 		if err := json.Unmarshal(data, &tr); err != nil {
 			t.Fatal(err)
 		}
+		if text := string(data); len(data) > 40<<10 || strings.Contains(text, "57a9d1") || strings.Contains(text, os.TempDir()+"/") || strings.Contains(text, "gpucheck.test") {
+			t.Errorf("the trace is large, or tells of this machine: %s", text)
+		}
 	}
 	return out.String(), cmd.ProcessState.ExitCode(), tr
 }
@@ -74,13 +79,36 @@ func TestPassesOnStandIns(t *testing.T) {
 	t.Parallel()
 	out, status, tr := onStandIns(t, 1)
 	t.Log(out)
-	if status != 0 || len(tr.Checks) != 6 || !tr.Simulated || !strings.Contains(out, "SIMULATED") {
+	if status != 0 || len(tr.Checks) != 8 || len(tr.Rates) != len(sweptRates) || !tr.Simulated || !strings.Contains(out, "SIMULATED") {
 		t.Fatalf("exit %d with %d checks", status, len(tr.Checks))
 	}
-	// The trace must be enough to reach the figures again.
-	tr.Load = energy.NewTrace(tr.Sources, tr.Samples).Window(tr.Load.Span, energy.DefaultRules())
-	if e, a := checkEnergy(&tr), checkAttribution(&tr); !e.Passed || !a.Passed {
-		t.Errorf("from the trace: %+v, %+v", e, a)
+	if diff := cmp.Diff(tr.Checks, tr.replay()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+// A trace that a user sends goes into testdata/traces.
+func TestKeptTracesReplayAsTheyWereJudged(t *testing.T) {
+	files, _ := filepath.Glob("testdata/traces/*.json")
+	if len(files) == 0 {
+		t.Fatal("there is no trace")
+	}
+	for _, file := range files {
+		tr, err := readTrace(file)
+		testenv.Check(t, err)
+		for i, c := range tr.replay() {
+			if c.Passed != tr.Checks[i].Passed {
+				t.Errorf("%s: %+v is now %+v", file, tr.Checks[i], c)
+			}
+		}
+	}
+}
+
+func TestMessagesAreRedacted(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "trace.json")
+	testenv.Check(t, (&trace{Checks: []check{{Detail: `"my game" (pid 7) at /home/me/x and '/data/y' cannot open /dev/nvidia0`}}}).write(file))
+	if tr, err := readTrace(file); err != nil || tr.Checks[0].Detail != `[redacted] at [redacted] and '[redacted] cannot open /dev/nvidia0` {
+		t.Errorf("%+v, %v", tr, err)
 	}
 }
 
@@ -107,7 +135,8 @@ func TestEachCheckCanFail(t *testing.T) {
 	}
 	tr := &trace{Card: residencytest.UUID(0), PIDs: []int{7}, AllocatedBytes: 2 << 30, Context: holding(900), Allocated: holding(2500)}
 	tr.Load.Method, tr.Load.Joules, tr.Load.IntegratedJoules = energy.Counter, new(1000.0), new(1060.0)
-	for _, c := range []check{checkContext(tr), checkAttribution(tr), checkEnergy(tr), checkSandbox([]sandbox.Proof{{Fence: sandbox.NetNS}})} {
+	tr.Rates = []rate{{Hertz: 0.5, Seconds: 8, CounterJoules: 8 * 301, Watts: 351}}
+	for _, c := range []check{checkRates(tr), checkActivity(tr), checkContext(tr), checkAttribution(tr), checkEnergy(tr), checkSandbox([]sandbox.Proof{{Fence: sandbox.NetNS}})} {
 		if c.Passed {
 			t.Errorf("passed: %+v", c)
 		}

@@ -36,12 +36,19 @@ func underLoad(ctx context.Context, lib *nvml.Library, s settings, t *trace, rep
 		t.Sources, t.Samples = recorder.Sources(), recorder.Drain()
 	}()
 	box, err := launch(ctx, s, t, scratch, log)
+	refused, unfenced := errors.AsType[*sandbox.RefusedError](err)
+	if unfenced {
+		report(check{"sandbox", false, refused.Error()})
+		s.unfenced = true
+		box, err = launch(ctx, s, t, scratch, log)
+	}
 	if err != nil {
 		return err
 	}
 	defer box.Close()
-	t.Fences = box.Proofs()
-	report(checkSandbox(t.Fences))
+	if !unfenced {
+		report(checkSandbox(box.Proofs()))
+	}
 
 	reach := func(step string) error {
 		err := await(ctx, box.Done(), scratch, step)
@@ -58,6 +65,7 @@ func underLoad(ctx context.Context, lib *nvml.Library, s settings, t *trace, rep
 		return err
 	}
 	t.Context = residency.Read(ctx, lib)
+	t.Began = recorder.Mark()
 	if err := mark(scratch, stepAllocate); err != nil {
 		return err
 	}
@@ -78,8 +86,23 @@ func underLoad(ctx context.Context, lib *nvml.Library, s settings, t *trace, rep
 	t.Load = recorder.Window(ctx, from, recorder.Mark())
 	report(checkEnergy(t))
 
+	recorder.Stop()
+	t.Working, t.UsageSeconds = residency.Read(ctx, lib), timeUsage(ctx, lib)
+	report(checkActivity(t))
+	for _, hertz := range sweptRates {
+		r, ok, err := tryRate(ctx, box.Done(), lib.Meter(t.Card), hertz, s.perRate)
+		if err != nil {
+			return err
+		}
+		if !ok {
+			break
+		}
+		t.Rates = append(t.Rates, r)
+	}
+	report(checkRates(t))
+
 	box.Kill()
-	report(checkRelease(ctx, lib, t))
+	report(awaitRelease(ctx, lib, t))
 	return box.Close()
 }
 
@@ -101,11 +124,7 @@ func launch(ctx context.Context, s settings, t *trace, scratch string, log *os.F
 			return err != nil
 		})
 	}
-	box, err := sandbox.Start(ctx, cfg)
-	if _, refused := errors.AsType[*sandbox.RefusedError](err); refused {
-		err = fmt.Errorf("%w (-no-sandbox runs the other checks)", err)
-	}
-	return box, err
+	return sandbox.Start(ctx, cfg)
 }
 
 // pause waits, and fails if the payload ends meanwhile.

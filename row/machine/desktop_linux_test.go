@@ -1,0 +1,191 @@
+package machine_test
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/benchrow/benchrow/internal/test/fakeengine"
+	"github.com/benchrow/benchrow/internal/test/nvmlstub"
+	"github.com/benchrow/benchrow/internal/test/testenv"
+	"github.com/benchrow/benchrow/nvml"
+	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/machine"
+	"github.com/benchrow/benchrow/row/runner"
+)
+
+// desktop is a GNOME desktop on the stand-in NVML, with an engine that makes its card draw 280 W in place of 25 W.
+type desktop struct {
+	fakeengine.Engine
+	*nvmlstub.Machine
+	t       *testing.T
+	options runner.Options
+
+	elsewhere bool                 // the engine serves from another device
+	sizeless  bool                 // the driver does not say what it holds
+	arrives   func(*nvmlstub.Card) // before the ladder's last run
+	asked     int
+	playing   bool
+}
+
+func both(pid int, name string, mebibytes int64, busy int) []nvmlstub.Process {
+	p := nvmlstub.Process{PID: pid, Name: name, Bytes: mebibytes << 20}
+	drawing := p
+	drawing.Graphics, drawing.Busy = true, busy
+	return []nvmlstub.Process{p, drawing}
+}
+
+func newDesktop(t *testing.T, library string, samples bool) *desktop {
+	state := nvmlstub.TwoCards()
+	state.Cards = state.Cards[:1]
+	card := &state.Cards[0]
+	card.UUID, card.Samples, card.Watts, card.Utilization, card.PerformanceState = fakeengine.UUID(t), samples, 25, new(3), new(8)
+	// Process 1 stands for the compositor, so that it is there in a container too.
+	card.Processes = slices.Concat([]nvmlstub.Process{{PID: 1, Name: "/usr/bin/gnome-shell", Bytes: 410 << 20, Graphics: true, Busy: 3}},
+		both(4000001, "/usr/bin/nautilus", 54, 0), both(4000002, "/usr/bin/gnome-text-editor", 84, 0), both(4000003, "/usr/bin/ptyxis", 60, 1))
+	d := &desktop{t: t, Machine: nvmlstub.New(t, state)}
+	t.Setenv(nvmlstub.StateVariable, d.Path())
+	d.Script = fakeengine.Script{GPUBytes: 4 * gib, Pace: 8 * time.Millisecond, Delay: 60 * time.Millisecond}
+	d.options = runner.Options{Command: []string{"fake-row"}, Machine: machine.Options{
+		Vendors: []machine.Vendor{machine.NVIDIA(nvml.WithPath(filepath.Join(library, nvmlstub.FileName)))}, Meters: []machine.MeterKind{},
+	}}
+	return d
+}
+
+func (d *desktop) card(change func(*nvmlstub.Card)) {
+	d.Update(func(s *nvmlstub.State) { change(&s.Cards[0]) })
+}
+
+func (d *desktop) Ready(ctx context.Context, server *runner.Server) error {
+	err := d.Engine.Ready(ctx, server)
+	if err == nil && !d.elsewhere {
+		p := nvmlstub.Process{PID: server.PIDs()[0], Bytes: d.Script.GPUBytes}
+		if d.sizeless {
+			p.Bytes = nvmlstub.Unreadable
+		}
+		d.card(func(c *nvmlstub.Card) { c.Processes = append(c.Processes, p) })
+	}
+	return err
+}
+
+func (d *desktop) Generate(ctx context.Context, x *runner.Exchange, q runner.Request) (row.Report, error) {
+	if d.asked++; d.arrives != nil && d.asked == 4 {
+		time.Sleep(1700 * time.Millisecond) // further from the runs before than a neighbour is dated back
+		d.card(func(c *nvmlstub.Card) { d.arrives(c); c.Watts, c.Utilization, d.playing = 295, new(98), true })
+	}
+	if !d.playing && !d.elsewhere {
+		d.card(func(c *nvmlstub.Card) { c.Watts, c.Utilization = 280, new(100) })
+		defer d.card(func(c *nvmlstub.Card) { c.Watts, c.Utilization = 25, new(3) })
+	}
+	return d.Engine.Generate(ctx, x, q)
+}
+
+func (d *desktop) Unload(ctx context.Context, server *runner.Server) error {
+	d.card(func(c *nvmlstub.Card) {
+		c.Processes = slices.DeleteFunc(c.Processes, func(p nvmlstub.Process) bool { return p.PID == server.PIDs()[0] })
+	})
+	return d.Engine.Unload(ctx, server)
+}
+
+func (d *desktop) spec() runner.Spec {
+	spec := runner.Spec{Model: fakeengine.Model(d.t, d.t.TempDir()), Out: filepath.Join(d.t.TempDir(), "row"),
+		Depths: []int{128}, Repeats: 3, MaxTokens: 16, Thresholds: fakeengine.Thresholds()}
+	// A busy machine polls late, and pauses between requests.
+	rules := &spec.Thresholds.Energy
+	rules.LeastSeconds, rules.LeastRefreshes, rules.LeastSamples, rules.DoubtShare, rules.GapSeconds, rules.StallSeconds = 0.3, 1, 1, 0.9, 10, 10
+	rules.PauseShare, rules.PeakShare, rules.DisagreeShare = 1, 20, 1
+	return spec
+}
+
+func (d *desktop) run() *fakeengine.Sealed {
+	spec := d.spec()
+	if _, err := runner.Run(d.t.Context(), d, spec, d.options); err != nil {
+		d.t.Fatal(err)
+	}
+	return fakeengine.Verified(d.t, spec.Out)
+}
+
+func (d *desktop) doctor(name string) string {
+	for _, c := range machine.Examine(d.t.Context(), d.options.Machine).Checks {
+		if c.Name == name {
+			return fmt.Sprint(c.State, " ", c.Detail, " | ", c.Cure)
+		}
+	}
+	return ""
+}
+
+func TestRowsOnADesktop(t *testing.T) {
+	testenv.Tool(t, "bwrap")
+	library := nvmlstub.Build(t, nvmlstub.Options{})
+	game := func(c *nvmlstub.Card) { c.Processes = append(c.Processes, both(4000009, "game.exe", 12<<10, 90)...) }
+
+	for name, sizeless := range map[string]bool{"GNOME": false, "GNOME, and no sizes": true} {
+		t.Run(name, func(t *testing.T) {
+			d := newDesktop(t, library, !sizeless)
+			d.sizeless = sizeless
+			got := d.run().Is(row.Ended, row.VerdictValid).Has(row.CodeForeignProcess, row.Warning, "ptyxis")
+			idle, _ := got.Energy.IdleResident.Get()
+			if (got.Residency.Verdict == residency.Whole) == sizeless || got.Energy.Status != row.Verified || math.Abs(idle-25) > 2 || *got.Energy.IdleState != 8 {
+				t.Fatalf("residency is %s, energy %s, and idle %s", got.Residency.Verdict, got.Energy.PerOutputToken.Figure, got.Energy.IdleResident)
+			}
+			// Whatever the pauses were, the work drew 280 W, and so a little more or less within the requests' own spans.
+			for _, w := range got.Energy.Windows {
+				if c := w.Cards; w.Purpose == row.DecodeOnly && math.Abs((*c.Joules-c.PauseJoules)/(c.Seconds**c.BusyShare)-280) > 70 {
+					t.Errorf("%s, of which %.1f J in pauses, busy for %.2f", c, c.PauseJoules, *c.BusyShare)
+				}
+			}
+			if check := d.doctor("neighbours"); !strings.HasPrefix(check, "ok card 0: these sit on it") {
+				t.Error(check)
+			}
+		})
+	}
+	for want, arrives := range map[string]func(*nvmlstub.Card){
+		`"game.exe" (pid 4000009) with 12.00 GiB worked on`: game,
+		"processes that cannot be seen from here":           func(c *nvmlstub.Card) { c.UsedBytes += 12 * gib },
+	} {
+		t.Run(want, func(t *testing.T) {
+			d := newDesktop(t, library, true)
+			d.arrives = arrives
+			got := d.run().Has(row.CodeForeignProcess, row.Warning, want)
+			first, last := got.Runs[0].Decode, got.Runs[2].Decode
+			if first.Status != row.Verified || last.Reason != row.CodeForeignProcess || got.Energy.Status != row.Void || got.Residency.Verdict != residency.Whole {
+				t.Errorf("the first run is %s, the last %s, energy %s and residency %s", first, last, got.Energy.PerOutputToken.Figure, got.Residency.Verdict)
+			}
+			if check := d.doctor("neighbours"); !strings.HasPrefix(check, "missing card 0: a row would be refused") {
+				t.Error(check)
+			}
+			if preview, err := runner.DryRun(t.Context(), d, d.spec(), d.options); err != nil || !preview.Refused {
+				t.Errorf("a dry run let the next row pass: %v", err)
+			}
+		})
+	}
+	t.Run("another device serves", func(t *testing.T) {
+		d := newDesktop(t, library, true)
+		d.elsewhere = true
+		if got := d.run().Has(row.CodeResidencyUnknown, row.Warning, "the engine holds nothing on them"); got.Energy.Status != row.Withheld {
+			t.Errorf("an idle card's energy is %s", got.Energy.PerOutputToken.Figure)
+		}
+	})
+	t.Run("a sensor beyond its limit", func(t *testing.T) {
+		d := newDesktop(t, library, true)
+		d.card(func(c *nvmlstub.Card) { c.Watts, c.PowerLimitWatts = 570, 140 })
+		if check := d.doctor("energy_counter"); !strings.Contains(check, "limited to 140 W") {
+			t.Error(check)
+		}
+	})
+	t.Run("whole, with no card granted", func(t *testing.T) {
+		d := newDesktop(t, library, true)
+		t.Setenv("CUDA_VISIBLE_DEVICES", "")
+		spec := d.spec()
+		spec.Require = []row.Requirement{row.RequireWhole}
+		if preview, err := runner.DryRun(t.Context(), d, spec, d.options); err != nil || !preview.Refused || !strings.Contains(d.doctor("cards"), "would get none") {
+			t.Errorf("neither a dry run nor the doctor foresaw it: %v", err)
+		}
+	})
+}
