@@ -110,6 +110,7 @@ func (d *Driver) read(ctx context.Context, whole bool) (residency.Snapshot, erro
 			r.posture()
 		}
 		if r.known(residency.FieldProcesses, now.err) {
+			r.Unlisted = now.unlisted
 			r.Processes = d.processes(c, r.MemoryUsedBytes, now, before)
 		}
 		s.Cards = append(s.Cards, r.Card)

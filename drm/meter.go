@@ -74,7 +74,19 @@ func newSource(uuid string, c *card) source {
 		s.read = func() (_, _ *float64, _ error) { return nil, nil, fmt.Errorf("the driver lists no card %q", uuid) }
 		return s
 	}
-	s.Name = c.Name
+	s.Name, s.IncludesCPU = c.Name, c.Integrated
+	// An APU and an Arc may pass their sustained limits for many seconds.
+	for _, name := range []string{"power1_cap", "power1_max", "power1_crit", "power2_cap", "power2_max"} {
+		if limit, err := number(c.hwmon, name); err == nil {
+			s.LimitWatts = max(s.LimitWatts, float64(limit)/1e6)
+		}
+	}
+	if limit, err := number(c.hwmon, "power1_cap_max"); err == nil && c.Integrated {
+		s.LimitWatts = max(s.LimitWatts, float64(limit)/1e6)
+	}
+	if s.IncludesCPU {
+		s.Name += ", with its CPU"
+	}
 	counters := c.sensors()
 	if c.module == "amdgpu" || len(counters) == 0 {
 		s.Averaging = time.Second // no period is documented, and assuming one only makes windows stricter

@@ -55,9 +55,28 @@ func (r *reading) usage() {
 	r.TemperatureCelsius = truncated(r.sensor("temperature_celsius", 1e3, "temp1_input", "temp2_input"))
 	r.PowerLimitWatts = r.sensor("power_limit_watts", 1e6, "power1_cap", "power1_max", "power2_cap", "power2_max")
 	r.EnforcedPowerLimitWatts = r.PowerLimitWatts
+	if r.from.module != "amdgpu" {
+		// The clock that is asked for, since the actual one is 0 between two frames.
+		card := filepath.Dir(r.from.dir)
+		r.SMClockMHz = r.clock("sm_clock_mhz", filepath.Join(card, "gt_cur_freq_mhz"), filepath.Join(r.from.dir, "tile0/gt0/freq0/cur_freq"))
+		r.MaxSMClockMHz = r.clock("max_sm_clock_mhz", filepath.Join(card, "gt_RP0_freq_mhz"), filepath.Join(r.from.dir, "tile0/gt0/freq0/rp0_freq"))
+		return
+	}
+	if watts, err := r.from.watts(); r.known("power_draw_watts", err) {
+		r.PowerDrawWatts = &watts
+	}
+	r.SMClockMHz, r.MaxSMClockMHz = truncated(r.sensor("sm_clock_mhz", 1e6, "freq1_input")), r.topClock("max_sm_clock_mhz", "pp_dpm_sclk")
 	if busy, err := number(r.from.dir, "gpu_busy_percent"); r.known("utilization_percent", err) {
 		r.UtilizationPercent = new(int(min(busy, 100)))
 	}
+}
+
+func (r *reading) clock(field, i915, xe string) *int {
+	mhz, err := number(map[string]string{"i915": i915, "xe": xe}[r.from.module])
+	if !r.known(field, err) {
+		return nil
+	}
+	return new(int(mhz))
 }
 
 // memory counts GTT, the host's memory that the GPU maps, only where that is a model's usual home.
@@ -83,12 +102,8 @@ func (r *reading) posture() {
 	var err error
 	r.VBIOSVersion, err = text(r.from.dir, "vbios_version")
 	r.known("vbios_version", err)
-	if watts, err := r.from.watts(); r.known("power_draw_watts", err) {
-		r.PowerDrawWatts = &watts
-	}
 	r.DefaultPowerLimitWatts = r.sensor("default_power_limit_watts", 1e6, "power1_cap_default")
 	r.MaxPowerLimitWatts = r.sensor("max_power_limit_watts", 1e6, "power1_cap_max")
-	r.SMClockMHz, r.MaxSMClockMHz = truncated(r.sensor("sm_clock_mhz", 1e6, "freq1_input")), r.topClock("max_sm_clock_mhz", "pp_dpm_sclk")
 	r.MemoryClockMHz, r.MaxMemoryClockMHz = truncated(r.sensor("memory_clock_mhz", 1e6, "freq2_input")), r.topClock("max_memory_clock_mhz", "pp_dpm_mclk")
 }
 

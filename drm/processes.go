@@ -3,8 +3,11 @@ package drm
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,6 +31,8 @@ const (
 type scan struct {
 	at      time.Time
 	clients map[clientID]client
+	rocm map[int]bool // the processes that have ROCm's node open
+	unlisted residency.Unlisted
 	err     error
 }
 
@@ -62,19 +67,29 @@ func (d *Driver) observe(ctx context.Context, patient bool) (now, before scan) {
 
 // scan reads the descriptors of every process that lets it. A client that several hold goes to the lowest pid.
 func (d *Driver) scan() scan {
-	s := scan{at: time.Now(), clients: map[clientID]client{}}
+	s := scan{at: time.Now(), clients: map[clientID]client{}, rocm: map[int]bool{}}
 	processes := entries(d.roots.Proc, "")
 	if !exists(d.roots.Proc, "self") && len(processes) == 0 {
 		s.err = fmt.Errorf("%s lists no process", d.roots.Proc)
 	}
+	if namespace, err := os.Readlink(filepath.Join(d.roots.Proc, "self/ns/pid")); err == nil && namespace != hostNamespace {
+		s.unlisted = residency.OutsideContainer
+	}
 	for _, dir := range processes {
 		pid, _ := numberAfter("", filepath.Base(dir))
-		for _, fd := range entries(filepath.Join(dir, "fd"), "") {
-			node, _ := os.Readlink(fd) // it may have been closed since
+		fds, err := os.ReadDir(filepath.Join(dir, "fd"))
+		if errors.Is(err, fs.ErrPermission) {
+			s.unlisted = cmp.Or(s.unlisted, residency.OtherUsers)
+		}
+		for _, fd := range fds {
+			node, _ := os.Readlink(filepath.Join(dir, "fd", fd.Name())) // it may have been closed since
+			if strings.HasSuffix(node, "/kfd") {
+				s.rocm[pid] = true
+			}
 			if !strings.Contains(node, "/dri/") {
 				continue
 			}
-			info := fields(":", dir, "fdinfo", filepath.Base(fd))
+			info := fields(":", dir, "fdinfo", fd.Name())
 			id := clientID{d.cardOf(info["drm-pdev"], filepath.Base(node)), cmp.Or(info["drm-client-id"], fmt.Sprint("of ", pid))}
 			if id.card == nil || len(info) == 0 {
 				continue
@@ -145,12 +160,13 @@ func (d *Driver) processes(c *card, used *int64, now, before scan) (list []resid
 		}
 		h := of(client.pid)
 		h.add(client)
+		h.rocm = c.KFD != "" && now.rocm[client.pid]
 		// amdgpu leaves out the engines that a client has never used.
 		if timed := len(client.engines) > 0 || client.sized && c.module == "amdgpu"; timed && !before.at.IsZero() {
 			h.busy = new(*cmp.Or(h.busy, new(0.0)) + client.share(before.clients[id], now.at.Sub(before.at)))
 		}
 	}
-	for pid, asked := range d.askedOfKFD(c) {
+	for pid, asked := range d.askedOfKFD(c, now) {
 		h := of(pid)
 		h.rocm = true
 		// What was asked for stands in only for what fdinfo does not show at all, and only if the card holds that much.
@@ -172,21 +188,26 @@ func (d *Driver) processes(c *card, used *int64, now, before scan) (list []resid
 func (h *holder) process(integrated bool) (p residency.Process, listed bool) {
 	p.Kind = residency.Graphics
 	if h.rocm || h.compute > h.draw {
-		p.Kind = residency.Compute
+		p.Kind, p.Draws = residency.Compute, h.draw > 0
 	}
-	if h.unsized {
+	if h.busy != nil && !h.rocm {
+		p.BusyPercent = new(int(math.Round(100 * min(*h.busy, 1))))
+	}
+	switch {
+	case h.unsized:
 		return p, true
+	case integrated:
+		p.Bytes = new(h.local + h.mapped)
+	default:
+		p.Bytes, p.HostBytes, p.EvictedBytes = &h.local, &h.mapped, h.evicted
 	}
-	if p.Bytes = new(h.local); integrated {
-		*p.Bytes += h.mapped
-	}
-	return p, h.local+h.mapped+h.evicted >= floorBytes
+	return p, h.local+h.mapped+h.evicted >= floorBytes || p.BusyPercent != nil && *p.BusyPercent > 0
 }
 
 // askedOfKFD gives the memory that each ROCm process has asked for on a card. Unlike fdinfo it covers
 // other users, but by the host's pids, which mean nothing in a container.
-func (d *Driver) askedOfKFD(c *card) map[int]int64 {
-	if namespace, err := os.Readlink(filepath.Join(d.roots.Proc, "self/ns/pid")); c.kfdID == "" || err == nil && namespace != hostNamespace {
+func (d *Driver) askedOfKFD(c *card, s scan) map[int]int64 {
+	if c.kfdID == "" || s.unlisted == residency.OutsideContainer {
 		return nil
 	}
 	asked := map[int]int64{}

@@ -68,6 +68,11 @@ func (m *Machine) Hidden(ctx context.Context, chosen []Device, env []string) (no
 	return nodes
 }
 
+// Reserves reports whether a variable is read as a grant, and so must not reach an engine as it is.
+func (m *Machine) Reserves(variable string) bool {
+	return m.options.Reserves(variable) || slices.ContainsFunc(m.options.Vendors, func(v Vendor) bool { return slices.Contains(v.Grants, variable) })
+}
+
 func (m *Machine) selects(env map[string]string) bool {
 	return slices.ContainsFunc(m.gpus, func(g gpus) bool {
 		return g.count > 0 && slices.ContainsFunc(slices.Concat(g.Grants, g.Selectors), func(name string) bool { return env[name] != "" && env[name] != "-1" })

@@ -102,10 +102,6 @@ func describeNVIDIA(root string, card residency.Card) Device {
 	for _, node := range displays {
 		d.Nodes = append(d.Nodes, filepath.Join(root, "dev/dri", node.Name()))
 	}
-	// CUDA makes this node through a setuid program, which cannot work in the sandbox.
-	if d.try(filepath.Join(root, "dev/nvidia-uvm")); d.Closed != "" {
-		d.Cure = "Run `nvidia-modprobe -u -c 0` first."
-	}
 	return d
 }
 
