@@ -90,3 +90,11 @@ func TestForeign(t *testing.T) {
 		t.Errorf("in a container, matched: %+v", got)
 	}
 }
+
+func TestAGrantCountsTheCardsThatOpen(t *testing.T) {
+	s := machine()
+	s.Cards[0].UUID = ""
+	if got, err := residency.Choose(s, selection{Visible: new("0")}); err != nil || !slices.Equal(got, list(card1)) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
