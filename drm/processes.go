@@ -29,11 +29,11 @@ const (
 
 // scan is every client that could be seen at one moment.
 type scan struct {
-	at      time.Time
-	clients map[clientID]client
-	rocm map[int]bool // the processes that have ROCm's node open
+	at       time.Time
+	clients  map[clientID]client
+	rocm     map[int]bool // the processes that have ROCm's node open
 	unlisted residency.Unlisted
-	err     error
+	err      error
 }
 
 type clientID struct {

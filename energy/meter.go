@@ -40,6 +40,8 @@ type Source struct {
 	// Averaging is the trailing period over which each power reading is a
 	// mean. It is left out for an instantaneous reading.
 	Averaging time.Duration `json:"averaging_ns,omitempty"`
+	// IncludesCPU is set for a card that is part of a processor, and whose sensor covers both.
+	IncludesCPU bool `json:"includes_cpu,omitempty"`
 	// LimitWatts is the most that the device may draw for long, if that is known.
 	LimitWatts float64 `json:"limit_watts,omitempty"`
 	// CounterInterval is set by a [SparingMeter]: the time between reads of the counter, apart from marks.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -208,6 +209,8 @@ func wantsGPU(args arguments) bool {
 	return !slices.Contains([]string{"", "0", "auto"}, args.Value("--gpu-layers")) && args.Value("--device") != "none"
 }
 
+var libraryName = regexp.MustCompile(`^(lib)?(ggml|llama|mtmd).*\.(so|dylib$|dll$)`)
+
 // findLibraries lists llama.cpp's own libraries where builds and packages put
 // them, with their folders. Whatever else the server maps is pinned at the close.
 func findLibraries(server string, env map[string]string) (libraries []identity.File, folders []string) {
@@ -219,8 +222,7 @@ func findLibraries(server string, env map[string]string) (libraries []identity.F
 		entries, _ := os.ReadDir(folder) // most of these places do not exist
 		for _, entry := range entries {
 			name := entry.Name()
-			ours := strings.HasPrefix(name, "libggml") || strings.HasPrefix(name, "libllama") || strings.HasPrefix(name, "libmtmd")
-			if !ours || !strings.Contains(name, ".so") || !filepath.IsAbs(folder) {
+			if !libraryName.MatchString(name) || !filepath.IsAbs(folder) {
 				continue
 			}
 			if !slices.Contains(folders, folder) {

@@ -57,7 +57,7 @@ func (p Process) draws() bool { return p.Kind == Graphics || p.Draws }
 
 // unaccounted returns the card's used memory beyond the sizes that are listed, and whether the own pids' memory may be part of it.
 func unaccounted(c Card, own []int) (bytes int64, mayBeOwn bool) {
-	if c.MemoryUsedBytes == nil || c.UnifiedMemory || c.WhyUnreadable(FieldProcesses) != "" {
+	if c.MemoryUsedBytes == nil || c.WhyUnreadable(FieldProcesses) != "" {
 		return 0, false
 	}
 	ours := held(c, own)

@@ -196,6 +196,8 @@ func judgeSeen(e Evidence, t tally) (Verdict, string) {
 		return Partial, "the engine says that part of the model is not on a GPU; " + holds
 	case e.ExpectedBytes <= 0:
 		return Unknown, holds + ", but the size of the model was not given"
+	case whySpilled(e, t.allowed) != "":
+		return Partial, holds + ", and " + whySpilled(e, t.allowed)
 	case float64(all) < least && all <= contexts && all < e.ExpectedBytes/4:
 		return CPU, holds + ", no more than a GPU context takes"
 	case float64(t.allowed) < least:

@@ -237,6 +237,8 @@ type Process struct {
 	Bytes *int64 `json:"bytes,omitempty"`
 	// HostBytes is the host's memory that it holds for a card with memory of its own: what may have spilled.
 	HostBytes *int64 `json:"host_bytes,omitempty"`
+	// EvictedBytes is what belongs in the card's memory, but was moved out by the driver.
+	EvictedBytes int64 `json:"evicted_bytes,omitempty"`
 	// Draws means that a Compute process has a graphics context too, as most desktop programs do.
 	Draws bool `json:"draws,omitempty"`
 	// BusyPercent is the share of about the last second in which the card ran its

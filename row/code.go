@@ -96,6 +96,8 @@ const (
 	CodePowerImplausible Code = "power-implausible"
 	CodeWindowPaused     Code = "window-paused"
 	CodeIdleAwake        Code = "idle-awake"
+
+	CodeEnergyIncludesCPU Code = "energy-includes-cpu"
 )
 
 // Findings about the record.
@@ -201,6 +203,8 @@ var cures = map[Code]string{
 	CodePowerImplausible: "Update the card's driver, or measure the whole machine with --meter.",
 	CodeWindowPaused:     "Raise --max-tokens or use a larger model, so that requests outlast the pauses between them.",
 	CodeIdleAwake:        "None is needed for gross figures; compare net ones only at equal states.",
+
+	CodeEnergyIncludesCPU: "Compare it only with that of other such chips, or measure whole machines with --meter.",
 
 	CodeDuplicateKey:       "Give each key its own name; most JSON readers silently keep only one.",
 	CodeChecksumMismatch:   "Get the bundle again from its publisher.",

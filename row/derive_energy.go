@@ -49,6 +49,7 @@ func (d *deriver) energy() {
 	if d.rules >= 2 {
 		d.demandServing()
 		d.tellIdleState()
+		d.tellSharedSensors()
 	}
 	e.Costs = d.costs(energy.Card)
 	if len(m.ids[energy.Box]) > 0 {

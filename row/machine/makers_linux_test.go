@@ -53,9 +53,11 @@ func newDesk(t *testing.T, samples ...string) *desk {
 	nvidia := machine.NVIDIA()
 	nvidia.Open = func() machine.Driver {
 		return machine.Driver{
-			Cards:    residencytest.New(geforce...),
-			Meter:    func(uuids ...string) energy.Meter { return energytest.NewMeter(counting(uuids[0], energy.Card, 12)) },
-			Describe: func(residency.Card) machine.Device { return machine.Device{Backends: []machine.Backend{machine.CUDA, machine.Vulkan}} },
+			Cards: residencytest.New(geforce...),
+			Meter: func(uuids ...string) energy.Meter { return energytest.NewMeter(counting(uuids[0], energy.Card, 12)) },
+			Describe: func(residency.Card) machine.Device {
+				return machine.Device{Backends: []machine.Backend{machine.CUDA, machine.Vulkan}}
+			},
 		}
 	}
 	d.options = machine.Options{Vendors: []machine.Vendor{nvidia, machine.AMD(d.Roots), machine.Intel(d.Roots)}, Meters: []machine.MeterKind{}}

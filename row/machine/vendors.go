@@ -102,6 +102,10 @@ func describeNVIDIA(root string, card residency.Card) Device {
 	for _, node := range displays {
 		d.Nodes = append(d.Nodes, filepath.Join(root, "dev/dri", node.Name()))
 	}
+	// CUDA makes this node through a setuid program, which cannot work in the sandbox.
+	if !d.try(filepath.Join(root, "dev/nvidia-uvm")) {
+		d.Cure = "Run `nvidia-modprobe -u -c 0` first; in a container, pass the node in."
+	}
 	return d
 }
 

@@ -186,7 +186,7 @@ func (g *guard) pollCards(ctx context.Context, stage residency.Stage) {
 		}
 		held += here
 		// For a server that already ran, every card counts as chosen until it holds one.
-		watched := slices.Contains(cards, card.UUID) && (!g.site.occupied || here > 0)
+		watched := slices.Contains(cards, card.UUID) && (!g.site.occupied && !g.site.tentative || here > 0)
 		if why := g.site.tooHot(card); watched && why != nil {
 			g.trip(why)
 		}

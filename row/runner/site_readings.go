@@ -26,7 +26,7 @@ func (s *site) inspect(ctx context.Context, plan *Plan) {
 		s.log.finding(why.finding)
 	}
 	for _, card := range s.before.Cards {
-		if why := s.tooHot(card); why != nil && s.locks.held[card.UUID] {
+		if why := s.tooHot(card); why != nil && s.locks.held[card.UUID] && !s.tentative {
 			s.log.finding(why.finding)
 		}
 	}
