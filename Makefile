@@ -47,7 +47,7 @@ test-engines: build
 	go test $(RACE) -timeout 30m -p 1 -run '$(SLOW)' ./...
 
 tools:
-	@status=0; for step in "tools ollama llama.cpp bubblewrap" nut ajv; do scripts/$$step || status=1; done; exit $$status
+	@status=0; for step in "tools ollama llama.cpp bubblewrap" nut ajv tokenizers; do scripts/$$step || status=1; done; exit $$status
 
 # A shared cache holds paths into other checkouts, and a nolint comment is missed once such a path is gone.
 lint:

@@ -2,21 +2,20 @@ package tokenize
 
 import (
 	"math/bits"
-	"sync"
 	"unicode"
 	"unicode/utf8"
-
-	"golang.org/x/text/unicode/rangetable"
 )
 
 // class is a set of kinds of character. Each character is of exactly one kind.
 type class uint16
 
 const (
-	other    class = 1 << iota // controls, formats, unassigned code points and "~"
-	lower                      // a-z
-	upper                      // A-Z
-	caseless                   // any other letter: llama.cpp gives a case to ASCII alone
+	other     class = 1 << iota // controls, formats and unassigned code points
+	lower                       // a-z
+	upper                       // A-Z
+	minuscule                   // any other lower-case letter, where the alphabet tells
+	majuscule                   // any other upper-case or title-case letter, likewise
+	caseless                    // any other letter
 	mark
 	number
 	punctuation
@@ -24,43 +23,12 @@ const (
 	newline // CR and LF
 	blank   // any other whitespace
 
-	letter = lower | upper | caseless
+	letter = lower | upper | minuscule | majuscule | caseless
 	space  = newline | blank
 )
 
 // classTable holds the kind of each code point, as the position of its bit.
 type classTable [utf8.MaxRune + 1]uint8
-
-// classes has the categories of Unicode 15.1, which llama.cpp uses, whichever
-// version package unicode has.
-var classes = sync.OnceValue(func() *classTable {
-	t := new(classTable)
-	set := func(c class, first, last rune) {
-		for r := first; r <= last; r++ {
-			t[r] = c.position()
-		}
-	}
-	for c, table := range map[class]*unicode.RangeTable{
-		caseless: unicode.L, mark: unicode.M, number: unicode.N, punctuation: unicode.P, sign: unicode.S, blank: unicode.White_Space,
-	} {
-		position := c.position()
-		rangetable.Visit(table, func(r rune) { t[r] = position })
-	}
-	if unicode.Version != "15.0.0" {
-		t.keepOnly(rangetable.Assigned("15.0.0"))
-	}
-	// All that 15.1 added: CJK extension I and five ideographic description characters.
-	set(caseless, 0x2EBF0, 0x2EE5D)
-	set(sign, 0x2FFC, 0x2FFF)
-	set(sign, 0x31EF, 0x31EF)
-
-	set(lower, 'a', 'z')
-	set(upper, 'A', 'Z')
-	set(newline, '\n', '\n')
-	set(newline, '\r', '\r')
-	set(other, '~', '~')
-	return t
-})
 
 func (c class) position() uint8 { return uint8(bits.TrailingZeros16(uint16(c))) }
 

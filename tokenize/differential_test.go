@@ -1,7 +1,9 @@
 package tokenize
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"os/exec"
 	"slices"
@@ -21,6 +23,7 @@ func randomText(tok *Tokenizer, seed uint64, n int) string {
 		"'s", "'S", "'ll", "'Re", "'vE", "'", "1", "42", "12345", "½", "٣", "/", "~", "...", "😀", "▁",
 		"\U0002EBF0", "\U0002EE5D", "\U0002EE5E", "\u2ffc", "\u31ef", "\u1c89", "\U0001FAE9",
 		"\xff", "\x80!", "\xc3!", "\xe2\x82 ", "\xf0\x9f.", "\xc1\x81", "\xe0\x80\xaf", "\xed\xa0\x80", "</s>", "<|end|>", "<|im_", "<PRE>", "[PAD]",
+		" <mask>", "\n\n\n", "     ", "1234567", "'ſ", "。", "！", "(", "|", "`", "ㄅ", "ꩠ", "\U00020000", "IMGIMGABZ", "<sentinel:1>", "two words",
 	}
 	var specials []string
 	for id := 0; tok != nil && id < len(tok.vocab.Tokens); id++ {
@@ -59,7 +62,12 @@ func compareWithLlama(t *testing.T, model string, tok *Tokenizer, text string, o
 	if err != nil || json.Unmarshal(out, &want) != nil {
 		t.Fatalf("llama-tokenize: %v: %.200s", err, out)
 	}
-	if got := tok.Encode(text, o); !slices.Equal(got, want) {
+	sameIDs(t, tok, tok.Encode(text, o), want)
+}
+
+func sameIDs(t *testing.T, tok *Tokenizer, got, want []int32) {
+	t.Helper()
+	if !slices.Equal(got, want) {
 		i := 0
 		for i < min(len(got), len(want)) && got[i] == want[i] {
 			i++
@@ -97,14 +105,80 @@ func pairKeys(pre, text string) map[string]any {
 }
 
 func TestEveryPreTokenizerAgainstLlama(t *testing.T) {
-	for i, pre := range strings.Fields(`llama3 llama-v3 llama-bpe falcon3 falcon-h1 lfm2 pixtral dbrx smaug-bpe glm4 qwen2
-		deepseek-r1-qwen stablelm2 hunyuan qwen35 gpt-4o llama4 minimax-m2 tekken deepseek-v3 hunyuan-dense
-		gpt-2 phi-2 mpt olmo exaone4 smollm starcoder refact command-r exaone default`) {
-		t.Run(pre, func(t *testing.T) {
-			t.Parallel()
-			text := randomText(nil, uint64(i), 5000)
-			path := writeFile(t, "pairs.gguf", ggufwrite.Header(pairKeys(pre, repairUTF8(text))))
-			compareWithLlama(t, path, must(Open(path)), text, Options{BOS: true, NoParseSpecial: i%2 == 0})
-		})
+	// The pinned build does not know these.
+	newer := strings.Fields(`glm5 domyn-edge hy_v4 mellum2 cohere2moe domyn-small talkie inkling2 granite-embed-multi-97m granite-embed-multi-311m
+		tekken-num3 nemotron-3.5-embed laguna minicpm5 k2-horizon ufakzeka flint spark2_5 raon zonos3 whitespace soprano mmbert`)
+	for i, rule := range namedRules() {
+		for j, pre := range strings.Fields(rule.names) {
+			t.Run(pre, func(t *testing.T) {
+				t.Parallel()
+				// The first name of a rule tries the rule, and the others that they have it.
+				text := randomText(nil, uint64(100*i+j), map[bool]int{true: 5000, false: 600}[j == 0])
+				keys := pairKeys(pre, repairUTF8(text))
+				if rule.traits&characters != 0 {
+					keys = characterKeys(pre, repairUTF8(markSpaces(text, false)))
+				}
+				tokens := append(keys[keyPrefix+"tokens"].([]string), "<mask>")
+				keys[keyPrefix+"tokens"], keys[keyPrefix+"token_type"] = tokens, append(slices.Repeat([]int32{int32(Normal)}, len(tokens)-1), int32(UserDefined))
+				keys[keyPrefix+"bos_token_id"] = uint32(1)
+				path := writeFile(t, "pairs.gguf", ggufwrite.Header(keys))
+				tok := must(Open(path))
+				if slices.Contains(newer, pre) {
+					if tok.Count(text) == 0 || tok.Err() != nil {
+						t.Error("no tokens:", tok.Err())
+					}
+					return
+				}
+				compareWithLlama(t, path, tok, text, Options{BOS: true, NoParseSpecial: (i+j)%2 == 1})
+			})
+		}
+	}
+}
+
+// characterKeys is pairKeys for a vocabulary that spells its tokens as text.
+func characterKeys(pre, text string) map[string]any {
+	keys := pairKeys(pre, "")
+	tokens, merges := []string{"</s>", "\n\n\n"}, []string{}
+	for b := range 256 {
+		tokens = append(tokens, fmt.Sprintf("<0x%02X>", b))
+	}
+	seen, last := map[string]bool{}, ""
+	for _, r := range strings.ReplaceAll(text, "\x00", "") {
+		if next := string(r); last != "" && !seen[last+next] {
+			seen[last+next], tokens, merges = true, append(tokens, last+next), append(merges, last+" "+next)
+		}
+		last = string(r)
+	}
+	keys[keyPrefix+"tokens"], keys[keyPrefix+"merges"] = tokens, merges
+	return keys
+}
+
+// The pinned llama.cpp does not know these rules, so their words are spelt out.
+func TestNewerPreTokenizers(t *testing.T) {
+	for pre, want := range map[string]string{
+		"talkie":             "HTTP| camel|Case's| हिन्दी| |123|4",
+		"tekken-num3":        "It|'s| |1|234|567|/\n",
+		"nemotron-3.5-embed": "a|[b| |1|2",
+		"laguna":             "a|.|\n\n|b| |1|2",
+		"minicpm5":           "a|  |123|4",
+		"k2-horizon":         "می\u200cروم| |123|4",
+		"ufakzeka":           "Ankara|'da| |1|2",
+		"flint":              "camelCase's|你好|123|4| ~!\n",
+		"spark2_5":           "a| ...|\n|\n|1|2|.b",
+		"raon":               "two words| 你好| |1|234",
+		"zonos3":             "two words|...\n|123|4",
+		"whitespace":         "a.b|  |c",
+		"soprano":            "it|'|s| |1|2",
+		"mmbert":             "▁a|▁b|\n\n|▁c",
+	} {
+		text := cmp.Or(map[string]string{"nemotron-3.5-embed": "a[\u200cb 12", "soprano": "It's \t12", "mmbert": "a▁b\n\nc"}[pre], strings.ReplaceAll(want, "|", ""))
+		rule, _ := findPreTokenizer(pre)
+		w := newEncoder(small(""), len(text)).walk
+		w.alphabet = llamaAlphabet()
+		var words []string
+		w.chain(rule.stages, func(word string) { words = append(words, word) })(text)
+		if got := strings.Join(words, "|"); got != want {
+			t.Errorf("%s: got %q, want %q", pre, got, want)
+		}
 	}
 }

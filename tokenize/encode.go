@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // A text repeats most of its words, so each is merged once. These bound what is remembered.
@@ -18,50 +19,73 @@ const (
 type encoder struct {
 	t   *Tokenizer
 	ids []int32
-	// generated marks a model's output, which gets no space prefix and loses no whitespace.
-	generated bool
+	walk
+	cut       func(string) // takes a fragment through the stages
 	cache     map[string]span
 	mapped    []byte
 	merger    merger
+	hubMerger hubMerger
 }
 
 // span is where the ids of an earlier word lie in encoder.ids.
 type span struct{ start, end int }
 
 func newEncoder(t *Tokenizer, textBytes int) *encoder {
-	return &encoder{t: t, ids: make([]int32, 0, textBytes/3+8), cache: map[string]span{}, merger: merger{t: t}}
+	e := &encoder{t: t, ids: make([]int32, 0, textBytes/3+8), cache: map[string]span{}, merger: merger{t: t}}
+	e.walk = walk{first: true, failure: &t.failure, deadline: time.Now().Add(patience + time.Duration(textBytes)*patiencePerByte)}
+	switch {
+	case t.hub != nil:
+		e.alphabet = hubAlphabet()
+		e.cut = e.chain(t.pre.stages, e.hubPiece)
+	case t.scheme == byteLevel:
+		e.alphabet = llamaAlphabet()
+		e.cut = e.chain(t.pre.stages, e.word)
+	case t.scheme == characterLevel:
+		e.alphabet = llamaAlphabet()
+		e.cut = e.chain(t.pre.stages, func(piece string) {
+			if piece[0] != '\n' || !t.pre.has(wholeNewlines) || !e.whole(piece) {
+				e.unsplit(piece)
+			}
+		})
+	}
+	return e
 }
 
 // encode cuts out the special tokens and encodes the fragments between them.
 func (e *encoder) encode(text string, control bool) {
+	if e.t.hub != nil {
+		e.encodeHub(text, control)
+		return
+	}
 	start, strip := 0, false
 	for _, o := range e.t.findSpecials(text, control) {
-		e.fragment(text[start:o.start], strip)
+		before := text[start:o.start]
+		if !e.generated && e.t.pre.has(maskStrips) && e.t.vocab.Tokens[o.id] == "<mask>" {
+			before = strings.TrimRight(before, asciiSpace)
+		}
+		e.fragment(before, strip)
 		e.ids = append(e.ids, o.id)
 		start, strip = o.start+len(e.t.vocab.Tokens[o.id]), !e.generated && e.t.stripsAfter(o.id)
 	}
 	e.fragment(text[start:], strip)
 }
 
+const asciiSpace = " \t\n\v\f\r"
+
 func (e *encoder) fragment(text string, strip bool) {
 	if strip {
-		text = strings.TrimLeft(text, " \t\n\v\f\r")
+		text = strings.TrimLeft(text, asciiSpace)
 	}
-	if text == "" {
-		return
-	}
-	switch e.t.scheme {
-	case byteLevel:
-		e.inParts(repairUTF8(text), min(runtime.GOMAXPROCS(0), len(text)/leastPartBytes, mostParts))
-	case sentencePiece:
+	switch {
+	case text == "":
+	case e.t.scheme == sentencePiece:
 		e.unsplit(markSpaces(text, e.t.vocab.AddSpacePrefix && !e.generated))
-	case gemma4:
-		split(repairUTF8(markSpaces(text, false)), []pattern{newlines}, func(piece string) {
-			if piece[0] == '\n' && e.whole(piece) {
-				return
-			}
-			e.unsplit(piece)
-		})
+	case e.t.pre.has(marksSpaces):
+		e.cut(repairUTF8(markSpaces(text, false)))
+	case e.t.pre.has(startsAtSpace):
+		e.inParts(repairUTF8(text), min(runtime.GOMAXPROCS(0), len(text)/leastPartBytes, mostParts))
+	default:
+		e.cut(repairUTF8(text))
 	}
 }
 
@@ -97,11 +121,15 @@ func (e *encoder) word(word string) {
 		return
 	}
 	start, stored := len(e.ids), word
-	if e.t.scheme == byteLevel {
+	if e.t.scheme == byteLevel && (e.t.hub == nil || !e.t.hub.mapsEarlier) {
 		e.mapped = appendMapped(e.mapped[:0], word)
 		stored = string(e.mapped)
 	}
-	if !e.t.pre.ignoreMerges || !e.whole(stored) {
+	switch {
+	case e.t.pre.has(ignoreMerges) && e.whole(stored):
+	case e.t.hub != nil:
+		e.ids = e.hubMerger.appendIDs(e.t, e.ids, stored)
+	default:
 		e.ids = e.merger.appendIDs(e.ids, stored)
 	}
 	if len(word) <= maxCachedWordBytes {
@@ -121,7 +149,7 @@ func (t *Tokenizer) findJoins() {
 				t.joins.add(token[i-1], token[i])
 			}
 		}
-	case gemma4:
+	case characterLevel:
 		for _, merge := range t.vocab.Merges {
 			if i := strings.IndexByte(merge, ' '); i > 0 && i+1 < len(merge) {
 				t.joins.add(merge[i-1], merge[i+1])
@@ -132,18 +160,18 @@ func (t *Tokenizer) findJoins() {
 
 // findByteIDs chooses the token for each byte of a symbol that is no token.
 func (t *Tokenizer) findByteIDs() {
-	unknown := int32(slices.Index(t.vocab.Types[:len(t.vocab.Tokens)], Unknown))
+	t.unknown = int32(slices.Index(t.vocab.Types[:len(t.vocab.Tokens)], Unknown))
 	for b := range t.byteIDs {
 		raw, named := t.tokens.findBytes([]byte{byte(b)}), t.tokens.find(fmt.Sprintf("<0x%02X>", b))
 		switch {
 		case t.scheme == byteLevel:
 			t.byteIDs[b] = raw
-		case named >= 0 || t.scheme == gemma4:
+		case named >= 0 || t.scheme == characterLevel:
 			t.byteIDs[b] = named
 		case raw >= 0:
 			t.byteIDs[b] = raw
 		default: // llama.cpp aborts here
-			t.byteIDs[b] = unknown
+			t.byteIDs[b] = t.unknown
 		}
 	}
 }
@@ -167,14 +195,14 @@ func (e *encoder) inParts(text string, n int) {
 		rest = newEncoder(e.t, len(text)-cut)
 		other.Go(func() { rest.inParts(text[cut:], n-1) })
 	}
-	split(text[:cut], e.t.pre.patterns, e.word)
+	e.cut(text[:cut])
 	if other.Wait(); rest != nil {
 		e.ids = append(e.ids, rest.ids...)
 	}
 }
 
 // nextWord finds a space between two lower-case ASCII letters, or the end of
-// the text. Every split rule starts a word there, whatever surrounds it.
+// the text. The common split rules start a word there, whatever surrounds it.
 func nextWord(text string, from int) int {
 	letter := func(i int) bool { return text[i] >= 'a' && text[i] <= 'z' }
 	for i := max(from, 1); i+1 < len(text); i++ {

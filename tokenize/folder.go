@@ -23,7 +23,7 @@ func readFolder(dir string) (Vocabulary, error) {
 	for i, name := range []string{"vocab.json", "merges.txt", "token_type.json"} {
 		var err error
 		if files[i], err = readBounded(filepath.Join(dir, name)); errors.Is(err, fs.ErrNotExist) {
-			return Vocabulary{}, fmt.Errorf(`the folder has no %s; give a GGUF file, or the folder that "tokenizer" names in Strata's config`, name)
+			return Vocabulary{}, fmt.Errorf(`the folder has no %s; give a GGUF file, a tokenizer.json, or the folder that "tokenizer" names in Strata's config`, name)
 		} else if err != nil {
 			return Vocabulary{}, err
 		}

@@ -12,10 +12,14 @@ import (
 
 const keyPrefix = "tokenizer.ggml."
 
-// Open loads the tokenizer of a GGUF file (of a split model, the first shard)
-// or of a Strata tokenizer folder. A GGUF file that is cut off is refused, even
-// if its vocabulary is whole.
+// Open loads the tokenizer of a GGUF file (of a split model, the first shard),
+// of a tokenizer.json or the model folder that holds one, or of a Strata
+// tokenizer folder. A GGUF file that is cut off is refused, even if its
+// vocabulary is whole.
 func Open(path string) (*Tokenizer, error) {
+	if file, isHub := hubFile(path); isHub {
+		return openHub(file)
+	}
 	t, err := open(path)
 	if err != nil {
 		return nil, hubmodel.Explain(path, err)
@@ -114,23 +118,23 @@ func readKeys(m gguf.Metadata) (Vocabulary, error) {
 	}
 
 	bos, eos := int32(-1), int32(-1)
+	pre, known := findPreTokenizer(v.Pre)
 	switch v.Model {
 	case "llama":
 		bos, eos, v.AddBOS = 1, 2, true
 		v.Scores = get(r, r.Floats, "scores", nil)
 		v.AddSpacePrefix = get(r, r.Bool, "add_space_prefix", true)
 	case "gpt2", "gemma4":
-		pre, known := findPreTokenizer(v.Pre)
 		if v.Model == "gpt2" {
-			bos, eos, v.AddBOS = 11, 11, pre.addBOS
+			bos, eos, v.AddBOS = 11, 11, pre.has(addsBOS)
 		}
-		if !m.Has(keyPrefix+"merges") && (known || v.Pre == "") {
+		if !m.Has(keyPrefix+"merges") && (known || v.Pre == "") && !pre.has(noMerges) {
 			r.err = fmt.Errorf("a BPE vocabulary needs %smerges", keyPrefix)
 		}
 		v.Merges = get(r, r.Strings, "merges", nil)
 	}
 	v.BOS, v.EOS = r.id("bos_token_id", len(v.Tokens), bos), r.id("eos_token_id", len(v.Tokens), eos)
-	v.AddBOS = get(r, r.Bool, "add_bos_token", v.AddBOS) || v.Model == "gemma4"
+	v.AddBOS = get(r, r.Bool, "add_bos_token", v.AddBOS) || v.Model == "gemma4" || v.Model == "gpt2" && pre.has(alwaysBOS)
 	v.AddEOS = get(r, r.Bool, "add_eos_token", false)
 	for i, role := range fillRoles() {
 		for _, key := range role.keys {

@@ -33,6 +33,10 @@ func (m *merger) appendIDs(ids []int32, word string) []int32 {
 			ids = append(ids, id)
 			continue
 		}
+		if m.t.pre.has(wholeUnknown) && m.t.unknown >= 0 {
+			ids = append(ids, m.t.unknown)
+			continue
+		}
 		for j := range len(piece) {
 			if id := m.t.byteIDs[piece[j]]; id >= 0 {
 				ids = append(ids, id)

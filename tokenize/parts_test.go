@@ -10,14 +10,17 @@ import (
 
 func TestPartsChangeNoID(t *testing.T) {
 	text := repairUTF8(strings.ReplaceAll(randomText(nil, 7, 4000), "the", "the end"))
-	for _, name := range []string{"llama3", "qwen2", "qwen35", "gpt-4o", "tekken", "deepseek-v3", "gpt-2", "smollm", "default"} {
-		pre, _ := findPreTokenizer(name)
+	for _, rule := range namedRules() {
+		if rule.traits&startsAtSpace == 0 {
+			continue
+		}
 		var whole, parts []string
-		split(text, pre.patterns, func(word string) { whole = append(whole, word) })
+		w, name := walk{alphabet: llamaAlphabet()}, rule.names
+		w.chain(rule.stages, func(word string) { whole = append(whole, word) })(text)
 		cuts := 0
 		for rest := text; rest != ""; cuts++ {
 			cut := nextWord(rest, 0)
-			split(rest[:cut], pre.patterns, func(word string) { parts = append(parts, word) })
+			w.chain(rule.stages, func(word string) { parts = append(parts, word) })(rest[:cut])
 			rest = rest[cut:]
 		}
 		if cuts < 20 || !slices.Equal(whole, parts) {

@@ -62,22 +62,25 @@ type specials struct {
 func newSpecials(t *Tokenizer) specials {
 	s := specials{strip: t.vocab.stripsAfterSpecials()}
 	for id, token := range t.vocab.Tokens {
-		if !t.vocab.Types[id].special() {
-			continue
-		}
-		first := token[0]
-		if i, found := slices.BinarySearchFunc(s.lengths[first], len(token), longerFirst); !found {
-			s.lengths[first] = slices.Insert(s.lengths[first], i, len(token))
-		}
-		if len(token) > 1 {
-			s.starts.add(first, token[1])
-			continue
-		}
-		for second := range 256 {
-			s.starts.add(first, byte(second))
+		if t.vocab.Types[id].special() {
+			s.note(token)
 		}
 	}
 	return s
+}
+
+func (s *specials) note(token string) {
+	first := token[0]
+	if i, found := slices.BinarySearchFunc(s.lengths[first], len(token), longerFirst); !found {
+		s.lengths[first] = slices.Insert(s.lengths[first], i, len(token))
+	}
+	if len(token) > 1 {
+		s.starts.add(first, token[1])
+		return
+	}
+	for second := range 256 {
+		s.starts.add(first, byte(second))
+	}
 }
 
 func longerFirst(a, b int) int { return cmp.Compare(b, a) }

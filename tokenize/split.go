@@ -3,70 +3,8 @@ package tokenize
 import "strings"
 
 // pattern returns the length of its match at the start of s, or 0. The text is
-// not empty. Patterns are code because package regexp has no lookahead.
+// not empty. The common rules are code, which is many times faster than regexp2.
 type pattern func(t *classTable, s string) int
-
-// preTokenizer is what the name in tokenizer.ggml.pre stands for.
-type preTokenizer struct {
-	// Each pattern splits the pieces that the one before it left.
-	patterns []pattern
-	// ignoreMerges emits a word that is a token as it is.
-	ignoreMerges bool
-	// addBOS is the default of add_bos_token.
-	addBOS bool
-}
-
-func findPreTokenizer(name string) (preTokenizer, bool) {
-	var p preTokenizer
-	switch name {
-	case "llama3", "llama-v3", "llama-bpe", "falcon3", "falcon-h1", "lfm2", "pixtral":
-		p = preTokenizer{patterns: []pattern{words(letter, 3)}, ignoreMerges: true, addBOS: true}
-	case "dbrx", "smaug-bpe", "glm4":
-		p.patterns = []pattern{words(letter, 3)}
-	case "qwen2", "deepseek-r1-qwen", "stablelm2", "hunyuan":
-		p.patterns = []pattern{words(letter, 1)}
-	case "qwen35":
-		p.patterns = []pattern{words(letter|mark, 1)}
-	case "gpt-4o", "llama4", "minimax-m2":
-		p.patterns = []pattern{casedWords(true, 3)}
-	case "tekken":
-		p = preTokenizer{patterns: []pattern{casedWords(false, 1)}, ignoreMerges: true, addBOS: true}
-	case "deepseek-v3", "hunyuan-dense":
-		p.patterns = []pattern{numbers(3), kanaAndHan, deepSeekWords}
-	case "gpt-2", "phi-2", "mpt", "olmo", "exaone4":
-		p.patterns = []pattern{gpt2Words}
-	case "smollm", "starcoder", "refact", "command-r", "exaone":
-		p.patterns = []pattern{numbers(1), gpt2Words}
-	case "default":
-		p.patterns = []pattern{operators, gpt2Words, allNumbers, threeDigits}
-	}
-	return p, p.patterns != nil
-}
-
-// split calls emit with each word of text. What a pattern does not match stays as one piece.
-func split(text string, patterns []pattern, emit func(string)) {
-	if len(patterns) > 1 {
-		rest, last := patterns[1:], emit
-		emit = func(piece string) { split(piece, rest, last) }
-	}
-	t, match, start := classes(), patterns[0], 0
-	for i := 0; i < len(text); {
-		n := match(t, text[i:])
-		if n == 0 {
-			i += symbolBytes(text[i])
-			continue
-		}
-		if start < i {
-			emit(text[start:i])
-		}
-		emit(text[i : i+n])
-		i += n
-		start = i
-	}
-	if start < len(text) {
-		emit(text[start:])
-	}
-}
 
 // words is the rule of Llama 3 and Qwen, where L is the class of letters:
 //
@@ -124,6 +62,72 @@ func casedWords(contractions bool, digits int) pattern {
 			return skipBytes(s, end, "\r\n/")
 		}
 		return whitespace(t, s)
+	}
+}
+
+// trueCasedWords is the rule that casedWords stands for, as its makers wrote it.
+// U is a capital, a letter without case or a mark, and D likewise with small letters:
+//
+//	[^\r\n\p{L}\p{N}]?U*D+contraction? | [^\r\n\p{L}\p{N}]?U+D*contraction? | and so on
+func trueCasedWords(contractions bool, digits int) pattern {
+	digitRun := numbers(digits)
+	// run returns the ends of U*D+ and of U*, or start for no match.
+	run := func(t *classTable, s string, start int) (end, capitals int) {
+		end, capitals = start, start
+		for {
+			c, n := t.at(s, capitals)
+			if c&(lower|minuscule) != 0 {
+				return t.skip(s, capitals, lower|minuscule|caseless|mark), capitals
+			} else if c&(letter|mark) == 0 {
+				return end, capitals
+			}
+			if capitals += n; c&(caseless|mark) != 0 {
+				end = capitals
+			}
+		}
+	}
+	return func(t *classTable, s string) int {
+		c, start := t.at(s, 0)
+		if c == number {
+			return digitRun(t, s)
+		}
+		if c&(letter|newline) != 0 {
+			start = 0
+		}
+		end, capitals := run(t, s, start)
+		if end == start && c != mark { // a mark is a word by itself
+			end = capitals
+		}
+		if end > start || c == mark {
+			if contractions {
+				end += foldedContraction(s[end:])
+			}
+			return end
+		}
+		if end := spacedRun(t, s, ^(space | letter | number)); end > 0 {
+			return skipBytes(s, end, "\r\n/")
+		}
+		return whitespace(t, s)
+	}
+}
+
+// longS is a contraction where case is ignored by Unicode's rules.
+const longS = "'\u017F"
+
+func foldedContraction(s string) int {
+	if strings.HasPrefix(s, longS) {
+		return len(longS)
+	}
+	return contraction(s, true)
+}
+
+// folded makes a rule that starts with contractions ignore their case by Unicode's rules.
+func folded(rule pattern) pattern {
+	return func(t *classTable, s string) int {
+		if strings.HasPrefix(s, longS) {
+			return len(longS)
+		}
+		return rule(t, s)
 	}
 }
 
@@ -240,6 +244,9 @@ func numbers(most int) pattern {
 
 // allNumbers matches \p{N}+.
 func allNumbers(t *classTable, s string) int { return t.skip(s, 0, number) }
+
+// asciiDigit matches [0-9].
+func asciiDigit(_ *classTable, s string) int { return skipBytes(s[:1], 0, "0123456789") }
 
 // threeDigits matches [0-9]{3}.
 func threeDigits(_ *classTable, s string) int {

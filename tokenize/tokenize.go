@@ -1,17 +1,17 @@
 // Package tokenize counts tokens without asking the engine, and judges an
 // engine's count against its own.
 //
-// A Tokenizer gives the ids that llama.cpp build 9222 gives, for SentencePiece,
-// byte-level BPE and Gemma 4 vocabularies. It is loaded from a GGUF file or a
-// Strata tokenizer folder (Open), from Ollama's /api/show (FromMetadata) or
-// from plain values (New). A vocabulary it does not know is an error: another
-// one is never put in its place.
+// A Tokenizer gives the ids that llama.cpp build 9222 gives for a SentencePiece
+// or BPE vocabulary from a GGUF file or a Strata tokenizer folder (Open), from
+// Ollama's /api/show (FromMetadata) or from plain values (New). Of a
+// tokenizer.json (Open), it gives the ids of Hugging Face's tokenizers. A
+// vocabulary it does not know is an error: another one is never put in its place.
 //
 // Checking a count has two halves. Tokenizer.Recount observes the generated
 // text and needs the vocabulary. Judge compares that observation with the
 // engine's claim and needs nothing else, so anyone can repeat it.
 //
-// The package applies no chat template and no Unicode normalization.
+// The package applies no chat template.
 package tokenize
 
 import (
@@ -21,11 +21,11 @@ import (
 )
 
 // ErrUnsupported is wrapped by the error for a model that has no vocabulary,
-// or whose tokenizer model or pre-tokenizer is unknown. That error names it.
+// or whose tokenizer has a part that is unknown. That error names it.
 var ErrUnsupported = errors.New("unsupported tokenizer")
 
 // Tokenizer turns text into token ids and back. It is safe for concurrent use,
-// and its cost is close to linear in the length of any text.
+// and its cost is close to linear in the length of any text, or else Err says so.
 type Tokenizer struct {
 	vocab    Vocabulary // with the types that loading changes, and only the fields its model uses
 	scheme   scheme
@@ -33,6 +33,11 @@ type Tokenizer struct {
 	tokens   index
 	merges   index
 	specials specials
+	hub      *pipeline // nil unless it was read from a tokenizer.json
+	failure  failure
+	unknown  int32 // or -1
+	// before and after are the ids that Options.BOS adds.
+	before, after []int32
 	// byteIDs spells a byte of a symbol that is no token; -1 drops the byte.
 	byteIDs [256]int32
 	// joins holds the byte pairs that a merge may span, for the schemes that have no words.
@@ -48,7 +53,7 @@ type scheme int
 const (
 	sentencePiece scheme = iota
 	byteLevel
-	gemma4
+	characterLevel
 )
 
 // Options changes how Encode treats a text. The zero value adds nothing to the
@@ -65,15 +70,24 @@ type Options struct {
 // Encode returns the ids of text, which may hold any bytes. It is never nil.
 func (t *Tokenizer) Encode(text string, o Options) []int32 {
 	e := newEncoder(t, len(text))
-	framed := o.BOS && t.vocab.AddBOS
-	if framed {
-		e.ids = append(e.ids, t.vocab.BOS)
+	if o.BOS {
+		e.ids = append(e.ids, t.before...)
 	}
 	e.encode(text, !o.NoParseSpecial)
-	if framed && t.vocab.AddEOS {
-		e.ids = append(e.ids, t.vocab.EOS)
+	if o.BOS {
+		e.ids = append(e.ids, t.after...)
 	}
 	return e.ids
+}
+
+// Err returns an error once a regular expression of the tokenizer has been
+// stopped for backtracking. That text's ids, and all later ones, are then wrong.
+// Check it after counting.
+func (t *Tokenizer) Err() error {
+	if err := t.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // Count returns the number of ids that Encode gives with the zero Options.
@@ -117,14 +131,14 @@ func (t *Tokenizer) appendPiece(dst []byte, id int32) []byte {
 }
 
 // Family names the tokenizer model and, for byte-level BPE, the pre-tokenizer:
-// "llama", "gemma4", or a name such as "gpt2/qwen2".
+// "llama", "gemma4", a name such as "gpt2/qwen2", or "tokenizer.json".
 func (t *Tokenizer) Family() string {
-	if t.scheme == byteLevel {
+	if t.vocab.Model == "gpt2" {
 		return t.vocab.Model + "/" + t.vocab.Pre
 	}
 	return t.vocab.Model
 }
 
 // Digest returns the SHA-256, in hex, of everything that decides the ids. It
-// does not depend on where the vocabulary was read from, nor on the weights.
+// does not depend on the weights, nor on where a GGUF vocabulary was read from.
 func (t *Tokenizer) Digest() string { return t.digest() }

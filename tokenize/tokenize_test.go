@@ -128,7 +128,7 @@ func TestRefusals(t *testing.T) {
 		want        string
 		unsupported bool
 	}{
-		{"pre", "deepseek-llm", `"deepseek-llm"`, true},
+		{"pre", "made-up", `"made-up"`, true},
 		{"model", "bert", `"bert"`, true},
 		{"tokens", nil, "verbose", false},
 		{"tokens", []string{"a", "a"}, "twice", false},
@@ -146,7 +146,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestLaterUnicodeIsLeftOut(t *testing.T) {
-	table := *classes()
+	table := *llamaAlphabet().classes
 	table.keepOnly(unicode.Latin)
 	if got := table.skip("aéя", 0, letter); got != len("aé") {
 		t.Errorf("the letters end at %d", got)

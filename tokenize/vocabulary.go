@@ -86,6 +86,12 @@ func build(v Vocabulary) (*Tokenizer, error) {
 		return nil, damaged(fmt.Errorf("token %d, %q, is listed twice", twice, t.vocab.Tokens[twice]))
 	}
 	t.merges, _ = newIndex(t.vocab.Merges)
+	if t.vocab.AddBOS {
+		t.before = []int32{t.vocab.BOS}
+		if t.vocab.AddEOS {
+			t.after = []int32{t.vocab.EOS}
+		}
+	}
 	t.retype()
 	t.specials = newSpecials(t)
 	t.findByteIDs()
@@ -106,7 +112,8 @@ func (t *Tokenizer) chooseScheme() error {
 	case "llama":
 		t.scheme, v.Pre, v.Merges = sentencePiece, "", nil
 	case "gemma4":
-		t.scheme, v.Pre, v.Scores, v.AddSpacePrefix = gemma4, "", nil, false
+		t.scheme, v.Pre, v.Scores, v.AddSpacePrefix = characterLevel, "", nil, false
+		t.pre, _ = findPreTokenizer(v.Model)
 	case "gpt2":
 		t.scheme, v.Scores, v.AddSpacePrefix = byteLevel, nil, false
 		v.Pre = cmp.Or(v.Pre, "default")
@@ -114,6 +121,9 @@ func (t *Tokenizer) chooseScheme() error {
 		if t.pre, known = findPreTokenizer(v.Pre); !known {
 			return fmt.Errorf("%w: the pre-tokenizer %.64q is not known, so this model's tokens cannot be counted; docs/tokenizers.md lists the known ones",
 				ErrUnsupported, v.Pre)
+		}
+		if t.pre.has(characters) {
+			t.scheme = characterLevel
 		}
 	default:
 		return fmt.Errorf("%w: the tokenizer model %.64q is not llama, gpt2 or gemma4, so this model's tokens cannot be counted",
@@ -196,6 +206,9 @@ func (t *Tokenizer) computeDigest() string {
 	number(uint32(len(v.Merges)))
 	for _, merge := range v.Merges {
 		text(merge)
+	}
+	if t.hub != nil {
+		t.hub.describe(text, number)
 	}
 	_ = w.Flush() // a hash never fails to write
 	return hex.EncodeToString(hash.Sum(nil))
