@@ -118,6 +118,17 @@ func (r Ran) Facts() []Fact {
 	}
 }
 
+// String gives the facts that were read back, on one line.
+func (r Ran) String() string {
+	var parts []string
+	for _, f := range r.Facts() {
+		if f.Value != "" {
+			parts = append(parts, f.Name+" "+f.Value)
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
 // Fact is one thing that ran.
 type Fact struct{ Name, Value string }
 

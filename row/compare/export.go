@@ -62,7 +62,7 @@ func writeCSV(w io.Writer, rows []*row.Row) error {
 		"id", "label", "started", "verdict", "simulated", "kind", "model", "model_digest", "build", "flags", "card", "power_limit",
 		"residency", "prompts", "clock", "group", "metric", "unit", "status", "reason",
 		"n", "of", "value", "min", "max", "interval_low", "interval_high",
-		"lost", "replaced", "output_tokens", "superseded",
+		"lost", "replaced", "output_tokens", "superseded", "ran",
 	}}
 	for _, r := range rows {
 		about := []string{
@@ -92,7 +92,7 @@ func writeCSV(w io.Writer, rows []*row.Row) error {
 					output = strconv.FormatFloat(*g.OutputTokens, 'f', -1, 64)
 				}
 			}
-			records = append(records, append(record, lost, replaced, output, strconv.FormatBool(superseded(r))))
+			records = append(records, append(record, lost, replaced, output, strconv.FormatBool(superseded(r)), inert(ran(r))))
 		}
 	}
 	return csv.NewWriter(w).WriteAll(records)
@@ -105,6 +105,14 @@ func inert(text string) string {
 		text = "'" + text
 	}
 	return plain.Text(text)
+}
+
+// ran says what was read back from the engine, and how its drafts fared.
+func ran(r *row.Row) string {
+	if d := r.Engine.Drafts; d != nil {
+		return strings.TrimPrefix(r.Engine.Ran.String()+", "+d.String(), ", ")
+	}
+	return r.Engine.Ran.String()
 }
 
 // title is the shortest name by which a person knows a row.

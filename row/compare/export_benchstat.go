@@ -28,6 +28,9 @@ func writeBenchstat(buf *bytes.Buffer, rows []*row.Row) error {
 	declared := map[string]bool{}
 	for i, r := range rows {
 		comment("row %s: %s, %s %s, model %s %s, flags %s", r.ID, r.Verdict, r.Kind, build(r), r.Model.Name, modelDigest(r), flags(r))
+		if text := ran(r); text != "" {
+			comment("ran with: %s", text)
+		}
 		for _, s := range seriesOf(r) {
 			name, unit := benchmarkName(s), benchmarkUnit(s)
 			if s.summary.Status != row.Verified {

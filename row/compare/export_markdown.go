@@ -71,6 +71,9 @@ func writeMarkdown(w *bytes.Buffer, rows []*row.Row) {
 				w.WriteString("\n" + escapeMarkdown(fmt.Sprintf("Energy of %s, %s: %s for output, %s for the prompt", title(r), m.name, m.PerOutputToken.Figure, m.PerPromptToken.Figure)) + ".\n")
 			}
 		}
+		if text := ran(r); text != "" {
+			w.WriteString("\n" + escapeMarkdown(fmt.Sprintf("What ran in %s: %s", title(r), text)) + ".\n")
+		}
 		if m := r.Memory; m != nil && m.String() != "" {
 			w.WriteString("\n" + escapeMarkdown(fmt.Sprintf("Peak memory of %s: %s", title(r), m)) + ".\n")
 		}

@@ -45,3 +45,15 @@ func TestMemoryIsComparedAndExported(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatRanIsInEveryExport(t *testing.T) {
+	r := made(t, rowtest.Options{ID: "a"})
+	r.Engine.Ran, r.Engine.Drafts = row.Ran{Backend: row.BackendVulkan, Batch: 1024, Speculation: row.SpeculationMTP, DraftTokens: 3}, &row.Drafts{Offered: 8, Accepted: 6}
+	for _, format := range []compare.Format{compare.CSV, compare.Benchstat, compare.Markdown} {
+		var out strings.Builder
+		testenv.Check(t, compare.Export(&out, format, r))
+		if want := "back end vulkan, batch 1024, speculation mtp of 3 tokens, 6 of 8 draft tokens accepted (75%)"; !strings.Contains(out.String(), want) {
+			t.Errorf("%s lacks %q:\n%s", format, want, &out)
+		}
+	}
+}

@@ -70,7 +70,7 @@ func TestEveryFormatSaysWhatTodaysRulesChanged(t *testing.T) {
 	if c := compared(t, compare.Options{}, r, old); !slices.ContainsFunc(c.Notes, func(n string) bool { return strings.HasPrefix(n, "old was stored under older rules") }) {
 		t.Errorf("notes %q", c.Notes)
 	}
-	for format, want := range map[compare.Format]string{compare.Markdown: "older rules", compare.Benchstat: "older rules", compare.CSV: ",true\n"} {
+	for format, want := range map[compare.Format]string{compare.Markdown: "older rules", compare.Benchstat: "older rules", compare.CSV: ",true,\n"} {
 		if text := exported(t, format, old); !strings.Contains(text, want) || strings.Contains(exported(t, format, r), want) {
 			t.Errorf("%s:\n%s", format, text)
 		}

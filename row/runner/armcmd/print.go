@@ -50,14 +50,11 @@ func PrintRow(w io.Writer, r *row.Row) {
 
 // printRan prints what was read back, and what the engine used.
 func printRan(w io.Writer, r *row.Row) {
-	var ran, used []string
-	for _, f := range r.Engine.Ran.Facts() {
-		if f.Value != "" && f.Name != "CPU features" {
-			ran = append(ran, f.Name+" "+f.Value)
-		}
-	}
-	if len(ran) > 0 {
-		command.Printf(w, "ran with: %s", strings.Join(ran, ", "))
+	var used []string
+	ran := r.Engine.Ran
+	ran.CPUFeatures = nil // a finding names those that matter
+	if text := ran.String(); text != "" {
+		command.Printf(w, "ran with: %s", text)
 	}
 	if env := r.Engine.Variables.Env; len(env) > 0 {
 		command.Printf(w, "variables: %s", plain.Command(env))
