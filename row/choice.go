@@ -25,6 +25,8 @@ type SampledToken struct {
 type Choice struct {
 	// Letter is the option that the answer opens with; absent if there is none.
 	Letter string `json:"letter,omitempty"`
+	// Value is the number or text that it gives, if the item asks for one.
+	Value string `json:"value,omitempty"`
 	// Letters are the entries of the engine's top list, at the letter's place, that spell an option's letter.
 	Letters []Logprob `json:"letters,omitempty"`
 }
@@ -42,6 +44,14 @@ var pronoun = regexp.MustCompile(`^\s*I (?:[a-hj-z]|i[^s])`)
 // any reasoning; they may be missing. An answer that lists the options has none.
 func ReadChoice(answer string, tokens []SampledToken, options int) Choice {
 	return ReadAnswer("", answer, tokens, options)
+}
+
+// Read finds the answer to the item in a reply to its prompt. tokens are as for [ReadChoice].
+func (it Item) Read(prompt, answer string, tokens []SampledToken, finish Finish) Choice {
+	if it.Kind != "" {
+		return Choice{Value: it.Kind.Read(answer, finish != FinishStop)}
+	}
+	return ReadAnswer(prompt, answer, tokens, it.Options)
 }
 
 // readLetter takes the letter that an answer opens with. It is the whole reader of the first rules.

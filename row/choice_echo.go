@@ -25,12 +25,12 @@ func ReadAnswer(prompt, answer string, tokens []SampledToken, options int) Choic
 	return c
 }
 
-// letterIn reads an answer as the release that wrote a journal of some version did.
-func letterIn(version int, prompt, answer string, options int) string {
-	if version < 2 {
-		return readLetter(answer, nil, options).Letter
+// readAgain reads an answer as the release that wrote the journal did.
+func (o *observed) readAgain(q *Request, prompt, answer string) Choice {
+	if o.start.Rules < 2 {
+		return readLetter(answer, nil, o.itemOf(q).Options)
 	}
-	return ReadAnswer(prompt, answer, nil, options).Letter
+	return o.itemOf(q).Read(prompt, answer, nil, q.Report.Finish)
 }
 
 var (
@@ -137,12 +137,12 @@ func mislabels(rest string, chosen int, texts []string) bool {
 	})
 }
 
-// echoed reports whether an older journal's letter is one that today's reader leaves unparsed.
+// echoed reports whether an older journal's letter is one that today's reader does not find.
 func (o *observed) echoed(q *Request, options int) bool {
 	output, kept := o.texts[q.OutputSHA256]
 	if o.start.Rules >= 2 || !kept {
 		return false
 	}
 	_, answer := cutAt(output, q.ThinkingBytes)
-	return letterIn(2, o.texts[q.PromptSHA256], answer, options) == ""
+	return ReadAnswer(o.texts[q.PromptSHA256], answer, nil, options).Letter != q.Choice.Letter
 }

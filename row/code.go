@@ -74,6 +74,8 @@ const (
 	CodeRequestsQueued     Code = "requests-queued"
 	CodeUnparsedScored     Code = "unparsed-scored"
 	CodeAnswersUnparsed    Code = "answers-unparsed"
+	CodeKeyLopsided        Code = "key-lopsided"
+	CodeColumnsIgnored     Code = "columns-ignored"
 	CodeItemsRefused       Code = "items-refused"
 	CodeAccuracyLow        Code = "accuracy-low"
 	CodeNoLogprobs         Code = "no-logprobs"
@@ -185,6 +187,8 @@ var cures = map[Code]string{
 	CodePromptRepeated:     "Put each prompt into the file once; for more runs, add other prompts.",
 	CodeRequestsQueued:     "Give the server as many parallel slots as streams, if it has that setting.",
 	CodeUnparsedScored:     "Count an answer without a letter as wrong, and keep it out of calibration.",
+	CodeKeyLopsided:        "Shuffle each item's options, or hold the accuracy against that score.",
+	CodeColumnsIgnored:     "If one holds a passage, options or the key, name it with --fields.",
 	CodeAnswersUnparsed:    "Read the answers in the journal; a model that reasons first needs --think.",
 	CodeItemsRefused:       "Raise --ctx or --think-budget.",
 	CodeAccuracyLow:        "Check the model and its template, or lower least_accuracy in the spec.",

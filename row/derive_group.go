@@ -27,7 +27,7 @@ func byGroup(lists ...[]Run) [][]*Run {
 
 // summarizeGroup makes all of a group that follows from its runs alone.
 func summarizeGroup(runs []*Run) Group {
-	g := Group{Workload: runs[0].Workload, Depth: runs[0].Depth, Streams: runs[0].Streams, Runs: len(runs)}
+	g := Group{Workload: runs[0].Workload, Group: runs[0].Group, Depth: runs[0].Depth, Streams: runs[0].Streams, Runs: len(runs)}
 	var counts []float64
 	for _, r := range runs {
 		if r.whole() {

@@ -78,7 +78,7 @@ func (d *deriver) sentRuns() sentRuns {
 
 func (t sentRuns) against(plan []PlannedGroup) string {
 	for _, g := range plan {
-		key := Ask{Workload: g.Workload, Depth: g.Depth, Streams: g.Streams}
+		key := Ask{Workload: g.Workload, Group: g.Group, Depth: g.Depth, Streams: g.Streams}
 		if got := len(t.repeats[key]); got != g.Runs {
 			return fmt.Sprintf("%s has %d runs, and the plan has %d", askName(key), got, g.Runs)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/benchrow/benchrow/identity"
 )
@@ -15,16 +16,28 @@ func (q *Request) hasRun() bool {
 }
 
 // groupKey is the part of an ask that its group shares.
-func (a Ask) groupKey() Ask { return Ask{Workload: a.Workload, Depth: a.Depth, Streams: a.Streams} }
+func (a Ask) groupKey() Ask {
+	return Ask{Workload: a.Workload, Group: a.Group, Depth: a.Depth, Streams: a.Streams}
+}
+
+// GroupName is the [Group.Name] of the group that the request belongs to.
+func (a Ask) GroupName() string { return askName(a) }
 
 func askName(a Ask) string {
+	name := string(a.Workload)
+	switch {
+	case strings.ContainsAny(a.Group, ` "`): // or its last word could pass for a depth
+		name += fmt.Sprintf("/%q", a.Group)
+	case a.Group != "":
+		name += "/" + a.Group
+	}
 	switch {
 	case a.Streams > 0:
-		return fmt.Sprintf("%s x%d", a.Workload, a.Streams)
+		return fmt.Sprintf("%s x%d", name, a.Streams)
 	case a.Depth > 0 && (a.Workload.Traits().Main || !a.Workload.BuiltIn()):
-		return fmt.Sprintf("%s %d", a.Workload, a.Depth)
+		return fmt.Sprintf("%s %d", name, a.Depth)
 	}
-	return string(a.Workload)
+	return name
 }
 
 // subject names one request in a message.

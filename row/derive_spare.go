@@ -139,7 +139,9 @@ func (s *settlement) losses() (lostRuns, replaced map[Ask]int) {
 	return lostRuns, replaced
 }
 
-func (g *Group) key() Ask { return Ask{Workload: g.Workload, Depth: g.Depth, Streams: g.Streams} }
+func (g *Group) key() Ask {
+	return Ask{Workload: g.Workload, Group: g.Group, Depth: g.Depth, Streams: g.Streams}
+}
 
 // countLosses completes the groups of a row.
 func (r *Row) countLosses(groups []Group) {

@@ -1,9 +1,11 @@
 package row
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/benchrow/benchrow/energy"
 )
@@ -59,7 +61,7 @@ func (d *deriver) task(index int, plan TaskPlan, asked []*weighed) Task {
 	}
 	if d.cutOff(index) {
 		against = strongest(against, withheld(CodeAnswersUnparsed))
-		d.note(CodeAnswersUnparsed, Error, path, "task %s: every reply ran into its limit before it gave a letter, as when a model reasons first, so there is no accuracy and no time to the first answer", t.Name)
+		d.note(CodeAnswersUnparsed, Error, path, "task %s: every reply ran into its limit before it gave an answer, as when a model reasons first, so there is no accuracy and no time to the first answer", t.Name)
 		d.lastCure("Add --think, with a --think-budget in which the model can finish.")
 	}
 	t.Time = Summarize(Seconds, times)
@@ -98,7 +100,7 @@ func (d *deriver) cutOff(task int) bool {
 		if !w.traits.Scored || w.Task != task || w.broken() || w.Repeat < 0 || w.Repeat >= len(items) {
 			continue
 		}
-		if w.Report.Finish != FinishLength || d.lettered(w, items[w.Repeat].Options) {
+		if w.Report.Finish != FinishLength || d.lettered(w, items[w.Repeat].Options) || d.valued(w, items[w.Repeat]) {
 			return false
 		}
 		unparsed = unparsed || w.ThinkingBytes == 0
@@ -108,6 +110,10 @@ func (d *deriver) cutOff(task int) bool {
 
 func (d *deriver) lettered(w *weighed, options int) bool {
 	return w.Choice != nil && optionIndex(w.Choice.Letter, options) >= 0 && (d.rules < 2 || !d.echoed(w.Request, options))
+}
+
+func (d *deriver) valued(w *weighed, item Item) bool {
+	return d.rules >= 2 && item.Kind != "" && w.Choice != nil && w.Choice.Value != ""
 }
 
 // doubtFirstAnswers withholds the runs' times to the first answer, once a task shows that what passes for it may be reasoning.
@@ -136,7 +142,7 @@ func (d *deriver) doubtFirstAnswers() {
 // answered counts the labelled items that got a letter.
 func (t *Task) answered() (n int) {
 	for _, decision := range t.Decisions {
-		if decision.Answer != "" && decision.Outcome == OutcomeAnswered {
+		if decision.Answer != "" && decision.Letter != "" {
 			n++
 		}
 	}
@@ -172,6 +178,8 @@ func (d *deriver) decide(t *Task, plan TaskPlan, w *weighed) Decision {
 		decision.Probabilities, floored = w.Choice.probabilities(decision.Options, d.limits.LetterFloor)
 		t.FlooredLetters += floored
 		t.FlooredRows += min(floored, 1)
+	case d.valued(w, decision.Item):
+		decision.Outcome, decision.Value = OutcomeAnswered, w.Choice.Value
 	case w.ThinkingBytes > 0 && w.FirstAnswerChunk == nil && w.Report.Finish != FinishStop:
 		refuse("think-budget")
 	default:
@@ -191,14 +199,13 @@ func (d *deriver) decide(t *Task, plan TaskPlan, w *weighed) Decision {
 // score makes accuracy and calibration from a task's decisions.
 func (t *Task) score(ratio func(value float64, bars ...bar) Figure) {
 	bins := make([]Bin, 10)
-	correct, answered, brier := 0, 0, 0.0
+	correct, brier := 0, 0.0
 	for _, decision := range t.Decisions {
 		if decision.Answer == "" || decision.Outcome != OutcomeAnswered {
 			continue
 		}
-		answered++
 		right := 0
-		if decision.Letter == decision.Answer {
+		if decision.Right() {
 			right = 1
 		}
 		correct += right
@@ -232,7 +239,9 @@ func (t *Task) score(ratio func(value float64, bars ...bar) Figure) {
 	switch {
 	case t.Labelled == 0:
 		unlabelled = unavailable(CodeNotMeasured)
-	case answered == 0:
+	case len(t.Decisions) > 0 && !slices.ContainsFunc(t.Decisions, func(d Decision) bool { return d.Kind == "" }):
+		uncalibrated = unavailable(CodeNotMeasured) // only letters have probabilities
+	case t.answered() == 0:
 		uncalibrated = withheld(CodeAnswersUnparsed)
 	case t.Calibrated == 0:
 		uncalibrated = unavailable(CodeNoLogprobs)
@@ -248,12 +257,24 @@ func (t *Task) score(ratio func(value float64, bars ...bar) Figure) {
 	}
 }
 
+// asksFor names what answers a task's items.
+func (p TaskPlan) asksFor() string {
+	var names []string
+	for _, item := range p.Items {
+		if name := cmp.Or(string(item.Kind), "option's letter"); len(names) < 3 && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, " or ")
+}
+
 func (d *deriver) remarkOnTask(t *Task, plan TaskPlan, path string) {
 	if d.imports() {
 		return
 	}
+	d.remarkOnKey(plan, path)
 	if t.Unparsed > 0 && t.Accuracy.Reason != CodeAnswersUnparsed {
-		d.note(CodeAnswersUnparsed, Warning, path, "task %s: %d of %d answers give no option's letter as their answer; they count as wrong and stay out of calibration", t.Name, t.Unparsed, t.N)
+		d.note(CodeAnswersUnparsed, Warning, path, "task %s: %d of %d answers give no %s as their answer; they count as wrong and stay out of calibration", t.Name, t.Unparsed, t.N, plan.asksFor())
 	}
 	if t.Brier.Reason == CodeNoLogprobs {
 		d.note(CodeNoLogprobs, Info, path+"/brier", "task %s: the engine gave no log probabilities, so there is no calibration", t.Name)

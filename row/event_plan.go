@@ -2,10 +2,12 @@ package row
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/row/workload"
 	"github.com/benchrow/benchrow/sandbox"
 )
 
@@ -57,6 +59,8 @@ type Plan struct {
 type PlannedGroup struct {
 	// Workload is the work that the runs belong to.
 	Workload Workload `json:"workload"`
+	// Group names their set of prompts, if it has a name.
+	Group string `json:"group,omitempty"`
 	// Depth is their nominal prompt length in tokens.
 	Depth int `json:"depth,omitempty"`
 	// Streams is the number of requests sent at once.
@@ -127,6 +131,8 @@ type TaskPlan struct {
 	KeySHA256 identity.Digest `json:"key_sha256,omitzero"`
 	// Items are the decisions that are asked, in order.
 	Items []Item `json:"items,omitempty"`
+	// Ignored names the columns of its file that are neither asked nor scored.
+	Ignored []string `json:"ignored,omitempty"`
 	// ThinkBudgetTokens is the most that the model may think about one item.
 	ThinkBudgetTokens int `json:"think_budget_tokens,omitempty"`
 	// LeastAccuracy is the accuracy below which the row is not valid.
@@ -139,8 +145,17 @@ type Item struct {
 	ID string `json:"id,omitempty"`
 	// Options counts its lettered options.
 	Options int `json:"options"`
-	// Answer is the right letter; absent if the item is unlabelled.
+	// Kind is set if a number or a text answers it, and no option.
+	Kind workload.Kind `json:"kind,omitempty"`
+	// Answer is the right letter, number or text; absent if the item is unlabelled. A copy without texts has a digest for a number or text.
 	Answer string `json:"answer,omitempty"`
+	// Aliases has further right answers, one a line.
+	Aliases string `json:"aliases,omitempty"`
+}
+
+// Accepted lists the right answers.
+func (it Item) Accepted() []string {
+	return strings.FieldsFunc(it.Answer+"\n"+it.Aliases, func(r rune) bool { return r == '\n' })
 }
 
 // Guard holds the limits at which a running row is stopped. Zero means the default.

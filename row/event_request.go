@@ -37,9 +37,11 @@ type Ask struct {
 	Workload Workload `json:"workload"`
 	// Name names a prompt from a file.
 	Name string `json:"name,omitempty"`
+	// Group names the set of prompts that it is summarised with.
+	Group string `json:"group,omitempty"`
 	// Depth is the nominal prompt length in tokens.
 	Depth int `json:"depth,omitempty"`
-	// Repeat counts from 0: the repeat at this depth, the batch of streams, or the item of a task.
+	// Repeat counts from 0: the repeat in this group and at this depth, the batch of streams, or the item of a task.
 	Repeat int `json:"repeat"`
 	// Streams is the number of requests sent at once.
 	Streams int `json:"streams,omitempty"`

@@ -55,7 +55,10 @@ func (t *tally) add(e *Event, lines []byte) {
 	case q != nil:
 		t.recountBytes += 400 + 3*len(q.ChunkGapsUS)
 		values := t.valuesOf(q)
-		t.rowValues, t.rowBytes = t.rowValues+values, t.rowBytes+values*bytesPerValue+8*len(q.Name)
+		if q.Choice != nil {
+			t.rowBytes += 6 * len(q.Choice.Value) // JSON may escape each byte
+		}
+		t.rowValues, t.rowBytes = t.rowValues+values, t.rowBytes+values*bytesPerValue+8*(len(q.Name)+len(q.Group))
 	case e.Window != nil:
 		values := windowValues + readingValues*(t.sources+min(t.sources, 3))
 		t.rowValues, t.rowBytes = t.rowValues+values, t.rowBytes+values*bytesPerValue
@@ -75,7 +78,7 @@ func (t *tally) valuesOf(q *Request) int {
 		return decisionValues
 	case !q.hasRun():
 		return 0
-	case q.Repeat == 0 && !q.Workload.Traits().Given:
+	case q.Repeat == 0 && (q.Group != "" || !q.Workload.Traits().Given):
 		return runValues + groupValues/max(q.Streams, 1) + 1
 	}
 	return runValues

@@ -72,6 +72,8 @@ type ChunkGaps struct {
 type Group struct {
 	// Workload is the work that the runs belong to.
 	Workload Workload `json:"workload"`
+	// Group names their set of prompts, if it has a name.
+	Group string `json:"group,omitempty"`
 	// Depth is their nominal prompt length in tokens.
 	Depth int `json:"depth,omitempty"`
 	// Streams is the number of requests sent at once.
@@ -108,7 +110,5 @@ type Group struct {
 	Bandwidth *Bandwidth `json:"bandwidth,omitempty"`
 }
 
-// Name is a short name for the group, such as "ladder 4096" or "concurrency x4".
-func (g Group) Name() string {
-	return askName(Ask{Workload: g.Workload, Depth: g.Depth, Streams: g.Streams})
-}
+// Name is a short name for the group, such as "ladder 4096", "prompts/code" or "concurrency x4".
+func (g Group) Name() string { return g.key().GroupName() }

@@ -28,7 +28,7 @@ func (j Journal) Settle(withoutTexts bool) {
 		}
 	}
 	for _, q := range o.requests {
-		if withoutTexts && q.Choice != nil && o.echoed(q, o.optionsOf(q)) {
+		if withoutTexts && q.Choice != nil && o.echoed(q, o.itemOf(q).Options) {
 			q.Choice = &Choice{}
 		}
 	}

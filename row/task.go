@@ -1,6 +1,11 @@
 package row
 
-import "github.com/benchrow/benchrow/identity"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/benchrow/benchrow/identity"
+)
 
 // Task summarises one scored task.
 type Task struct {
@@ -18,7 +23,7 @@ type Task struct {
 	Labelled int `json:"labelled"`
 	// Correct counts those answered rightly; absent unless the accuracy is verified.
 	Correct *int `json:"correct,omitempty"`
-	// Unparsed counts replies without a letter. They count as wrong, and stay out of calibration.
+	// Unparsed counts replies without a letter, or without the number or text that was asked for. They count as wrong, and stay out of calibration.
 	Unparsed int `json:"unparsed"`
 	// Refused counts items that the engine or the thinking budget left without an answer. They count as wrong.
 	Refused int `json:"refused"`
@@ -102,6 +107,13 @@ type Decision struct {
 	Outcome Outcome `json:"outcome"`
 	// Letter is the model's answer.
 	Letter string `json:"letter,omitempty"`
+	// Value is its answer to an item that has a kind, in the spelling of the right one.
+	Value string `json:"value,omitempty"`
 	// Probabilities has one entry for each option; they add up to 1.
 	Probabilities []float64 `json:"probabilities,omitempty"`
+}
+
+// Right reports whether the model gave a right answer.
+func (d Decision) Right() bool {
+	return d.Outcome == OutcomeAnswered && slices.Contains(d.Accepted(), cmp.Or(d.Letter, d.Value))
 }

@@ -310,17 +310,21 @@ func (v *verifier) texts(o *observed) {
 			v.note(CodeDerivationMismatch, Error, "", "%s: the journal lacks its prompt or its output", q.subject())
 		case o.recount != nil && i < len(o.recount.Counts) && o.recount.Counts[i].Output.Bytes != len(output):
 			v.note(CodeDerivationMismatch, Error, "", "%s: the recount is of a text of another length than its output", q.subject())
-		case q.Choice != nil && q.Choice.Letter != letterIn(o.start.Rules, texts[q.PromptSHA256], answer, o.optionsOf(q)):
-			v.note(CodeDerivationMismatch, Error, "/tasks", "%s: its answer does not give the letter %q", q.subject(), q.Choice.Letter)
+		case q.Choice != nil:
+			if again := o.readAgain(q, texts[q.PromptSHA256], answer); again.Letter != q.Choice.Letter {
+				v.note(CodeDerivationMismatch, Error, "/tasks", "%s: its answer does not give the letter %q", q.subject(), q.Choice.Letter)
+			} else if again.Value != q.Choice.Value {
+				v.note(CodeDerivationMismatch, Error, "/tasks", "%s: its answer does not give the value %q", q.subject(), q.Choice.Value)
+			}
 		}
 	}
 }
 
-func (o *observed) optionsOf(q *Request) int {
+func (o *observed) itemOf(q *Request) Item {
 	if q.Task < 0 || q.Task >= len(o.plan.Tasks) || q.Repeat < 0 || q.Repeat >= len(o.plan.Tasks[q.Task].Items) {
-		return 0
+		return Item{}
 	}
-	return o.plan.Tasks[q.Task].Items[q.Repeat].Options
+	return o.plan.Tasks[q.Task].Items[q.Repeat]
 }
 
 // recount counts the journal's texts again, and compares with its recount.

@@ -29,7 +29,7 @@ func (v *verifier) answerKeys(o *observed, texts map[identity.Digest]string) {
 			f.Cure = "Run the task's own file, and compare the two rows' items_sha256 and answers."
 			v.add(f)
 		}
-		if !slices.ContainsFunc(prompts[i], func(p string) bool { return strings.Contains(p, itemClosing) }) {
+		if !slices.ContainsFunc(prompts[i], showsItem) {
 			unchecked("its prompts are another program's, and do not show the items")
 			continue
 		}
@@ -70,12 +70,19 @@ func itemsMatch(plan TaskPlan, prompts []string) (matches, certain bool) {
 
 const itemClosing = "\n\nReply with the letter of the best option ("
 
+func showsItem(prompt string) bool {
+	return strings.Contains(prompt, itemClosing) || strings.HasSuffix(prompt, workload.KindNumber.Request()) || strings.HasSuffix(prompt, workload.KindText.Request())
+}
+
 // readItem gives the items that are asked by a prompt. There are several if a
 // question or an option has lines that look like options; the one with the
 // longest question is the first.
 func readItem(prompt string, planned Item) []workload.Item {
+	if question, ok := strings.CutSuffix(prompt, "\n\n"+planned.Kind.Request()); ok && planned.Kind != "" && planned.Options == 0 {
+		return []workload.Item{{Question: question, Kind: planned.Kind, Accepted: planned.Accepted()}}
+	}
 	end := strings.LastIndex(prompt, itemClosing)
-	if end < 0 || planned.Options < 1 || planned.Options > 26 {
+	if end < 0 || planned.Kind != "" || planned.Aliases != "" || planned.Options < 1 || planned.Options > 26 {
 		return nil
 	}
 	var answer *int

@@ -13,6 +13,9 @@ func (p TaskPlan) KeyDigest(prompts []identity.Digest) identity.Digest {
 	for i, item := range p.Items[:min(len(p.Items), len(prompts))] {
 		id := string([]rune(item.ID)) // as JSON stores it, if it is not UTF-8
 		text = fmt.Appendf(text, "%d:%s %s %d %s\n", len(id), id, prompts[i], item.Options, item.Answer)
+		if item.Kind != "" || item.Aliases != "" {
+			text = fmt.Appendf(text, "%s %d:%s\n", item.Kind, len(item.Aliases), item.Aliases)
+		}
 	}
 	return identity.Sum(text)
 }

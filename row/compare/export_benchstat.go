@@ -111,6 +111,10 @@ func benchmarkName(s series) string {
 		return fmt.Sprintf("Concurrency/streams=%d", g.Streams)
 	case g.Workload == row.WorkloadLadder:
 		return fmt.Sprintf("Ladder/depth=%d", g.Depth)
+	case g.Workload == row.WorkloadPrompts && g.Group != "" && g.Depth > 0:
+		return fmt.Sprintf("Prompts/group=%s/depth=%d", word(g.Group), g.Depth)
+	case g.Workload == row.WorkloadPrompts && g.Group != "":
+		return "Prompts/group=" + word(g.Group)
 	case g.Workload == row.WorkloadPrompts && g.Depth > 0:
 		return fmt.Sprintf("Prompts/depth=%d", g.Depth)
 	case g.Workload == row.WorkloadPrompts:

@@ -119,7 +119,7 @@ func summarizeItems(parts []series) row.Summary {
 			if item == len(hits) {
 				hits = append(hits, 0)
 			}
-			if d.Outcome == row.OutcomeAnswered && d.Letter == d.Answer {
+			if d.Right() {
 				hits[item]++
 			}
 			item++

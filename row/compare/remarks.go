@@ -66,7 +66,7 @@ func sameContents(a, b *row.Row) bool {
 		}
 		for _, t := range r.Tasks {
 			for _, d := range t.Decisions {
-				list = append(list, d.Answer, d.Letter)
+				list = append(list, d.Right(), d.Letter)
 			}
 		}
 		return list

@@ -145,7 +145,7 @@ func runsOf(g *row.Group, lists ...[]row.Run) []*row.Run {
 	for _, list := range lists {
 		for i := range list {
 			run := &list[i]
-			if run.Workload == g.Workload && (row.Group{Workload: run.Workload, Depth: run.Depth, Streams: run.Streams}).Name() == name {
+			if run.Workload == g.Workload && run.GroupName() == name {
 				runs = append(runs, run)
 			}
 		}

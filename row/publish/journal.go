@@ -134,6 +134,10 @@ func (w walker) special(v any) bool {
 	switch v := v.(type) {
 	case *row.Text, *row.Redaction:
 		return true
+	case *row.Item: // answers are kept whole or as digests, like the texts that they must agree with
+		return rest("kind", "answer", "aliases")
+	case *row.Choice:
+		return rest("value")
 	case *identity.Host:
 		v.Hostname, v.User = w.whole(v.Hostname, w.host(v.Hostname)), w.whole(v.User, user(v.User))
 		if v.UID != nil && !w.learning {

@@ -107,7 +107,7 @@ func accuracyCell(t *row.Task) cell {
 func folded(r *row.Row) []table {
 	runs := table{Title: "Every run", Head: []string{"Run", "Prompt tokens", "Output tokens", "Decode", "Prefill", "TTFT"}}
 	list := func(run row.Run, mark string) {
-		name := text(fmt.Sprintf("%s #%d%s", row.Group{Workload: run.Workload, Depth: run.Depth, Streams: run.Streams}.Name(), run.Repeat+1, mark))
+		name := text(fmt.Sprintf("%s #%d%s", run.GroupName(), run.Repeat+1, mark))
 		name.Note = run.Name
 		runs.add(name, number(run.PromptTokens), number(run.OutputTokens), figureCell(run.Decode), figureCell(run.Prefill), figureCell(run.TTFT))
 	}

@@ -86,7 +86,7 @@ func (s *schedule) exchange(ctx context.Context, j Job, streams int) outcome {
 	// A long prompt takes long before its first token, and a queued one waits for those before it.
 	patience := silence * float64(streams) * (1 + float64(j.tokens(nil))/4096)
 	r := outcome{job: j, x: &Exchange{Server: s.arm.server.within(seconds(silence)), silence: seconds(silence), patience: seconds(patience),
-		chunks: &s.live.chunks, scored: j.options > 0}}
+		chunks: &s.live.chunks, scored: j.lettered()}}
 	request := j.request()
 	if request.Think {
 		request.ThinkLevel = s.work.spec.ThinkLevel
@@ -134,8 +134,8 @@ func (s *schedule) journal(r outcome, asked time.Duration) (_ Reply, kept bool) 
 			q.HTTPStatus = status.Status
 		}
 	}
-	if j.options > 0 {
-		q.Choice = new(row.ReadAnswer(j.Prompt.Text(), parts.answer, parts.tokens, j.options))
+	if j.item != nil {
+		q.Choice = new(j.item.Read(j.Prompt.Text(), parts.answer, parts.tokens, r.report.Finish))
 		q.Choice.Letters = slices.DeleteFunc(q.Choice.Letters, func(l row.Logprob) bool { return !finite(l.Logprob) })
 	}
 	var events []row.Event

@@ -45,7 +45,7 @@ type pace struct {
 }
 
 func (j Job) group() row.Ask {
-	return row.Ask{Workload: j.kind, Depth: j.Prompt.Depth, Streams: j.streams, Repeat: j.task}
+	return row.Ask{Workload: j.kind, Group: j.Prompt.Group, Depth: j.Prompt.Depth, Streams: j.streams, Repeat: j.task}
 }
 
 // expect learns the work that the measuring will do, and the least seconds of an energy window.

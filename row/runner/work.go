@@ -101,7 +101,7 @@ func (w *work) groups() []row.PlannedGroup {
 			continue
 		}
 		if _, seen := index[j.group()]; !seen {
-			index[j.group()], groups = len(groups), append(groups, row.PlannedGroup{Workload: j.kind, Depth: j.Prompt.Depth, Streams: j.streams})
+			index[j.group()], groups = len(groups), append(groups, row.PlannedGroup{Workload: j.kind, Group: j.Prompt.Group, Depth: j.Prompt.Depth, Streams: j.streams})
 		}
 		groups[index[j.group()]].Runs++
 	}

@@ -31,7 +31,7 @@ type Workload struct {
 	forEnergy bool // it runs only for its energy windows
 }
 
-// Job is one request. Runs whose prompts have the same depth form a group.
+// Job is one request. Runs whose prompts have the same group and depth form a group.
 type Job struct {
 	// Prompt is what is asked.
 	Prompt workload.Prompt
@@ -49,9 +49,9 @@ type Job struct {
 	label   string                                     // in messages, if the depth and the name do not say enough
 	streams int
 	task    int
-	options int  // of a task's item
-	fill    bool // it is no run
-	extra   bool // a filler or a spare, which no plan counts
+	item    *row.Item // of a task
+	fill    bool      // it is no run
+	extra   bool      // a filler or a spare, which no plan counts
 	// spare counts the row's spares from 1, and replaces is the index of the lost request among all that were sent.
 	spare, replaces int
 	thinkBudget     int
@@ -90,16 +90,18 @@ func (a *Asker) Ask(ctx context.Context, jobs ...Job) ([]Reply, error) {
 
 func (j Job) ask() row.Ask {
 	p := j.Prompt
-	return row.Ask{Workload: j.kind, Name: p.Name, Depth: p.Depth, Repeat: p.Repeat, Streams: j.streams, PromptSHA256: p.Digest()}
+	return row.Ask{Workload: j.kind, Name: p.Name, Group: p.Group, Depth: p.Depth, Repeat: p.Repeat, Streams: j.streams, PromptSHA256: p.Digest()}
 }
 
 func (j Job) request() Request {
 	r := Request{Messages: j.Prompt.Messages, Body: j.Prompt.Body, MaxTokens: j.MaxTokens, Think: j.Think, ThinkBudget: j.thinkBudget, NaturalEnd: j.NaturalEnd}
-	if j.options > 0 {
+	if j.lettered() {
 		r.TopLogprobs = topLogprobs
 	}
 	return r
 }
+
+func (j Job) lettered() bool { return j.item != nil && j.item.Options > 0 }
 
 // tokens counts a job's prompt, or estimates it without a tokenizer.
 func (j Job) tokens(t *tokenize.Tokenizer) int {

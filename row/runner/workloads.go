@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/workload"
 )
@@ -171,73 +170,4 @@ func (w *work) concurrency() ([]Workload, error) {
 		}
 	}
 	return []Workload{all}, nil
-}
-
-func (w *work) scoredTasks() ([]Workload, error) {
-	var all []Workload
-	items := 0
-	for _, path := range w.spec.Tasks {
-		task, err := w.scoredTask(path)
-		if err != nil {
-			return nil, err
-		}
-		if all, items = append(all, task), items+len(task.Planned); items > maxItems {
-			return nil, fmt.Errorf("the tasks have more than %d items, which is the most that a row holds; use --limit", maxItems)
-		}
-	}
-	return all, nil
-}
-
-// scoredTask asks each item once, in one window, however short that turns out.
-func (w *work) scoredTask(path string) (Workload, error) {
-	scored, index := Workload{Kind: row.WorkloadTask}, len(w.tasks)
-	task, err := workload.ReadTask(path)
-	if err != nil {
-		return scored, err
-	}
-	if slices.ContainsFunc(w.tasks, func(t row.TaskPlan) bool { return t.Name == task.Name }) {
-		return scored, fmt.Errorf("two tasks are named %q; rename %s", task.Name, path)
-	}
-	if limit := w.spec.Limit; limit > 0 && limit < len(task.Items) {
-		task.Items = task.Items[:limit]
-	}
-	w.read(task.Path, task.SHA256, task.EncodingGuess)
-	plan := row.TaskPlan{Name: task.Name, SHA256: task.SHA256, ItemsSHA256: task.ItemsDigest(), LeastAccuracy: w.spec.LeastAccuracy}
-	if w.spec.Think {
-		plan.ThinkBudgetTokens = w.spec.ThinkBudget
-	}
-	labelled := false
-	var prompts []identity.Digest
-	for i, item := range task.Items {
-		planned := row.Item{ID: item.ID, Options: len(item.Options)}
-		if item.Answer != nil {
-			planned.Answer, labelled = item.Letters()[*item.Answer], true
-		}
-		j := Job{Prompt: item.Prompt(), MaxTokens: plan.ThinkBudgetTokens + answerTokens, Think: w.spec.Think, NaturalEnd: true,
-			thinkBudget: plan.ThinkBudgetTokens, task: index, options: len(item.Options), label: fmt.Sprintf("item %d of task %d", i+1, index+1)}
-		j.Prompt.Repeat, j.Prompt.Name = i, ""
-		plan.Items, scored.Planned = append(plan.Items, planned), append(scored.Planned, []Job{j})
-		prompts = append(prompts, j.ask().PromptSHA256)
-	}
-	plan.KeySHA256 = plan.KeyDigest(prompts)
-	if plan.LeastAccuracy > 0 && !labelled {
-		return scored, fmt.Errorf("least_accuracy is set, but %s has no answers to score against", path)
-	}
-	w.tasks, w.readTasks = append(w.tasks, plan), append(w.readTasks, task)
-	scored.Run = func(ctx context.Context, a *Asker) error {
-		a.s.log.progress("task "+plan.Name, 1, len(scored.Planned))
-		return a.s.inWindow(ctx, row.Window{Purpose: row.TaskWork, Task: index}, func(time.Duration) error {
-			for i, item := range scored.Planned {
-				if i > 0 {
-					a.s.log.progress("task "+plan.Name, i+1, len(scored.Planned))
-				}
-				if _, err := a.s.ask(ctx, item...); err != nil {
-					return err
-				}
-				a.s.site.drain()
-			}
-			return nil
-		})
-	}
-	return scored, nil
 }

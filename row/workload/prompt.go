@@ -33,9 +33,11 @@ const (
 type Prompt struct {
 	// Name labels the prompt in progress lines and tables.
 	Name string
+	// Group names the set of prompts that it is summarised with, if any.
+	Group string
 	// Depth is the nominal length in tokens, or 0 where none was stated.
 	Depth int
-	// Repeat counts, from 0, the prompts of this depth that come before.
+	// Repeat counts, from 0, the prompts of this group and depth that come before.
 	Repeat int
 	// Messages is the chat to continue.
 	Messages []Message

@@ -74,7 +74,11 @@ func parsePrompts(data []byte) ([]Prompt, error) {
 		return nil, tooMany(entries[maxEntries].Line)
 	}
 	var prompts []Prompt
-	repeats, notes := map[int]int{}, map[string]bool{}
+	type group struct {
+		name  string
+		depth int
+	}
+	repeats, notes := map[group]int{}, map[string]bool{}
 	for i, entry := range entries {
 		p, err := readPrompt(entry, notes)
 		if err != nil {
@@ -84,8 +88,8 @@ func parsePrompts(data []byte) ([]Prompt, error) {
 			return nil, textfile.Errorf(entry.Line, "the prompt is empty; give it text, or remove it")
 		}
 		p.Name = cmp.Or(p.Name, fmt.Sprintf("prompt-%d", i+1))
-		p.Repeat = repeats[p.Depth]
-		repeats[p.Depth]++
+		p.Repeat = repeats[group{p.Group, p.Depth}]
+		repeats[group{p.Group, p.Depth}]++
 		prompts = append(prompts, p)
 	}
 	return prompts, nil
@@ -135,7 +139,7 @@ func entryFields(entry *jsontree.Value, notes map[string]bool) (map[string]*json
 			continue
 		}
 		switch key := foldKey(v.Key); key {
-		case "prompt", "messages", "body", "system", "name", "id", "depth", "maxtokens":
+		case "prompt", "messages", "body", "system", "name", "id", "group", "depth", "maxtokens":
 			if old := fields[key]; old != nil {
 				return nil, jsontree.Repeated(v.Key, v.Line, old.Line)
 			}
@@ -166,6 +170,9 @@ func readEntry(entry *jsontree.Value, notes map[string]bool) (Prompt, error) {
 	if p.Name, err = label(cmp.Or(fields["name"], fields["id"])); err != nil {
 		return p, err
 	}
+	if p.Group, err = label(fields["group"]); err != nil {
+		return p, err
+	}
 	if v := fields["depth"]; v != nil {
 		if p.Depth, err = count(v); err != nil {
 			return p, err
@@ -181,7 +188,7 @@ func readContent(entry *jsontree.Value, fields map[string]*jsontree.Value) (p Pr
 	text, messages, body, system := fields["prompt"], fields["messages"], fields["body"], fields["system"]
 	switch {
 	case body != nil && cmp.Or(text, messages, system, fields["maxtokens"]) != nil:
-		return p, textfile.Errorf(entry.Line, `a "body" is sent as it stands, so only "name" and "depth" can go beside it; move the rest inside`)
+		return p, textfile.Errorf(entry.Line, `a "body" is sent as it stands, so only "name", "group" and "depth" can go beside it; move the rest inside`)
 	case body != nil:
 		return readBody(body)
 	case (text == nil) == (messages == nil):
@@ -207,7 +214,7 @@ func readBody(body *jsontree.Value) (p Prompt, err error) {
 	if messages == nil {
 		return p, textfile.Errorf(body.Line, `a request body needs "messages", since it goes to the engine's chat endpoint; write the prompt that way, or keep only "prompt" and let the row set the rest`)
 	}
-	if v := cmp.Or(body.Get("name"), body.Get("depth")); v != nil {
+	if v := cmp.Or(body.Get("name"), body.Get("group"), body.Get("depth")); v != nil {
 		return p, textfile.Errorf(v.Line, `%q would be sent to the engine with this request body; write {%[1]q: ..., "body": {...}}`, v.Key)
 	}
 	if v := body.Get("stream"); v != nil && v.Source != "true" {

@@ -11,7 +11,7 @@ import (
 	"github.com/benchrow/benchrow/internal/textfile"
 )
 
-// Task is a file of decisions, each answered with one letter.
+// Task is a file of decisions, each answered with a letter, a number or a short text.
 type Task struct {
 	// Name is the name that the file gives, or else its own without the extension.
 	Name string
@@ -34,12 +34,16 @@ type Item struct {
 	ID string
 	// Question is the text asked, after its passage if it has one.
 	Question string
-	// Options holds 2 to 26 texts; for a yes/no item, "Yes" and "No".
+	// Options holds 2 to 26 texts; for a yes/no item, "Yes" and "No". An item with a Kind has none.
 	Options []string
 	// Answer is the index of the right option, or nil if the item is unlabelled.
 	Answer *int
 	// Line is where the item starts in its file.
 	Line int
+	// Kind is set if a number or a text answers the item, and no option.
+	Kind Kind
+	// Accepted then lists the right answers, as [Kind.Plain] spells them; none if it is unlabelled.
+	Accepted []string
 }
 
 const maxOptions = 26
@@ -56,8 +60,11 @@ func (it Item) Letters() []string {
 }
 
 // Prompt returns the question with its lettered options and a request for one
-// letter.
+// letter, or with the request of its kind.
 func (it Item) Prompt() Prompt {
+	if it.Kind != "" {
+		return Prompt{Name: it.ID, Messages: fromUser(it.Question + "\n\n" + it.Kind.Request())}
+	}
 	var text strings.Builder
 	text.WriteString(it.Question + "\n\n")
 	for i, option := range it.Options {
@@ -77,6 +84,12 @@ func (t Task) ItemsDigest() identity.Digest {
 		all = fmt.Appendf(all, "%d %d %d:%s", answer, len(it.Options), len(it.Question), it.Question)
 		for _, option := range it.Options {
 			all = fmt.Appendf(all, " %d:%s", len(option), option)
+		}
+		if it.Kind != "" {
+			all = fmt.Appendf(all, " %s", it.Kind)
+		}
+		for _, right := range it.Accepted {
+			all = fmt.Appendf(all, " %d:%s", len(right), right)
 		}
 		all = append(all, '\n')
 	}

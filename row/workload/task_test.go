@@ -22,10 +22,10 @@ Unknown?,x,y,z,
 
 func cleanItems() []Item {
 	return []Item{
-		{"1", "Tea, or what?", []string{"Café", "Ben's", "Milk"}, new(1), 2},
-		{"2", `A 5" disk?`, []string{"1", "2"}, new(0), 3},
-		{"3", "Is ice cold?", []string{"Yes", "No"}, new(0), 4},
-		{"4", "Unknown?", []string{"x", "y", "z"}, nil, 5},
+		{ID: "1", Question: "Tea, or what?", Options: []string{"Café", "Ben's", "Milk"}, Answer: new(1), Line: 2},
+		{ID: "2", Question: `A 5" disk?`, Options: []string{"1", "2"}, Answer: new(0), Line: 3},
+		{ID: "3", Question: "Is ice cold?", Options: []string{"Yes", "No"}, Answer: new(0), Line: 4},
+		{ID: "4", Question: "Unknown?", Options: []string{"x", "y", "z"}, Answer: nil, Line: 5},
 	}
 }
 
@@ -110,7 +110,7 @@ func TestNamePassageLinesAndIgnoredColumns(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := []Item{{"x", "Ice\nis cold.\n\nIs it?", yesNo(), new(0), 2}, {"y", `"Hamlet" is a play?`, yesNo(), new(0), 4}}
+	want := []Item{{ID: "x", Question: "Ice\nis cold.\n\nIs it?", Options: yesNo(), Answer: new(0), Line: 2}, {ID: "y", Question: `"Hamlet" is a play?`, Options: yesNo(), Answer: new(0), Line: 4}}
 	if diff := cmp.Diff(want, got.Items); diff != "" || !slices.Equal(got.Ignored, []string{"topic"}) {
 		t.Errorf("ignored %q\n%s", got.Ignored, diff)
 	}

@@ -72,13 +72,16 @@ func printPreview(w io.Writer, p *runner.Preview) {
 	const shown = 10
 	for _, prompt := range p.Prompts[:min(shown, len(p.Prompts))] {
 		name := prompt.Name
+		if prompt.Group != "" {
+			name += " in " + prompt.Group
+		}
 		if n := len(prompt.Messages); n > 1 {
 			name += fmt.Sprintf(" (%d messages)", n)
 		}
 		if parts := prompt.Parts(); parts != "" {
-			name, prompt.Body = name+" with "+plain.Clip(parts, 30), nil
+			name += " with " + plain.Clip(parts, 30)
 		}
-		add("", "%s: %q", name, plain.Clip(prompt.Text(), 60))
+		add("", "%s: %s", name, describeChat(prompt.Messages))
 	}
 	if len(p.Prompts) > shown {
 		add("", "and %d more", len(p.Prompts)-shown)
@@ -107,8 +110,29 @@ func printPreview(w io.Writer, p *runner.Preview) {
 	}
 }
 
+func describeChat(chat []workload.Message) string {
+	const shown = 3
+	if len(chat) == 1 && chat[0].Role == "user" {
+		return fmt.Sprintf("%q", plain.Clip(chat[0].Content, 60))
+	}
+	var turns []string
+	for _, m := range chat[:min(shown, len(chat))] {
+		turns = append(turns, fmt.Sprintf("%s %q", plain.Clip(m.Role, 20), plain.Clip(m.Content, 30)))
+	}
+	if len(chat) > shown {
+		turns = append(turns, "...")
+	}
+	return strings.Join(turns, ", ")
+}
+
 func describeItem(item workload.Item) string {
 	answer := "unlabelled"
+	if item.Kind != "" {
+		if len(item.Accepted) > 0 {
+			answer = fmt.Sprintf("answer %q", plain.Clip(strings.Join(item.Accepted, " | "), 60))
+		}
+		return fmt.Sprintf("%q: a %s, %s", plain.Clip(item.Question, 50), item.Kind, answer)
+	}
 	if item.Answer != nil {
 		answer = fmt.Sprintf("answer %s, %q", item.Letters()[*item.Answer], plain.Clip(item.Options[*item.Answer], 30))
 	}
