@@ -38,46 +38,58 @@ func expect(t *testing.T, what, got, want string) {
 }
 
 func TestRealTreesAsTheyAre(t *testing.T) {
-	// Integrated, ROCm's node, total and used memory, temperature, limit, top clock; watts, joules, and the source's limit.
+	// Integrated, total and used memory, temperature, limit, top clock; watts, joules, and the source's limit.
 	for sample, want := range map[string]string{
-		"amd/rx7900xtx":   `[false,false,null,null,53,290,2219,68,null,290]`,
-		"amd/rx7600s":     `[false,false,null,null,53,95,1841,1,null,95]`,
-		"amd/vega56":      `[false,false,8573157376,16613376,38,260,1590,8,null,260]`,
-		"amd/r7-240":      `[false,false,2147483648,495321088,52,null,null,null,null,0]`,
-		"amd/strixpoint":  `[true,true,16977874944,4461391872,38,null,2900,9.087,null,0]`,
-		"amd/vangogh":     `[true,true,null,null,56,15,1600,3.218,null,29]`,
-		"intel/a380-i915": `[false,false,null,null,55,55,null,null,25637.161804,55]`,
-		"intel/a380-xe":   `[false,false,null,null,56,55,null,null,59540.97052,55]`,
-		"intel/b580":      `[false,false,null,null,54,190,null,null,19014.248107,380]`,
-		"intel/b580-6.16": `[false,false,null,null,46,null,null,null,29523.753173,380]`,
-		"intel/tigerlake": `[true,false,null,null,null,null,null,null,null,0]`,
+		"amd/rx7900xtx":   `[false,null,null,53,290,2219,68,null,290]`,
+		"amd/rx7600s":     `[false,null,null,53,95,1841,1,null,95]`,
+		"amd/vega56":      `[false,8573157376,16613376,38,260,1590,8,null,260]`,
+		"amd/r7-240":      `[false,2147483648,495321088,52,null,null,null,null,0]`,
+		"amd/strixpoint":  `[true,16977874944,4461391872,38,null,2900,9.087,null,0]`,
+		"amd/vangogh":     `[true,null,null,56,15,1600,3.218,null,29]`,
+		"intel/a380-i915": `[false,null,null,55,55,null,null,25637.161804,55]`,
+		"intel/a380-xe":   `[false,null,null,56,55,null,null,59540.97052,55]`,
+		"intel/b580":      `[false,null,null,54,190,null,null,19014.248107,380]`,
+		"intel/b580-6.16": `[false,null,null,46,null,null,null,29523.753173,380]`,
+		"intel/tigerlake": `[true,null,null,null,null,null,null,null,0]`,
 	} {
-		tree, m := testenv.Sample(t, "hardware/sysfs/"+sample), drmtest.New(t)
-		testenv.Check(t, os.CopyFS(filepath.Join(m.Sys, "class/drm"), os.DirFS(tree)))
-		_ = os.CopyFS(filepath.Join(m.Sys, "class/kfd/kfd"), os.DirFS(filepath.Join(tree, "kfd"))) // few have one
-		driver := drm.Open(makerOf(sample), m.Roots)
-		s := residency.Read(t.Context(), driver)
-		if len(s.Cards) != 1 || !s.Simulated || !strings.HasSuffix(s.DriverVersion, " 6.18.0") {
-			t.Fatalf("%s: %+v", sample, s)
+		if m := drmtest.New(t); m.WriteCard(sample, filepath.Join(m.Sys, "class/drm/card0/device")) {
+			t.Run("the stand-in for "+sample, func(t *testing.T) { expectCard(t, m, sample, want) })
 		}
-		c, meter := s.Cards[0], driver.Meter()
-		device, _ := driver.Device(c.UUID)
-		r, source := meter.Read(t.Context())[0], meter.Sources()[0]
-		expect(t, sample, show(c.UnifiedMemory, device.KFD != "", c.MemoryTotalBytes, c.MemoryUsedBytes, c.TemperatureCelsius, c.PowerLimitWatts, c.MaxSMClockMHz,
-			r.Watts, r.CounterJoules, source.LimitWatts), want)
-		if unread := r.Watts == nil && r.CounterJoules == nil; unread != (r.Error != "") || unread != (device.Unmetered != "") {
-			t.Errorf("%s: the reading is %+v, and the device %+v", sample, r, device)
-		}
-		if c.MemoryUsedBytes == nil && c.WhyUnreadable("memory_used_bytes") == "" || source.IncludesCPU != c.UnifiedMemory {
-			t.Errorf("%s: %+v has the source %+v", sample, c, source)
-		}
-		if chip := strings.HasSuffix(source.Name, "chip alone"); chip != (strings.Contains(sample, "b580") || sample == "intel/a380-xe") {
-			t.Errorf("%s: the source is %q", sample, source.Name)
-		}
-		if other := map[drm.Maker]drm.Maker{drm.AMD: drm.Intel, drm.Intel: drm.AMD}[makerOf(sample)]; !residency.Read(t.Context(), drm.Open(other, m.Roots)).NoGPU() {
-			t.Errorf("%s is also %s's", sample, other)
-		}
+		t.Run(sample, func(t *testing.T) {
+			tree, m := testenv.Sample(t, "hardware/sysfs/"+sample), drmtest.New(t)
+			testenv.Check(t, os.CopyFS(filepath.Join(m.Sys, "class/drm"), os.DirFS(tree)))
+			_ = os.CopyFS(filepath.Join(m.Sys, "class/kfd/kfd"), os.DirFS(filepath.Join(tree, "kfd"))) // few have one
+			if device := expectCard(t, m, sample, want); (device.KFD != "") != (sample == "amd/strixpoint" || sample == "amd/vangogh") {
+				t.Errorf("ROCm's node is %q", device.KFD)
+			}
+		})
 	}
+}
+
+func expectCard(t *testing.T, m *drmtest.Machine, sample, want string) drm.Device {
+	driver := drm.Open(makerOf(sample), m.Roots)
+	s := residency.Read(t.Context(), driver)
+	if len(s.Cards) != 1 || !s.Simulated || !strings.HasSuffix(s.DriverVersion, " 6.18.0") {
+		t.Fatalf("%s: %+v", sample, s)
+	}
+	c, meter := s.Cards[0], driver.Meter()
+	device, _ := driver.Device(c.UUID)
+	r, source := meter.Read(t.Context())[0], meter.Sources()[0]
+	expect(t, sample, show(c.UnifiedMemory, c.MemoryTotalBytes, c.MemoryUsedBytes, c.TemperatureCelsius, c.PowerLimitWatts, c.MaxSMClockMHz,
+		r.Watts, r.CounterJoules, source.LimitWatts), want)
+	if unread := r.Watts == nil && r.CounterJoules == nil; unread != (r.Error != "") || unread != (device.Unmetered != "") {
+		t.Errorf("%s: the reading is %+v, and the device %+v", sample, r, device)
+	}
+	if c.MemoryUsedBytes == nil && c.WhyUnreadable("memory_used_bytes") == "" || source.IncludesCPU != c.UnifiedMemory {
+		t.Errorf("%s: %+v has the source %+v", sample, c, source)
+	}
+	if chip := strings.HasSuffix(source.Name, "chip alone"); chip != (strings.Contains(sample, "b580") || sample == "intel/a380-xe") {
+		t.Errorf("%s: the source is %q", sample, source.Name)
+	}
+	if other := map[drm.Maker]drm.Maker{drm.AMD: drm.Intel, drm.Intel: drm.AMD}[makerOf(sample)]; !residency.Read(t.Context(), drm.Open(other, m.Roots)).NoGPU() {
+		t.Errorf("%s is also %s's", sample, other)
+	}
+	return device
 }
 
 func TestBadReadingsAreNoReadings(t *testing.T) {
@@ -171,7 +183,7 @@ func TestMemoryOfProcesses(t *testing.T) {
 
 func TestActivity(t *testing.T) {
 	m := drmtest.New(t)
-	radeon, arc := m.Add("amd/rx9070"), m.Add("intel/b580")
+	radeon, arc := m.Add("amd/rx7900xtx"), m.Add("intel/b580")
 	amd, intel := drm.Open(drm.AMD, m.Roots), drm.Open(drm.Intel, m.Roots)
 	at := func(step time.Duration) {
 		const held = "drm-resident-vram:\t100 MiB"
@@ -201,7 +213,7 @@ func TestActivity(t *testing.T) {
 // BenchmarkUsage polls a desktop of 300 processes with 30 descriptors each.
 func BenchmarkUsage(b *testing.B) {
 	m := drmtest.New(b)
-	card := m.Add("amd/rx9070")
+	card := m.Add("amd/rx7900xtx")
 	for pid := 2; pid < 302; pid++ {
 		fds := filepath.Join(m.Proc, strconv.Itoa(pid), "fd")
 		testenv.Check(b, os.MkdirAll(fds, 0o755))

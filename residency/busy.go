@@ -76,10 +76,10 @@ func busy(s Snapshot, c Card, own []int) *BusyError {
 			e.Processes = append(e.Processes, f.Process)
 		}
 	}
-	// Memory with no listed owner is a hidden tenant's once it passes a quarter of the card. Windows' desktop alone takes more.
+	// Memory with no listed owner is a hidden tenant's once it passes a quarter of the card. A desktop alone takes more on Windows, and of an APU.
 	if bytes, mayBeOwn := unaccounted(c, own); c.MemoryTotalBytes != nil && !mayBeOwn && (len(own) == 0 || matches(s, own)) {
 		most := max(gib, *c.MemoryTotalBytes/4)
-		if c.Unlisted == OnWindows {
+		if c.Unlisted == OnWindows || c.UnifiedMemory {
 			most = *c.MemoryTotalBytes / 4 * 3
 		}
 		found, lasting = found || bytes > most, lasting || bytes > most

@@ -93,9 +93,9 @@ func checkCgo() Check {
 	const name, cure = "cgo", "Build benchrow with CGO_ENABLED=1 and a C compiler."
 	switch info, ok := debug.ReadBuildInfo(); {
 	case ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "1"}):
-		return Check{Name: name, State: OK, Detail: "this build can load a card's driver"}
+		return Check{Name: name, State: OK, Detail: "this build can load NVIDIA's driver"}
 	case ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "0"}):
-		return Check{Name: name, State: Missing, Detail: "this build cannot read cards", Cure: cure}
+		return Check{Name: name, State: Missing, Detail: "this build cannot read NVIDIA's cards", Cure: cure}
 	}
 	return Check{Name: name, State: Unknown, Detail: "this build does not say how it was made", Cure: cure}
 }

@@ -1,4 +1,4 @@
-// Package drmtest makes up machines with AMD and Intel GPUs, from the sysfs trees of real ones.
+// Package drmtest makes up machines with AMD and Intel GPUs, from the sysfs trees of real ones or, without the samples, from stand-ins.
 package drmtest
 
 import (
@@ -57,14 +57,17 @@ func (m *Machine) Write(path string, value any) {
 	}
 }
 
-// Add puts in the card of a sample, such as "amd/rx9070". A card's lock holds for the whole
+// Add puts in the card of a sample, such as "amd/vega56". A card's lock holds for the whole
 // machine, so each gets an address of its own, but for Intel's integrated one, which is known by its address.
 func (m *Machine) Add(sample string) *Card {
 	m.t.Helper()
-	from := testenv.Sample(m.t, "hardware/sysfs/"+sample)
 	c := &Card{machine: m, number: m.cards, Dir: filepath.Join(m.Sys, "class/drm", fmt.Sprint("card", m.cards), "device")}
 	m.cards++
-	testenv.Check(m.t, os.CopyFS(c.Dir, os.DirFS(first(from, "card*/device"))))
+	if from, found := testenv.FindSample("hardware/sysfs/" + sample); found {
+		testenv.Check(m.t, os.CopyFS(c.Dir, os.DirFS(first(from, "card*/device"))))
+	} else if !m.WriteCard(sample, c.Dir) {
+		m.t.Fatal(sample, "has no stand-in")
+	}
 	uevent, err := os.ReadFile(filepath.Join(c.Dir, "uevent"))
 	testenv.Check(m.t, err)
 	domain, bus := 1+rand.N(0xfffe), 3+c.number
@@ -84,7 +87,7 @@ func (m *Machine) Add(sample string) *Card {
 	m.Write(c.Render, "")
 	m.Write(filepath.Join(c.Dir, "drm", filepath.Base(c.Render), "dev"), "")
 	m.Write(filepath.Join(m.Sys, "class/drm", fmt.Sprintf("card%d-DP-1", c.number), "device/uevent"), string(uevent))
-	if strings.HasPrefix(sample, "amd/") && sample != "amd/r7-240" {
+	if strings.HasPrefix(sample, "amd/") {
 		node := filepath.Join(m.Sys, "class/kfd/kfd/topology/nodes", strconv.Itoa(1+c.number))
 		m.Write(filepath.Join(node, "gpu_id"), 1000+c.number)
 		m.Write(filepath.Join(node, "properties"), fmt.Sprintf("location_id %d\ndomain %d\nunique_id %d", bus<<8, domain, 0xab00+c.number))
@@ -125,7 +128,11 @@ func (m *Machine) End(pid int) { _ = os.RemoveAll(filepath.Join(m.Proc, strconv.
 // FDInfo gives a sample of fdinfo.
 func FDInfo(t testing.TB, name string) string {
 	t.Helper()
-	data, err := os.ReadFile(testenv.Sample(t, "hardware/fdinfo/"+name+".txt"))
+	path, found := testenv.FindSample("hardware/fdinfo/" + name + ".txt")
+	if !found {
+		return writtenFDInfo[name]
+	}
+	data, err := os.ReadFile(path)
 	testenv.Check(t, err)
 	return string(data)
 }

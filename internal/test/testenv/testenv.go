@@ -66,12 +66,18 @@ func Missing(t testing.TB, why string) {
 // checkout. Without it the test is skipped, except in CI, where it fails.
 func Sample(t testing.TB, name string) string {
 	t.Helper()
-	dir := cmp.Or(os.Getenv("BENCHROW_SAMPLES"), filepath.Join(Root(), "..", "shared", "samples"))
-	path := filepath.Join(dir, filepath.FromSlash(name))
-	if _, err := os.Stat(path); err != nil {
+	path, found := FindSample(name)
+	if !found {
 		Missing(t, "the third-party sample "+path+" is not there; BENCHROW_SAMPLES names the samples' folder")
 	}
 	return path
+}
+
+// FindSample is [Sample] for a test that can do without.
+func FindSample(name string) (path string, found bool) {
+	path = filepath.Join(cmp.Or(os.Getenv("BENCHROW_SAMPLES"), filepath.Join(Root(), "..", "shared", "samples")), filepath.FromSlash(name))
+	_, err := os.Stat(path)
+	return path, err == nil
 }
 
 // Check ends a test at an error.
