@@ -86,7 +86,7 @@ func newPlan() *runner.Plan {
 func (e *engine) Usable(_ context.Context, spec runner.Spec, cards []machine.Device) []machine.Device {
 	server, _ := program.Engine(cmp.Or(spec.Engine, "llama-server"), "") // Plan says what is wrong with it
 	libraries, _ := findLibraries(server, spec.Env)
-	return llamaserver.Usable(libraries, cards)
+	return llamaserver.Usable(append(libraries, identity.File{Role: row.RoleEngine, Path: server}), cards)
 }
 
 // fit settles the slots and the context, and returns the context of all slots together.

@@ -66,7 +66,7 @@ func (e *engine) pinPython(ctx context.Context, plan *runner.Plan, path, module 
 		return "", err
 	}
 	interpreter.Path, e.install.python = env.Executable, env.Version
-	plan.Env["PATH"] = filepath.Dir(env.Executable) + ":/usr/local/bin:/usr/bin:/bin"
+	plan.Env["PATH"] = onPath(env.Executable, "")
 	plan.Inputs = slices.Concat(plan.Inputs, interpreter.Prefixes(), env.Path)
 	plan.Files = append(plan.Files, identity.File{Role: row.RoleEngine, Path: env.Executable})
 

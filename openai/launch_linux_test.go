@@ -81,7 +81,7 @@ func TestALaunchIsOfflineAndPinned(t *testing.T) {
 			t.Errorf("%s lacks %s", command, words)
 		}
 	}
-	if plan.Env["HF_HUB_OFFLINE"]+plan.Env["VLLM_NO_USAGE_STATS"] != "11" || !plan.WantsGPU || plan.APIKey != "open-sesame" || !slices.Equal(e.(*engine).dialect.ends, []int{2, 7}) {
+	if plan.Env["HF_HUB_OFFLINE"]+plan.Env["VLLM_NO_USAGE_STATS"] != "11" || !plan.WantsGPU || plan.APIKey != "open-sesame" || !slices.Equal(e.(onTorch).dialect.ends, []int{2, 7}) {
 		t.Errorf("%+v", plan)
 	}
 	for end, role := range map[string]string{
@@ -92,6 +92,37 @@ func TestALaunchIsOfflineAndPinned(t *testing.T) {
 		if (i < 0) != (role == "") || i >= 0 && plan.Files[i].Role != role {
 			t.Errorf("%s should be pinned as %q: %+v", end, role, plan.Files)
 		}
+	}
+}
+
+func TestALaunchFollowsTheBuildOfTorch(t *testing.T) {
+	t.Parallel()
+	testenv.Tool(t, "bwrap")
+	model, env := folder(t), environment(t)
+	cards := []machine.Device{
+		{Vendor: "geforce", Backends: []machine.Backend{machine.CUDA, machine.Vulkan}},
+		{Vendor: "strix", Backends: []machine.Backend{machine.ROCm, machine.Vulkan}, Integrated: true},
+		{Vendor: "arc", Backends: []machine.Backend{machine.Vulkan, machine.SYCL}},
+	}
+	for build, want := range map[string]string{"cuda": "geforce cuda", "hip": "strix cuda", "xpu": "arc xpu", "cpu": "cpu"} {
+		packages := write(t, t.TempDir(), map[string]string{
+			"transformers/__init__.py": "", "torch/__init__.py": "", "torch/lib/libtorch_cpu.so": "", "torch/lib/libtorch_" + build + ".so": "",
+		})
+		setup := runnertest.Setup(t, runner.Spec{Model: model, Engine: env, Depths: []int{64}, Env: map[string]string{"PYTHONPATH": packages}})
+		e := New(Options{Server: Transformers})
+		var got []string
+		setup.Devices = cards[:1] // the runner takes a discrete card if none is usable
+		for _, card := range e.(runner.CardFilter).Usable(t.Context(), setup.Spec, cards) {
+			got, setup.Devices = append(got, card.Vendor), []machine.Device{card}
+		}
+		plan, err := e.Plan(t.Context(), setup)
+		testenv.Check(t, err)
+		if got = append(got, plan.Command[slices.Index(plan.Command, "--device")+1]); strings.Join(got, " ") != want || !plan.WantsGPU {
+			t.Errorf("a build for %s gets %v", build, got)
+		}
+	}
+	if _, filters := New(Options{Command: []string{"server"}}).(runner.CardFilter); filters {
+		t.Error("a command of the user's own is taken to need PyTorch")
 	}
 }
 

@@ -100,7 +100,13 @@ type engine struct {
 }
 
 // New returns the engine for one row.
-func New(options Options) runner.Engine { return &engine{options: options} }
+func New(options Options) runner.Engine {
+	e := &engine{options: options}
+	if p, err := profileOf(options.Server); err == nil && len(options.Command) == 0 && p.launch != nil && p.launch.torch {
+		return onTorch{e, p.launch.program}
+	}
+	return e
+}
 
 // Ready implements [runner.Engine]. Only a reply counts, since a health route may answer before the weights have loaded.
 func (e *engine) Ready(ctx context.Context, server *runner.Server) error {

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,11 +25,24 @@ import (
 
 // offline keeps any of these servers from downloading, reporting, or looking for its own address.
 func offline() map[string]string {
+	loopback := "lo"
+	if runtime.GOOS == "darwin" {
+		loopback = "lo0"
+	}
 	return map[string]string{
 		"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1", "DO_NOT_TRACK": "1",
 		"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1", "FLASHINFER_NO_DOWNLOAD": "1",
-		"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo", "PYTHONUNBUFFERED": "1",
+		"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback, "PYTHONUNBUFFERED": "1",
 	}
+}
+
+// onPath puts a program's folder before a PATH, by default the system's.
+func onPath(program, path string) string {
+	usual := "/usr/local/bin:/usr/bin:/bin"
+	if runtime.GOOS == "windows" {
+		usual = os.Getenv("PATH") // libraries are found through it there
+	}
+	return filepath.Dir(program) + string(os.PathListSeparator) + cmp.Or(path, usual)
 }
 
 // Plan implements [runner.Engine].
@@ -107,7 +121,7 @@ func (e *engine) planLaunch(ctx context.Context, setup *runner.Setup, plan *runn
 	if !byName {
 		plan.Dir, _ = os.Getwd() // where the relative paths among its words start
 	}
-	plan.Env["PATH"] = filepath.Dir(plan.Command[0]) + ":" + cmp.Or(plan.Env["PATH"], "/usr/local/bin:/usr/bin:/bin")
+	plan.Env["PATH"] = onPath(plan.Command[0], plan.Env["PATH"])
 	plan.APIKey = cmp.Or(find(`\x00--api[-_]key[=\x00]([^\x00]+)`, strings.Join(plan.Command, "\x00")), spec.Env["VLLM_API_KEY"])
 	e.spec = *spec
 	return nil
@@ -168,9 +182,12 @@ func (e *engine) namedCommand(ctx context.Context, setup *runner.Setup, plan *ru
 		return nil, err
 	}
 	maps.Copy(plan.Env, l.env)
-	switch onCPU := find(`--device[= ]cpu`, strings.Join(args, " ")) != ""; {
-	case len(setup.Devices) > 0 && !onCPU:
-		words, plan.WantsGPU = append(words, strings.Fields(l.gpu)...), true
+	onCPU := find(`--device[= ]cpu`, strings.Join(args, " ")) != ""
+	plan.WantsGPU = len(setup.Devices) > 0 && !onCPU
+	// A card that the user named is tried even if the build does not seem to drive it.
+	switch usable, device := torchCards(ctx, *spec, interpreter, setup.Devices); {
+	case plan.WantsGPU && (len(usable) > 0 || len(spec.Cards) > 0):
+		words = append(words, strings.Fields(strings.ReplaceAll(l.gpu, "{device}", cmp.Or(device, "cuda")))...)
 	case !setup.CardsUnread || onCPU:
 		words = append(words, strings.Fields(l.cpu)...)
 	}

@@ -47,6 +47,7 @@ type launch struct {
 	module, install string // its top-level package, and the name to install
 	program         string // the command by which its environment is found on PATH
 	args, cpu, gpu  string // words for Python, and those that follow without a card and with one
+	torch           bool   // it reaches a card through PyTorch
 	since           [2]int // the version from which it takes the words of recent
 	recent          string
 	env             map[string]string
@@ -74,7 +75,7 @@ func profiles() []profile {
 		name: VLLM, title: "vLLM", sign: ownedBy("vllm"), version: sign{"/version", versionMember}, process: `vllm`, settings: "/metrics",
 		always: salted, ids: fields{"return_token_ids": "true"}, runOn: []fields{masked},
 		launch: &launch{
-			module: "vllm", install: "vllm", program: "vllm",
+			module: "vllm", install: "vllm", program: "vllm", torch: true,
 			args: "-m vllm.entrypoints.openai.api_server --model {model} --served-model-name {name} --host 127.0.0.1 --port {port} --max-model-len {ctx} --max-num-seqs {slots} " +
 				"--no-enable-prefix-caching --generation-config vllm --enable-prompt-tokens-details",
 			cpu:   "--kv-cache-memory-bytes {kv}",
@@ -91,7 +92,7 @@ func profiles() []profile {
 		name: SGLang, title: "SGLang", sign: ownedBy("sglang"), version: sign{"/server_info", versionMember}, process: `sglang`, ready: "/ready", settings: "/server_info",
 		always: salted, ids: fields{"return_output_ids_in_sglext": "true"}, runOn: []fields{masked},
 		launch: &launch{
-			module: "sglang", install: "sglang", program: "sglang",
+			module: "sglang", install: "sglang", program: "sglang", torch: true,
 			args: "-m sglang.launch_server --model-path {model} --served-model-name {name} --host 127.0.0.1 --port {port} --context-length {ctx} --max-running-requests {slots} " +
 				"--disable-radix-cache --enable-cache-report",
 			cpu:    "--device cpu --sleep-on-idle --max-total-tokens {pool}",
@@ -118,8 +119,8 @@ func profiles() []profile {
 		always: fields{"generation_config": `"{\"repetition_penalty\":1.0}"`},
 		runOn:  []fields{{"generation_config": `"{\"repetition_penalty\":1.0,\"min_new_tokens\":{limit}}"`}},
 		launch: &launch{
-			module: "transformers", install: "'transformers[serving]'", program: "transformers",
-			args: "-m transformers.cli.transformers serve {model} --host 127.0.0.1 --port {port}", cpu: "--device cpu", gpu: "--device cuda",
+			module: "transformers", install: "'transformers[serving]'", program: "transformers", torch: true,
+			args: "-m transformers.cli.transformers serve {model} --host 127.0.0.1 --port {port}", cpu: "--device cpu", gpu: "--device {device}",
 			tuning: []string{"TRANSFORMERS_"},
 		},
 	}, {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/benchrow/benchrow/internal/device"
 	"github.com/benchrow/benchrow/internal/plain"
@@ -38,7 +37,7 @@ func (e *engine) place(said account, pids []int) residency.Claim {
 		return claim(residency.Whole, "its log shows %s of weights on a GPU", plain.Bytes(loaded))
 	case loaded > 0:
 		return claim(residency.Unknown, "its log shows only %s of weights on a GPU", plain.Bytes(loaded))
-	case e.dialect.name == Transformers && strings.HasPrefix(find(`.* --device[= ](\S+)`, said.started), "cuda"):
+	case e.dialect.name == Transformers && find(`^(cuda|xpu)`, find(`.* --device[= ](\S+)`, said.started)) != "":
 		return claim(residency.Whole, "it was told to put all the weights on one GPU, and fails if they do not fit")
 	}
 	return claim(residency.Unknown, "it does not say where its weights are, and the memory that it holds may be KV cache")

@@ -1,6 +1,7 @@
 package llamaserver
 
 import (
+	"debug/elf"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,7 +13,7 @@ import (
 	"github.com/benchrow/benchrow/row/machine"
 )
 
-// Backends lists the ways to a GPU among a build's files. known is false if none of them is ggml's, as in a static build.
+// Backends lists the ways to a GPU among a build's files. known is false if none of them is ggml's, or links to a GPU's runtime.
 func Backends(files []identity.File) (backends []machine.Backend, known bool) {
 	for _, f := range files {
 		name, _, _ := strings.Cut(filepath.Base(f.Path), ".")
@@ -23,7 +24,31 @@ func Backends(files []identity.File) (backends []machine.Backend, known bool) {
 			backends, known = append(backends, backend), true
 		}
 	}
-	return backends, known
+	for _, f := range files {
+		if !known && f.Role == row.RoleEngine {
+			backends = append(backends, linked(f.Path)...)
+		}
+	}
+	return backends, known || len(backends) > 0
+}
+
+// linked gives the back ends of a static build, which still loads their runtimes.
+func linked(program string) (backends []machine.Backend) {
+	file, err := elf.Open(program)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	libraries, _ := file.ImportedLibraries() // a damaged program fails when it is run
+	for _, library := range libraries {
+		name, _, _ := strings.Cut(library, ".")
+		if backend, ok := map[string]machine.Backend{
+			"libcuda": machine.CUDA, "libcudart": machine.CUDA, "libamdhip64": machine.ROCm, "libvulkan": machine.Vulkan, "libsycl": machine.SYCL,
+		}[name]; ok {
+			backends = append(backends, backend)
+		}
+	}
+	return backends
 }
 
 // Usable keeps the cards that a build can drive; if its files do not tell, the discrete ones.

@@ -1,7 +1,9 @@
 package llamaserver
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -40,6 +42,22 @@ func TestUsable(t *testing.T) {
 		}
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s drives %v", library, got)
+		}
+	}
+}
+
+func TestAStaticBuildIsKnownByItsRuntime(t *testing.T) {
+	shell, err := os.ReadFile("/bin/sh")
+	if err != nil || !bytes.Contains(shell, []byte("libc.so.6\x00")) {
+		t.Skip("it needs a shell that links to glibc")
+	}
+	for library, want := range map[string]string{"libc.so.6": "[] false", "libcuda.s": "[cuda] true", "libvulkan": "[vulkan] true"} {
+		path := filepath.Join(t.TempDir(), "llama-server")
+		if err := os.WriteFile(path, bytes.ReplaceAll(shell, []byte("libc.so.6"), []byte(library)), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(Backends([]identity.File{{Role: row.RoleEngine, Path: path}})); got != want {
+			t.Errorf("a program that needs %s gives %s", library, got)
 		}
 	}
 }

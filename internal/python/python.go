@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -51,7 +52,7 @@ func (p Interpreter) run(ctx context.Context, env []string, args ...string) ([]b
 	var out firstBytes
 	box, err := sandbox.Start(ctx, sandbox.Config{
 		Argv: append([]string{p.Path}, args...), Env: append([]string{"PATH=/usr/local/bin:/usr/bin:/bin", "PYTHONDONTWRITEBYTECODE=1"}, env...),
-		Inputs: append(p.Prefixes(), p.Inputs...), Stdout: &out, Unfenced: p.Unfenced,
+		Inputs: append(p.Prefixes(), p.Inputs...), Stdout: &out, Unfenced: p.Unfenced || runtime.GOOS != "linux",
 	})
 	if err != nil {
 		return nil, err
