@@ -1,12 +1,32 @@
 package row
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/benchrow/benchrow/energy"
+	"github.com/benchrow/benchrow/residency"
+)
+
+// IncludesCPU reports whether a serving card is an APU, whose sensor covers its processor too.
+func (e *Energy) IncludesCPU() bool {
+	return slices.ContainsFunc(e.Sources, func(s energy.Source) bool { return s.IncludesCPU && slices.Contains(e.Cards, s.ID) })
+}
 
 // tellSharedSensors points out a card's energy that cannot be set beside a discrete card's.
 func (d *deriver) tellSharedSensors() {
-	for _, s := range d.cards.Sources {
-		if s.IncludesCPU && slices.Contains(d.row.Energy.Cards, s.ID) {
-			d.note(CodeEnergyIncludesCPU, Info, "/energy", "the card's energy is that of the whole chip, and includes its CPU: %s", s.Name)
-		}
+	if d.row.Energy.IncludesCPU() {
+		d.note(CodeEnergyIncludesCPU, Info, "/energy", "the card's energy is that of the whole chip, and includes its CPU")
+	}
+}
+
+// tellPassedOver points out an integrated GPU that a launched engine was not given.
+func (d *deriver) tellPassedOver() {
+	ready := d.postureAt(AtReady)
+	if ready == nil || len(d.plan.Command) == 0 {
+		return
+	}
+	if cards := ready.Snapshot.Cards; len(cards) > 0 && !slices.ContainsFunc(cards, func(c residency.Card) bool { return !c.UnifiedMemory }) {
+		d.note(CodeGPUUnused, Info, "/residency", "the model ran on the CPU, and the integrated GPU (%s) was not chosen", cards[0].Name)
+		d.lastCure("To measure that GPU, use a Vulkan or ROCm build of the engine; if this is one, add --cards 0.")
 	}
 }

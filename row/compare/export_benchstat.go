@@ -99,6 +99,8 @@ func configurationNames(rows []*row.Row) []string {
 
 func benchmarkName(s series) string {
 	switch g := s.of; {
+	case s.task != nil && s.meter != "":
+		return "Task/name=" + word(s.task.Name) + "/meter=" + s.meter
 	case s.task != nil:
 		return "Task/name=" + word(s.task.Name)
 	case s.metric == RAM || s.metric == VRAM:

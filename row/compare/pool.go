@@ -144,7 +144,7 @@ func (s *sample) samePrompts(o *sample) bool {
 
 // sameItems reports whether both are of one task, whatever its file was called.
 func (s *sample) sameItems(o *sample) bool {
-	return s.parts[0].task != nil && o.parts[0].task != nil && s.samePrompts(o)
+	return s.parts[0].task != nil && o.parts[0].task != nil && s.parts[0].meter == o.parts[0].meter && s.samePrompts(o)
 }
 
 func (s *sample) promptNames() []string {

@@ -104,7 +104,7 @@ func seriesOf(r *row.Row) []series {
 		accuracy.Interval = t.AccuracyInterval
 		all = append(all,
 			series{metric: Accuracy, group: t.Name, prompts: items, summary: accuracy, task: t},
-			series{metric: Energy, group: "per decision of " + t.Name, prompts: items, summary: alone(t.JoulesPerDecision), task: t})
+			series{metric: Energy, group: cardCosts(&r.Energy).group("per decision of " + t.Name), prompts: items, summary: alone(t.JoulesPerDecision), task: t, meter: cardCosts(&r.Energy).key})
 	}
 	if m := r.Memory; m != nil {
 		// Memory follows the context, which is among the differences, and not the prompts' words.
@@ -116,7 +116,7 @@ func seriesOf(r *row.Row) []series {
 	return all
 }
 
-// costs are the figures of one kind of meter. The cards' have no key.
+// costs are the figures of one kind of meter. Discrete cards' have no key.
 type costs struct {
 	key, name string
 	*row.Costs
@@ -129,9 +129,17 @@ func (c costs) group(name string) string {
 	return name + ", " + c.key
 }
 
+// cardCosts keeps an APU's figures apart, so that they get no ratio to a discrete card's.
+func cardCosts(e *row.Energy) costs {
+	if e.IncludesCPU() {
+		return costs{"card+cpu", "card with its CPU", &e.Costs}
+	}
+	return costs{"", "serving cards", &e.Costs}
+}
+
 func metered(r *row.Row) []costs {
 	e := &r.Energy
-	return slices.DeleteFunc([]costs{{"", "serving cards", &e.Costs}, {"box", "box (" + e.BoxName() + ")", e.Box}, {"cpu", "processors", e.CPU}},
+	return slices.DeleteFunc([]costs{cardCosts(e), {"box", "box (" + e.BoxName() + ")", e.Box}, {"cpu", "processors", e.CPU}},
 		func(c costs) bool {
 			return c.Costs == nil || c.key != "" && c.PerOutputToken.Status == row.Unavailable && c.PerPromptToken.Status == row.Unavailable
 		})

@@ -153,6 +153,14 @@ func TestRowsOnOtherMakersCards(t *testing.T) {
 				if watts, _ := got.Energy.IdleResident.Get(); math.Abs(watts-c.watts) > c.within*c.watts || got.Energy.PerOutputToken.Status != row.Verified {
 					t.Errorf("a draw of %g W gave %s, and %s", c.watts, got.Energy.IdleResident, got.Energy.PerOutputToken.Figure)
 				}
+				for _, w := range got.Energy.Windows {
+					if w.Purpose != row.DecodeOnly {
+						continue
+					}
+					if joules := c.watts * w.Span.Seconds(); w.Cards.Joules == nil || math.Abs(*w.Cards.Joules-joules) > c.within*joules {
+						t.Errorf("a window of %g J gave %+v", joules, w.Cards.Figures)
+					}
+				}
 				if name == "a Strix APU" {
 					got.Has(row.CodeEnergyIncludesCPU, row.Info)
 				} else {
@@ -168,8 +176,8 @@ func TestRowsOnOtherMakersCards(t *testing.T) {
 
 func TestSpillsArePartial(t *testing.T) {
 	for want, fdinfo := range map[string]string{
-		"reads 24.1 GiB more from the host": drmtest.FDInfo(t, "amdgpu-890m-llm-excerpt"),
-		"moved 300 MiB of it out":           "drm-resident-vram:\t24 GiB\namd-evicted-vram:\t300 MiB",
+		"reads 24.09 GiB more from the host": drmtest.FDInfo(t, "amdgpu-890m-llm-excerpt"),
+		"moved 300 MiB of it out":            "drm-resident-vram:\t24 GiB\namd-evicted-vram:\t300 MiB",
 	} {
 		d := newDesk(t, "amd/rx7900xtx")
 		d.cards[0].Open(7, 3, "engine", fdinfo)
@@ -292,6 +300,12 @@ func TestChoosingAmongMakers(t *testing.T) {
 		_, _, got = choose(laptop)
 		expect(got, want)
 	}
+}
+
+func TestAnIntegratedGPUThatIsPassedOver(t *testing.T) {
+	d := newDesk(t, "amd/strixpoint")
+	d.options.Usable = func([]machine.Device) []machine.Device { return nil }
+	d.run(&tenant{}, 0).Is(row.Ended, row.VerdictValid).Has(row.CodeGPUUnused, row.Info, "integrated GPU")
 }
 
 func TestACardThatCannotBeOpened(t *testing.T) {

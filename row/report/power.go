@@ -25,11 +25,15 @@ func power(r *row.Row, journal row.Journal) section {
 		}
 		return section{Note: join(": ", "No meter was read", join("; ", e.Unmetered...)) + "."}
 	}
+	cards := "Serving cards"
+	if e.IncludesCPU() {
+		cards = "Card with its CPU"
+	}
 	costs := table{Head: []string{"Meter", "Per output token", "Net of idle", "Per prompt token", "Net of idle", "Idle, model loaded"}}
 	for _, meter := range []struct {
 		name  string
 		costs *row.Costs
-	}{{"Serving cards", &e.Costs}, {"Box: " + e.BoxName(), e.Box}, {"Processors", e.CPU}} {
+	}{{cards, &e.Costs}, {"Box: " + e.BoxName(), e.Box}, {"Processors", e.CPU}} {
 		if c := meter.costs; c != nil {
 			costs.add(text(meter.name), summaryCell(c.PerOutputToken), figureCell(c.NetPerOutputToken.Figure),
 				summaryCell(c.PerPromptToken), figureCell(c.NetPerPromptToken.Figure), figureCell(c.IdleResident))
@@ -45,6 +49,8 @@ func power(r *row.Row, journal row.Journal) section {
 // leadEnergy gives the joules for an output token of the cards or, where they have no meter, of the box or the processors, and says whose they are.
 func leadEnergy(e *row.Energy) (_ row.Summary, whose string) {
 	switch {
+	case e.Status != row.Unavailable && e.IncludesCPU():
+		return e.PerOutputToken, "card with its CPU"
 	case e.Status != row.Unavailable:
 	case e.Box != nil:
 		return e.Box.PerOutputToken, "whole machine"
@@ -113,6 +119,9 @@ func sourceName(r *row.Row, s energy.Source) string {
 	case energy.Card:
 		for _, p := range r.Posture {
 			if card, ok := p.Snapshot.Card(s.ID); ok {
+				if s.IncludesCPU {
+					card.Name += ", with its CPU"
+				}
 				return join(": ", fmt.Sprintf("card %d", card.Index), card.Name)
 			}
 		}

@@ -13,6 +13,9 @@ func tasks(r *row.Row) section {
 	}
 	s := section{Note: "No task has verified probabilities, so there is no reliability diagram."}
 	scores := table{Head: []string{"Task", "Accuracy", "Brier score", "Calibration error", "Time", "Energy"}}
+	if r.Energy.IncludesCPU() {
+		scores.Head[len(scores.Head)-1] += ", with the CPU"
+	}
 	for i := range r.Tasks {
 		t := &r.Tasks[i]
 		name := text(t.Name)

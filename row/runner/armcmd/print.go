@@ -37,7 +37,7 @@ func PrintRow(w io.Writer, r *row.Row) {
 		printGroups(w, r.Groups, slices.ContainsFunc(r.Findings, func(f row.Finding) bool { return f.Code == row.CodeOwnTimings }))
 	}
 	if len(r.Tasks) > 0 && r.State != row.Refused {
-		printTasks(w, r.Tasks)
+		printTasks(w, r)
 	}
 	if r.State == row.Ended {
 		printEnergy(w, &r.Energy)
@@ -176,10 +176,13 @@ func printBandwidth(w io.Writer, groups []row.Group) {
 	}
 }
 
-func printTasks(w io.Writer, tasks []row.Task) {
+func printTasks(w io.Writer, r *row.Row) {
 	table := [][]string{{"task", "items", "accuracy (95%)", "Brier", "calibration error", "unparsed", "refused", "median s", "J/decision"}}
+	if r.Energy.IncludesCPU() {
+		table[0][len(table[0])-1] += ", with CPU"
+	}
 	brief := func(f row.Figure) string { return spread(row.Summary{Figure: f, N: 1}) }
-	for _, t := range tasks {
+	for _, t := range r.Tasks {
 		accuracy := brief(t.Accuracy)
 		if in := t.AccuracyInterval; in != nil {
 			accuracy += fmt.Sprintf(" (%.2f-%.2f)", in.Low, in.High)
@@ -204,7 +207,11 @@ func printEnergy(w io.Writer, e *row.Energy) {
 		table = append(table, []string{name, counted(c.PerOutputToken, 0), counted(c.NetPerOutputToken, 0), counted(c.PerPromptToken, 0),
 			counted(c.NetPerPromptToken, 0), spread(row.Summary{Figure: c.IdleResident, N: 1})})
 	}
-	add("serving cards", &e.Costs)
+	if e.IncludesCPU() {
+		add("card with its CPU", &e.Costs)
+	} else {
+		add("serving cards", &e.Costs)
+	}
 	add("box ("+e.BoxName()+")", e.Box)
 	add("processors", e.CPU)
 	if len(table) == 1 {
