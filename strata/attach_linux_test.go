@@ -66,7 +66,7 @@ func TestALocalServerIsPinnedThroughItsConfig(t *testing.T) {
 	t.Parallel()
 	in := newInstall(t).edit(t, `{"api_key": "`+apiKey+`, another-key"}`)
 	write(t, filepath.Join(in.root, "strata-iq3_s.log"), strings.Replace(wholeStart, "24576 resident", "9 resident", 1))
-	address := in.serve(t, "strata", "STRATASIM_RESIDENCY=whole")
+	address := in.serve(t, "strata", "STRATASIM_RESIDENCY=whole", "STRATA_PF_FUSED=1", "HSA_OVERRIDE_GFX_VERSION=10.3.0")
 	for key, want := range map[string]string{"": "needs an API key", "wrong": "refused the API key"} {
 		if _, err := attempt(t, Options{}, runner.Spec{URL: address, APIKey: key}, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("with the key %q: %v", key, err)
@@ -80,6 +80,9 @@ func TestALocalServerIsPinnedThroughItsConfig(t *testing.T) {
 	}
 	if !slices.Equal(m.detail.ServerKeys, []string{`sampling={"top_k":20}`}) {
 		t.Errorf("of its config the row shows %v", m.detail.ServerKeys)
+	}
+	if got := m.Engine.Variables.Env; !slices.Equal(got, []string{"HSA_OVERRIDE_GFX_VERSION=10.3.0", "STRATA_PF_FUSED=1"}) {
+		t.Errorf("of its environment the row shows %v", got)
 	}
 	if len(m.detail.Starts) != 1 || m.detail.Residency.Verdict != residency.Whole {
 		t.Errorf("an earlier server's start was counted: %s", m.Engine.Detail)

@@ -84,7 +84,7 @@ func (e *engine) planLaunch(setup *runner.Setup) (*runner.Plan, error) {
 
 // checkLaunch refuses a config whose server cannot be started from here.
 func (c *config) checkLaunch() error {
-	const cure = "start Strata as you always do, and measure it with --url, such as --url http://127.0.0.1:8080"
+	const cure = "start Strata as you always do, and measure it with --url, as in --url http://127.0.0.1:8080 --model PACK/tokenizer"
 	switch {
 	case c.backend == "sycl":
 		return fmt.Errorf("%s is for an Intel card, whose engine runs in Docker, where benchrow can neither pin nor fence it; %s", c.path, cure)

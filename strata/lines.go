@@ -19,7 +19,7 @@ func (d Detail) planLines() (lines []row.Line) {
 		if len(rule.Adds)+len(rule.Omits) > 0 {
 			text = plain.Command(rule.Args) + " [NOT USED]"
 		}
-		lines = append(lines, row.Line{Name: "Setup's rule", Text: fmt.Sprintf("for this machine's %.2f GiB it would write %s", rule.MemTotalGiB, text)})
+		lines = append(lines, row.Line{Name: "Setup's rule", Text: fmt.Sprintf("for this machine's %.2f GiB, setup 0.1.39 would write %s", rule.MemTotalGiB, text)})
 	}
 	if len(d.EngineEnv) > 0 {
 		lines = append(lines, row.Line{Name: "Strata's engine env", Text: plain.Command(d.EngineEnv)})

@@ -249,6 +249,8 @@ func (p *parser) serve(text string) {
 		s.BorrowSlots = new(min(orZero(s.BorrowSlots)+c.count(0), 1<<30))
 	case c.match(text, "prompt chunk*: # tokens"):
 		p.current().PromptChunk = new(c.count(0))
+	case c.match(text, "prompt chunk # -> # tokens"):
+		p.current().PromptChunk = new(c.count(1))
 	case c.match(text, "the prompt path allocates its own buffers"):
 		s := p.current()
 		s.BorrowSlots = new(orZero(s.BorrowSlots))

@@ -324,6 +324,17 @@ func TestReplicasAreFollowedAndShown(t *testing.T) {
 	}
 }
 
+func TestABatchThatTheEngineLowersVoidsTheRow(t *testing.T) {
+	t.Parallel()
+	spec := demo()
+	spec.NoSandbox, spec.Repeats, spec.Batch, spec.ContextTokens = true, 1, 16384, 32768
+	m := measure(t, Options{}, spec, nil)
+	m.want(t, row.VerdictVoid, row.CodeEnvMismatch)
+	if m.Engine.Ran.Batch != 8192 {
+		t.Errorf("what ran is %+v", m.Engine.Ran)
+	}
+}
+
 func TestRootIsToldOfTheLimitOnLockedMemory(t *testing.T) {
 	limits, err := os.ReadFile("/proc/self/limits")
 	must(t, err)

@@ -65,7 +65,13 @@ func (c *config) settleThinkLevel(spec *runner.Spec) {
 
 // ran reads back the settings. The server refuses a thinking level that it does not know, so one that it has answered at is in force.
 func (e *engine) ran(about info, last Start) row.Ran {
-	r := row.Ran{Threads: orZero(cmp.Or(last.PoolWorkers, about.count("pool_workers"))), Batch: orZero(last.PromptChunk), ThinkLevel: e.answeredAt}
+	r := row.Ran{Threads: orZero(cmp.Or(last.PoolWorkers, about.count("pool_workers"))), ThinkLevel: e.answeredAt}
+	// An engine names its chunk only if it chose it, or lowered the one that it was given.
+	for _, s := range e.running() {
+		if chunk := orZero(s.PromptChunk); chunk > 0 && (r.Batch == 0 || chunk < r.Batch) {
+			r.Batch = chunk
+		}
+	}
 	if about.text("version") != "" || last.Up {
 		r.Slots = max(orZero(cmp.Or(about.count("batch_slots"), last.BatchSlots)), 1) * e.engines(about)
 	}

@@ -109,6 +109,7 @@ func needSandbox(t *testing.T) {
 func TestMain(m *testing.M) {
 	os.Setenv("PATH", filepath.Join(testenv.Root(), "bin")+":"+os.Getenv("PATH"))
 	os.Setenv("CALLERS_OWN", "not for the engine")
+	os.Setenv("STRATA_OF_THE_SHELL", "1")
 	os.Exit(m.Run())
 }
 
@@ -142,6 +143,9 @@ func TestATreeAsSetupLeavesIt(t *testing.T) {
 	// Setup's rule would draft 4 tokens; the row keeps the config's 3, and so a window of 5.
 	if !slices.Equal(d.SetupRule.Adds, []string{"--spec", "4"}) || arguments(d.Args).get("--spec") != "3" || d.Starts[0].Windows[0].Tokens != 5 {
 		t.Errorf("the rule is %+v, and the line %v", d.SetupRule, d.Args)
+	}
+	if !slices.Contains(m.Engine.Variables.Dropped, "STRATA_OF_THE_SHELL") {
+		t.Errorf("of the shell's variables: %+v", m.Engine.Variables)
 	}
 	if m.Engine.Options.ContextTokens != 32768 || m.Model.Quantization != "IQ3_S" || !slices.Contains(m.FencesHeld, sandbox.NetNS) {
 		t.Errorf("%+v of %+v behind %v", m.Engine.Options, m.Model, m.FencesHeld)

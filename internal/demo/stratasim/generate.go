@@ -53,10 +53,9 @@ func (g *generation) run(ctx context.Context) {
 }
 
 func (g *generation) prefill(ctx context.Context) bool {
-	const chunk = 8192
 	fresh := g.prompt - g.reused
 	for read := 0; read < fresh; {
-		read = min(read+chunk, fresh)
+		read = min(read+promptChunk, fresh)
 		if !sleepUntil(ctx, g.begun.Add(milliseconds(1000*float64(read)/g.PrefillRate))) {
 			return false
 		}

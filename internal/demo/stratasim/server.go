@@ -56,6 +56,9 @@ type record struct {
 	DraftsAccepted  *int     `json:"drafts_accepted"`
 }
 
+// promptChunk is the most prompt tokens that the stand-in reads at once.
+const promptChunk = 8192
+
 // object is JSON that is only ever written.
 type object = map[string]any
 
@@ -98,6 +101,9 @@ func (s *server) load(ctx context.Context) error {
 	s.logf("generate: session is up (engine %s)", version)
 	if s.Residency != Silent {
 		s.logf("generate: token graph hit path: %d resident experts, decided on the device", s.resident())
+	}
+	if asked := s.config.number("--prefill", 0); asked > promptChunk {
+		s.logf("serve: prompt chunk %d -> %d tokens so its buffers fit in every expert cache", asked, promptChunk)
 	}
 	if s.resident() > 0 {
 		s.logf("serve: the prompt path borrows 2048 CUDA0 cache slots (0.17 GiB)")
