@@ -36,27 +36,7 @@ Examples:
 			&cli.BoolFlag{Name: "json", HideDefault: true, Usage: "print the comparison as JSON"},
 		},
 		Action: runCompare,
-	}, {
-		Name: "export", ArgsUsage: "DIR... --format benchstat|csv|markdown",
-		Usage: "write rows as Go benchmark text, CSV or a Markdown table",
-		Description: `The bundles must verify. A figure that is not verified has no value.
-
-Examples:
-  benchrow export rows/* --format csv > rows.csv
-  benchrow export rows/before --format benchstat > before.txt`,
-		Flags: []cli.Flag{&cli.StringFlag{Name: "format", Required: true, Usage: "the `FORMAT`: benchstat, csv or markdown"}},
-		Action: func(ctx context.Context, cmd *cli.Command) error {
-			format := compare.Format(cmd.String("format"))
-			if err := format.Check(); err != nil {
-				return err
-			}
-			rows, err := loadCompared(ctx, cmd, 1)
-			if err != nil {
-				return err
-			}
-			return compare.Export(command.Stdout(cmd), format, rows...)
-		},
-	}}
+	}, exportCommand()}
 }
 
 func loadCompared(ctx context.Context, cmd *cli.Command, least int) ([]*row.Row, error) {

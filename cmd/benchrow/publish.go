@@ -54,6 +54,11 @@ Examples:
 }
 
 func printSite(w io.Writer, result *publish.Result) {
+	printCopies(w, result)
+	command.Printf(w, "site: %s", filepath.Join(result.Dir, publish.IndexFile))
+}
+
+func printCopies(w io.Writer, result *publish.Result) {
 	table := [][]string{{"replaced", "value", "by", "times"}}
 	for _, r := range result.Replaced {
 		table = append(table, []string{r.Kind, plain.Clip(r.Value, 48), cmp.Or(r.Alias, "(removed)"), strconv.Itoa(r.Count)})
@@ -70,5 +75,4 @@ func printSite(w io.Writer, result *publish.Result) {
 	for _, r := range result.Rows {
 		command.Printf(w, "%s: %s", filepath.Join(result.Dir, r.Folder), armcmd.Headline(r.Row))
 	}
-	command.Printf(w, "site: %s", filepath.Join(result.Dir, publish.IndexFile))
 }

@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
@@ -72,7 +70,7 @@ func writeCSV(w io.Writer, rows []*row.Row) error {
 		for _, s := range seriesOf(r) {
 			sum := s.summary
 			texts := []string{s.prompts.name, s.metric.clock(), s.group, string(s.metric), string(sum.Unit), string(sum.Status), string(sum.Reason)}
-			record := each.Map(slices.Concat(about, texts), inert)
+			record := each.Map(slices.Concat(about, texts), plain.Cell)
 			record = append(record, strconv.Itoa(sum.N), strconv.Itoa(sum.Of))
 			values := []*float64{sum.Value, sum.Min, sum.Max, nil, nil}
 			if in := sum.Interval; in != nil {
@@ -92,19 +90,10 @@ func writeCSV(w io.Writer, rows []*row.Row) error {
 					output = strconv.FormatFloat(*g.OutputTokens, 'f', -1, 64)
 				}
 			}
-			records = append(records, append(record, lost, replaced, output, strconv.FormatBool(superseded(r)), inert(ran(r))))
+			records = append(records, append(record, lost, replaced, output, strconv.FormatBool(superseded(r)), plain.Cell(ran(r))))
 		}
 	}
 	return csv.NewWriter(w).WriteAll(records)
-}
-
-// inert keeps a spreadsheet from running text as a formula.
-func inert(text string) string {
-	first, _ := utf8.DecodeRuneInString(strings.TrimLeftFunc(text, unicode.IsSpace))
-	if strings.ContainsRune("=+-@＝＋－＠", first) {
-		text = "'" + text
-	}
-	return plain.Text(text)
 }
 
 // ran says what was read back from the engine, and how its drafts fared.

@@ -16,7 +16,7 @@ const notMeasured = "not measured"
 func writeMarkdown(w *bytes.Buffer, rows []*row.Row) {
 	line := func(cells ...string) {
 		for _, cell := range cells {
-			w.WriteString("| " + escapeMarkdown(cell) + " ")
+			w.WriteString("| " + plain.Markdown(cell) + " ")
 		}
 		w.WriteString("|\n")
 	}
@@ -68,18 +68,18 @@ func writeMarkdown(w *bytes.Buffer, rows []*row.Row) {
 	for _, r := range rows {
 		for _, m := range metered(r) {
 			if m.PerOutputToken.Status == row.Verified || m.PerPromptToken.Status == row.Verified {
-				w.WriteString("\n" + escapeMarkdown(fmt.Sprintf("Energy of %s, %s: %s for output, %s for the prompt", title(r), m.name, m.PerOutputToken.Figure, m.PerPromptToken.Figure)) + ".\n")
+				w.WriteString("\n" + plain.Markdown(fmt.Sprintf("Energy of %s, %s: %s for output, %s for the prompt", title(r), m.name, m.PerOutputToken.Figure, m.PerPromptToken.Figure)) + ".\n")
 			}
 		}
 		if text := ran(r); text != "" {
-			w.WriteString("\n" + escapeMarkdown(fmt.Sprintf("What ran in %s: %s", title(r), text)) + ".\n")
+			w.WriteString("\n" + plain.Markdown(fmt.Sprintf("What ran in %s: %s", title(r), text)) + ".\n")
 		}
 		if m := r.Memory; m != nil && m.String() != "" {
-			w.WriteString("\n" + escapeMarkdown(fmt.Sprintf("Peak memory of %s: %s", title(r), m)) + ".\n")
+			w.WriteString("\n" + plain.Markdown(fmt.Sprintf("Peak memory of %s: %s", title(r), m)) + ".\n")
 		}
 	}
 	for _, remark := range remarks(rows) {
-		w.WriteString("\nNote: " + escapeMarkdown(remark) + ".\n")
+		w.WriteString("\nNote: " + plain.Markdown(remark) + ".\n")
 	}
 }
 
@@ -110,12 +110,4 @@ func medianAndRange(s row.Summary) string {
 		return row.FormatValue(median)
 	}
 	return fmt.Sprintf("%s (%s-%s)", row.FormatValue(median), row.FormatValue(*s.Min), row.FormatValue(*s.Max))
-}
-
-// escapeMarkdown keeps text in its cell, and free of markup, HTML and links.
-func escapeMarkdown(text string) string {
-	return strings.NewReplacer(
-		`\`, `\\`, "|", `\|`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "~", `\~`, "$", `\$`,
-		"<", "&lt;", ">", "&gt;", "&", "&amp;", "://", `\://`, "www.", `www\.`,
-	).Replace(plain.Text(text))
 }

@@ -172,7 +172,7 @@ func usersHome(t *testing.T, page string) string {
 	} {
 		put(t, home, name, text)
 	}
-	for _, pack := range []string{"Strata/packs", "strata-data/packs"} {
+	for _, pack := range []string{"Strata/packs", "Strata-data/packs", "strata-data/packs"} {
 		check(t, tinymodel.Vocabulary().WriteStrata(filepath.Join(home, pack, "iq3_s", "tokenizer")))
 	}
 
