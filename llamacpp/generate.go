@@ -19,7 +19,7 @@ type sampling struct {
 	Temperature   float64  `json:"temperature"`
 	DynatempRange float64  `json:"dynatemp_range"`
 	Mirostat      int      `json:"mirostat"`
-	CachePrompt   bool     `json:"cache_prompt"`
+	CachePrompt   *bool    `json:"cache_prompt,omitempty"` // absent leaves it to the server
 	IgnoreEOS     bool     `json:"ignore_eos"`
 }
 
@@ -33,7 +33,10 @@ const unfinishedTokens = 3
 // them for nothing, but only raw text. So a request of fixed length goes there
 // if no reasoning is asked for, and the model did none in the first reply.
 func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runner.Request) (row.Report, error) {
-	greedy := sampling{Samplers: []string{"top_k", "temperature"}, TopK: 1, IgnoreEOS: !request.NaturalEnd, CachePrompt: e.args.On("--cache-prompt")}
+	greedy := sampling{Samplers: []string{"top_k", "temperature"}, TopK: 1, IgnoreEOS: !request.NaturalEnd}
+	if !request.Reuse {
+		greedy.CachePrompt = new(e.args.On("--cache-prompt"))
+	}
 	if e.native.Load() && request.Body == nil && !request.Think && !request.NaturalEnd && request.TopLogprobs == 0 {
 		return complete(ctx, x, request, greedy)
 	}

@@ -169,8 +169,13 @@ func (e *engine) command(setup *runner.Setup, server string, args arguments, tot
 		set("--gpu-layers", "0")
 		set("--device", "none") // or prompts would still go to any GPU that it finds
 	}
-	set("--cache-ram", "0")
-	set("--no-cache-prompt")
+	// Sessions that take turns in a slot need the server's own store of prompts.
+	if setup.Spec.Sessions < 2 {
+		set("--cache-ram", "0")
+	}
+	if setup.Spec.Sessions == 0 {
+		set("--no-cache-prompt")
+	}
 	set("--no-context-shift")
 	// These two serve the request bodies of a prompt file; other requests bring their own.
 	set("--temp", "0")

@@ -75,8 +75,8 @@ func TestThePromptCacheFollowsTheFlag(t *testing.T) {
 			sent <- s
 		}), ""))
 		_, _ = e.Generate(t.Context(), x, runner.Request{MaxTokens: 1})
-		if got := (<-sent).CachePrompt; got != want {
-			t.Errorf("%q sends cache_prompt %t", args, got)
+		if got := (<-sent).CachePrompt; got == nil || *got != want {
+			t.Errorf("%q does not send cache_prompt %t", args, want)
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/row/workload"
 )
 
 // The limits of one line of a stream. A real one has a few hundred bytes, or a few thousand with log probabilities.
@@ -125,6 +126,7 @@ func readStream(r io.Reader, emit func(runner.Chunk)) (last line, thought bool, 
 		chunk := runner.Chunk{Thinking: l.Message.Thinking, Text: l.Message.Content}
 		for _, call := range l.Message.Calls {
 			chunk.Text += call.Function.Name + string(call.Function.Arguments)
+			chunk.Calls = append(chunk.Calls, workload.Call{Name: call.Function.Name, Arguments: string(call.Function.Arguments)})
 			markup += callMarkup + argumentMarkup*bytes.Count(call.Function.Arguments, []byte(`":`))
 		}
 		for _, entry := range l.Logprobs {

@@ -182,6 +182,9 @@ func (e *engine) namedCommand(ctx context.Context, setup *runner.Setup, plan *ru
 		return nil, err
 	}
 	maps.Copy(plan.Env, l.env)
+	if spec.Sessions == 0 {
+		words = append(words, strings.Fields(l.uncached)...)
+	}
 	onCPU := find(`--device[= ]cpu`, strings.Join(args, " ")) != ""
 	plan.WantsGPU = len(setup.Devices) > 0 && !onCPU
 	// A card that the user named is tried even if the build does not seem to drive it.

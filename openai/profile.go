@@ -48,6 +48,7 @@ type launch struct {
 	program         string // the command by which its environment is found on PATH
 	args, cpu, gpu  string // words for Python, and those that follow without a card and with one
 	torch           bool   // it reaches a card through PyTorch
+	uncached        string // the words that turn its prefix cache off, for a row without sessions
 	since           [2]int // the version from which it takes the words of recent
 	recent          string
 	env             map[string]string
@@ -77,9 +78,10 @@ func profiles() []profile {
 		launch: &launch{
 			module: "vllm", install: "vllm", program: "vllm", torch: true,
 			args: "-m vllm.entrypoints.openai.api_server --model {model} --served-model-name {name} --host 127.0.0.1 --port {port} --max-model-len {ctx} --max-num-seqs {slots} " +
-				"--no-enable-prefix-caching --generation-config vllm --enable-prompt-tokens-details",
-			cpu:   "--kv-cache-memory-bytes {kv}",
-			since: [2]int{0, 32}, recent: "--enable-per-request-metrics",
+				"--generation-config vllm --enable-prompt-tokens-details",
+			uncached: "--no-enable-prefix-caching",
+			cpu:      "--kv-cache-memory-bytes {kv}",
+			since:    [2]int{0, 32}, recent: "--enable-per-request-metrics",
 			// A socket's path must be short, and the sandbox has a /tmp of its own.
 			env:    map[string]string{"VLLM_RPC_BASE_PATH": "/tmp"},
 			tuning: []string{"VLLM_"},
@@ -94,9 +96,10 @@ func profiles() []profile {
 		launch: &launch{
 			module: "sglang", install: "sglang", program: "sglang", torch: true,
 			args: "-m sglang.launch_server --model-path {model} --served-model-name {name} --host 127.0.0.1 --port {port} --context-length {ctx} --max-running-requests {slots} " +
-				"--disable-radix-cache --enable-cache-report",
-			cpu:    "--device cpu --sleep-on-idle --max-total-tokens {pool}",
-			tuning: []string{"SGLANG_", "SGL_"},
+				"--enable-cache-report",
+			uncached: "--disable-radix-cache",
+			cpu:      "--device cpu --sleep-on-idle --max-total-tokens {pool}",
+			tuning:   []string{"SGLANG_", "SGL_"},
 			knobs: map[row.Knob]knob{
 				row.KnobBatch:  {flag: "--chunked-prefill-size"},
 				row.KnobKVType: {"--kv-cache-dtype", map[string]string{"bf16": "bfloat16", "fp8_e4m3": "fp8_e4m3", "fp8_e5m2": "fp8_e5m2"}},

@@ -4,6 +4,8 @@ import (
 	"math"
 	"regexp"
 	"strings"
+
+	"github.com/benchrow/benchrow/row/workload"
 )
 
 // Logprob is a token with its natural log probability.
@@ -27,6 +29,10 @@ type Choice struct {
 	Letter string `json:"letter,omitempty"`
 	// Value is the number or text that it gives, if the item asks for one.
 	Value string `json:"value,omitempty"`
+	// Calls are the tool calls that the engine parsed, if the item asks for some.
+	Calls []workload.Call `json:"calls,omitempty"`
+	// Failed is the first step at which they are wrong.
+	Failed workload.Step `json:"failed,omitempty"`
 	// Letters are the entries of the engine's top list, at the letter's place, that spell an option's letter.
 	Letters []Logprob `json:"letters,omitempty"`
 }
@@ -48,10 +54,20 @@ func ReadChoice(answer string, tokens []SampledToken, options int) Choice {
 
 // Read finds the answer to the item in a reply to its prompt. tokens are as for [ReadChoice].
 func (it Item) Read(prompt, answer string, tokens []SampledToken, finish Finish) Choice {
+	if it.Kind == workload.KindCode {
+		return Choice{Value: workload.ReadCodes(answer)}
+	}
 	if it.Kind != "" {
 		return Choice{Value: it.Kind.Read(answer, finish != FinishStop)}
 	}
 	return ReadAnswer(prompt, answer, tokens, it.Options)
+}
+
+// ReadCalls is Read for an item that asks for tool calls.
+func (it Item) ReadCalls(answer string, calls []workload.Call) Choice {
+	c := Choice{Calls: calls}
+	c.Value, c.Failed = workload.ReadCalls(calls, answer, it.Answer)
+	return c
 }
 
 // readLetter takes the letter that an answer opens with. It is the whole reader of the first rules.

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/benchrow/benchrow/row/workload"
 )
 
 // ReadAnswer is [ReadChoice] for a caller that has the item's prompt, whose
@@ -29,6 +31,10 @@ func ReadAnswer(prompt, answer string, tokens []SampledToken, options int) Choic
 func (o *observed) readAgain(q *Request, prompt, answer string) Choice {
 	if o.start.Rules < 2 {
 		return readLetter(answer, nil, o.itemOf(q).Options)
+	}
+	if item := o.itemOf(q); item.Kind == workload.KindCall {
+		// The output has each call's name and arguments as text.
+		return item.ReadCalls(answer, slices.DeleteFunc(slices.Clone(q.Choice.Calls), func(c workload.Call) bool { return !strings.Contains(answer, c.Name+c.Arguments) }))
 	}
 	return o.itemOf(q).Read(prompt, answer, nil, q.Report.Finish)
 }

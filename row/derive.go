@@ -82,6 +82,7 @@ func derive(journal Journal, rules int) (*deriver, error) {
 	d.groups()
 	d.needRates()
 	d.tellLosses()
+	d.sessions()
 	d.energy()
 	d.tasks()
 	d.verdict()

@@ -19,7 +19,7 @@ func (d *deriver) weighCache(w *weighed) {
 	case cached != nil:
 	case w.sentBefore:
 		d.doubtCache(w, withheld(CodePromptCached), "the same prompt was sent before, and the engine does not say what its cache served")
-	case w.traits.Given:
+	case w.traits.Given && !w.traits.Natural:
 		d.doubtCache(w, withheld(CodePromptCached), "the prompt may open like an earlier one, and the engine does not say what its cache served")
 	case d.mayBeKnown():
 		d.doubtCache(w, withheld(CodePromptCached), "the server may have seen this prompt before, and does not say what its cache served")
@@ -39,7 +39,7 @@ func (d *deriver) mayBeKnown() bool { return d.attached() && !d.plan.FreshSalt }
 // doubtCache doubts a prefill, with the cure that fits where its prompt and its server came from.
 func (d *deriver) doubtCache(w *weighed, b bar, format string, args ...any) {
 	var cure string
-	switch generated := !w.traits.Given; {
+	switch generated := !w.traits.Given || w.traits.Natural; {
 	case w.Spare != 0 && w.sentBefore:
 		cure = spareRepeats
 	case generated && d.mayBeKnown():
@@ -114,7 +114,7 @@ func (d *deriver) suspectSharedOpenings() {
 	for i := range d.weighed {
 		w := &d.weighed[i]
 		seconds, ok := d.promptSeconds(w)
-		if !ok || len(w.prefill)+len(w.timing) > 0 || w.traits.WarmUp || w.promptWork <= 0 {
+		if !ok || len(w.prefill)+len(w.timing) > 0 || w.traits.WarmUp || w.traits.Reuses || w.promptWork <= 0 {
 			continue
 		}
 		if r := (reading{float64(w.promptWork), seconds}); 2*w.sharedTokens() > w.count.PromptTokens {

@@ -70,6 +70,7 @@ func (d *deriver) groups() {
 		requests[w.groupKey()] = append(requests[w.groupKey()], w)
 	}
 	var loadShares []float64
+	speculated := d.row.speculated()
 	for i, runs := range byGroup(d.row.Counted()) {
 		g, path := summarizeGroup(runs), fmt.Sprintf("/groups/%d", i)
 		if g.Streams > 0 {
@@ -79,6 +80,8 @@ func (d *deriver) groups() {
 			d.oddRuns(g.Name(), "prefill", path, g.Prefill, runs[0].Prefill)
 		}
 		g.OutputTokens = medianOutput(runs, d.rules)
+		g.countDrafts(runs, speculated)
+		d.rememberedDrafts(&g, path)
 		d.oddOutputs(&g, requests[runs[0].groupKey()], path)
 		d.row.Groups = append(d.row.Groups, g)
 

@@ -52,6 +52,8 @@ const spareRepeats = "Run the row again: the spare of a file's prompt has to rep
 
 func loopCure(t Traits) string {
 	switch {
+	case t.Natural:
+		return "None is needed while half of the group's replies have a rate; otherwise lower --max-tokens."
 	case t.Given:
 		return "Use prompts that this model answers without looping, or lower their limit so that the reply ends before the loop."
 	case t.Main:
@@ -108,5 +110,5 @@ func (d *deriver) oddOutputs(g *Group, requests []*weighed, path string) {
 		return
 	}
 	d.note(CodeOutputShort, Info, path, "%s", message)
-	d.lastCure("None is needed: your own prompts may end as the model likes. Compare with rows whose replies are as long.")
+	d.lastCure("None is needed: these prompts may end as the model likes. Compare with rows whose replies are as long.")
 }

@@ -31,6 +31,7 @@ func (d doubt) curedBy(cure string) doubt {
 type weighed struct {
 	*Request
 	index  int // among the journal's requests
+	about  string
 	traits Traits
 	count  *Count
 	output *tokenize.Judgement
@@ -104,7 +105,7 @@ func (d *deriver) weighAll() {
 		d.weighBody(w)
 		w.sentBefore, sent[q.PromptSHA256] = sent[q.PromptSHA256], true
 		// A broken reply lacks the engine's word on its cache, and has no figure to lose.
-		if d.rules < 2 || !q.broken() {
+		if d.rules < 2 || !q.broken() && !w.traits.Reuses {
 			d.weighCache(w)
 		}
 		d.weighRate(w)

@@ -10,7 +10,10 @@ import (
 )
 
 // hasRun reports whether a request is shown as a run.
-func (q *Request) hasRun() bool {
+func (q *Request) hasRun() bool { return q.isTimed() && !q.Workload.Traits().Apart }
+
+// isTimed reports whether a request gives figures of speed.
+func (q *Request) isTimed() bool {
 	t := q.Workload.Traits()
 	return !q.Fill && !t.WarmUp && !t.Scored
 }
@@ -55,6 +58,9 @@ func (q *Request) subject() string {
 	}
 	return q.Ask.subject()
 }
+
+// subject prefers the name that a part of the row has given to a request.
+func (w *weighed) subject() string { return cmp.Or(w.about, w.Request.subject()) }
 
 func (d *deriver) runs() {
 	d.ceiling()
@@ -104,6 +110,9 @@ func (d *deriver) run(w *weighed, path string) Run {
 	run := Run{
 		Ask: w.Ask, StartSeconds: w.Span.From.Seconds(), Finish: report.Finish, Chunks: len(w.ChunkGapsUS),
 		PromptTokens: report.PromptTokens, CachedTokens: report.CachedTokens, OutputTokens: report.OutputTokens,
+	}
+	if d.rules >= 2 && report.DraftsOffered != nil && report.DraftsAccepted != nil {
+		run.Drafts = &Drafts{Offered: *report.DraftsOffered, Accepted: *report.DraftsAccepted}
 	}
 	if w.count != nil {
 		run.Recount = &RunRecount{PromptTokens: w.count.PromptTokens, OutputTokens: w.count.Output.Tokens, Output: w.output}

@@ -155,7 +155,7 @@ func (r *Row) countLosses(groups []Group) {
 
 // excused says of each counted run whether the row can be valid with it. A
 // journal from before there were spares could replace nothing, so there a
-// disturbed stream is excused while half of its group stands.
+// disturbed stream is excused while half of its group stands. So is a loop in a domain.
 func (r *Row) excused(counted []Run) []bool {
 	lead := map[Ask]int{}
 	for i := range counted {
@@ -169,7 +169,8 @@ func (r *Row) excused(counted []Run) []bool {
 	for i := range counted {
 		run := &counted[i]
 		list[i] = run.whole() || (r.Rules >= 2 && r.Spares == nil && lead[run.groupKey()] >= 0 &&
-			run.wholeBut(func(c Code) bool { return c == CodeStreamDisturbed }))
+			run.wholeBut(func(c Code) bool { return c == CodeStreamDisturbed })) ||
+			run.Workload.Traits().Natural && lead[run.groupKey()] >= 0 && run.wholeBut(func(c Code) bool { return c == CodeOutputLooped })
 	}
 	return list
 }
@@ -220,7 +221,7 @@ func (d *deriver) spares(planned []*weighed) {
 		f := &r.Findings[i]
 		switch steps := strings.SplitN(f.Path, "/", 4); {
 		case f.Severity != Error || len(steps) < 3 || !harmless[strings.Join(steps[:3], "/")]:
-		case f.Code.disturbs():
+		case f.Code.disturbs() || f.Code == CodeOutputLooped:
 			f.Severity = Warning
 		case f.Code == CodePromptCached && f.Cure == spareRepeats:
 			f.Severity, f.Cure = Info, "None is needed: a spare repeats a file's prompt, and this prefill is not counted. If that cost a TTFT, runs-lost says so."

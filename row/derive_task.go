@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/energy"
+	"github.com/benchrow/benchrow/row/workload"
 )
 
 func (d *deriver) tasks() {
@@ -24,7 +25,7 @@ func (d *deriver) tasks() {
 
 func (d *deriver) task(index int, plan TaskPlan, asked []*weighed) Task {
 	path := fmt.Sprintf("/tasks/%d", index)
-	t := Task{Name: plan.Name, SHA256: plan.SHA256, ItemsSHA256: plan.ItemsSHA256, N: len(plan.Items)}
+	t := Task{Name: plan.Name, Generator: plan.Generator, SHA256: plan.SHA256, ItemsSHA256: plan.ItemsSHA256, N: len(plan.Items)}
 	for _, item := range plan.Items {
 		if item.Answer != "" {
 			t.Labelled++
@@ -79,6 +80,8 @@ func (d *deriver) task(index int, plan TaskPlan, asked []*weighed) Task {
 func (t *Task) unasked(plan TaskPlan) (why, cure string) {
 	switch {
 	case t.Refused == 0 || t.Refused < t.N:
+	case t.Reached == 0 && plan.Generator != "" && plan.Items[0].Kind == workload.KindCall:
+		return "the engine turned down every request with tools", "The journal has the engine's reason. Use a model whose chat template takes tools; vLLM and SGLang also need their flags for a tool parser."
 	case t.Reached == 0:
 		return "the engine turned down every item", "The journal has the engine's reason; if the items are too long, raise --ctx."
 	case plan.ThinkBudgetTokens == 0:
@@ -179,7 +182,7 @@ func (d *deriver) decide(t *Task, plan TaskPlan, w *weighed) Decision {
 		t.FlooredLetters += floored
 		t.FlooredRows += min(floored, 1)
 	case d.valued(w, decision.Item):
-		decision.Outcome, decision.Value = OutcomeAnswered, w.Choice.Value
+		decision.Outcome, decision.Value, decision.Failed = OutcomeAnswered, w.Choice.Value, w.Choice.Failed
 	case w.ThinkingBytes > 0 && w.FirstAnswerChunk == nil && w.Report.Finish != FinishStop:
 		refuse("think-budget")
 	default:
@@ -251,6 +254,7 @@ func (t *Task) score(ratio func(value float64, bars ...bar) Figure) {
 	t.CalibrationError = ratio(gaps/float64(t.Calibrated), unlabelled, uncalibrated)
 	if t.Accuracy.Status == Verified {
 		t.Correct, t.AccuracyInterval = &correct, new(wilson(correct, t.Labelled))
+		t.Parts = t.parts()
 	}
 	if t.Brier.Status == Verified {
 		t.Reliability = bins

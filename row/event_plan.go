@@ -47,6 +47,8 @@ type Plan struct {
 	Reference *Reference `json:"reference,omitempty"`
 	// Workloads declare those that are not built in.
 	Workloads []WorkloadPlan `json:"workloads,omitempty"`
+	// Sessions describes the agent-like conversations.
+	Sessions *SessionPlan `json:"sessions,omitempty"`
 	// Tasks are the scored tasks.
 	Tasks []TaskPlan `json:"tasks,omitempty"`
 	// Ceiling is the spec's physical limit on decode rates.
@@ -123,6 +125,8 @@ type Reference struct {
 type TaskPlan struct {
 	// Name names the task.
 	Name string `json:"name"`
+	// Generator is the version of a generated check; absent for a file.
+	Generator string `json:"generator,omitempty"`
 	// SHA256 is the digest of its file.
 	SHA256 identity.Digest `json:"sha256,omitzero"`
 	// ItemsSHA256 covers the items that are asked, however the file spells them.

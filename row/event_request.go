@@ -20,6 +20,7 @@ const (
 	WorkloadPrefill     Workload = "prefill"     // A long prompt and one output token.
 	WorkloadTTFT        Workload = "ttft"        // Fresh prompts, for the time to the first token.
 	WorkloadConcurrency Workload = "concurrency" // Several streams at once.
+	WorkloadDomain      Workload = "domain"      // The built-in prompts of code, prose, editing and extraction.
 	WorkloadTask        Workload = "task"        // A scored task.
 )
 
@@ -239,4 +240,8 @@ type Count struct {
 	CopiedShare float64 `json:"copied_share,omitempty"`
 	// SharedTokens counts, in whole blocks of 16, the prompt's leading tokens that an earlier prompt had.
 	SharedTokens int `json:"shared_tokens,omitempty"`
+	// ReusableTokens counts exactly the leading tokens of a session's prompt that an earlier turn had.
+	ReusableTokens int `json:"reusable_tokens,omitempty"`
+	// LaterMessages counts its messages that begin after those tokens.
+	LaterMessages int `json:"later_messages,omitempty"`
 }

@@ -25,6 +25,7 @@ func CountTokens(ctx context.Context, journal Journal, t *tokenize.Tokenizer) (*
 	}
 	recount := &Recount{Vocabulary: &Vocabulary{Family: t.Family(), SHA256: digest}}
 	texts, earlier := journal.Texts(), openings{}
+	var turns histories
 	for _, e := range journal {
 		q := e.Request
 		if q == nil {
@@ -39,6 +40,9 @@ func CountTokens(ctx context.Context, journal Journal, t *tokenize.Tokenizer) (*
 			return nil, ErrNoTexts
 		}
 		count := countRequest(t, q, earlier, prompt, output)
+		if q.Workload.Traits().Reuses {
+			turns.observe(&count, t, prompt)
+		}
 		if tokens := countChunks(t, q, output, count); tokens != nil {
 			recount.Chunks = append(recount.Chunks, ChunkCount{Request: len(recount.Counts), Tokens: tokens})
 		}
@@ -89,7 +93,7 @@ func countRequest(t *tokenize.Tokenizer, q *Request, earlier openings, prompt, o
 // tell no more than the number of chunks does.
 func countChunks(t *tokenize.Tokenizer, q *Request, output string, whole Count) []int {
 	chunks, claimed := len(q.ChunkBytes), cmp.Or(q.Report.OutputTokens, new(0))
-	if !q.hasRun() || chunks < 2 || min(whole.Output.Tokens, *claimed) <= chunks+1 {
+	if !q.isTimed() || chunks < 2 || min(whole.Output.Tokens, *claimed) <= chunks+1 {
 		return nil
 	}
 	tokens := make([]int, chunks)

@@ -76,7 +76,7 @@ func (t *tally) valuesOf(q *Request) int {
 			return decisionValues + p.Tasks[q.Task].Items[q.Repeat].Options
 		}
 		return decisionValues
-	case !q.hasRun():
+	case !q.hasRun() && q.Workload != WorkloadSession:
 		return 0
 	case q.Repeat == 0 && (q.Group != "" || !q.Workload.Traits().Given):
 		return runValues + groupValues/max(q.Streams, 1) + 1

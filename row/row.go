@@ -100,6 +100,8 @@ type Row struct {
 	SpareRuns []SpareRun `json:"spare_runs,omitempty"`
 	// Groups summarise the runs, by workload and depth.
 	Groups []Group `json:"groups"`
+	// Sessions are the agent-like conversations.
+	Sessions []Session `json:"sessions,omitempty"`
 	// Tasks summarise the scored tasks.
 	Tasks []Task `json:"tasks,omitempty"`
 	// Energy holds the energy figures and their windows.

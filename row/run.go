@@ -16,6 +16,8 @@ type Run struct {
 	CachedTokens *int `json:"cached_tokens,omitempty"`
 	// OutputTokens is the engine's count of the output.
 	OutputTokens *int `json:"output_tokens,omitempty"`
+	// Drafts are the engine's counts of speculative tokens; absent if it gave none.
+	Drafts *Drafts `json:"drafts,omitempty"`
 	// Recount holds the independent counts, and how the engine's compare.
 	Recount *RunRecount `json:"recount,omitempty"`
 
@@ -106,6 +108,10 @@ type Group struct {
 	Throughput *Summary `json:"throughput,omitempty"`
 	// StreamsAtOnce is the most streams that were seen to yield output at the same time.
 	StreamsAtOnce int `json:"streams_at_once,omitempty"`
+	// TokensPerRound is the output tokens over the rounds that made them, in the runs whose decode is verified; absent in a row without drafts.
+	TokensPerRound *Figure `json:"tokens_per_round,omitempty"`
+	// Acceptance is the share of those runs' draft tokens that were kept.
+	Acceptance *Figure `json:"acceptance,omitempty"`
 	// Bandwidth is the memory traffic behind the decode rate, where the bytes and the tokens of a round are known.
 	Bandwidth *Bandwidth `json:"bandwidth,omitempty"`
 }

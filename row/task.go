@@ -5,12 +5,15 @@ import (
 	"slices"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/row/workload"
 )
 
 // Task summarises one scored task.
 type Task struct {
 	// Name names the task.
 	Name string `json:"name"`
+	// Generator is the version of a generated check; absent for a file.
+	Generator string `json:"generator,omitempty"`
 	// SHA256 is the digest of its file.
 	SHA256 identity.Digest `json:"sha256,omitzero"`
 	// ItemsSHA256 covers the items that were asked, however the file spells them.
@@ -35,6 +38,8 @@ type Task struct {
 	Accuracy Figure `json:"accuracy"`
 	// AccuracyInterval is Wilson's score interval.
 	AccuracyInterval *Interval `json:"accuracy_interval,omitempty"`
+	// Parts divide the verified accuracy of a generated check.
+	Parts []Part `json:"parts,omitempty"`
 	// Calibrated counts the labelled, parsed items that have probabilities.
 	Calibrated int `json:"calibrated"`
 	// Brier is the squared error of the probabilities, summed over options and averaged over the calibrated items.
@@ -109,6 +114,8 @@ type Decision struct {
 	Letter string `json:"letter,omitempty"`
 	// Value is its answer to an item that has a kind, in the spelling of the right one.
 	Value string `json:"value,omitempty"`
+	// Failed is the first step at which its tool calls are wrong.
+	Failed workload.Step `json:"failed,omitempty"`
 	// Probabilities has one entry for each option; they add up to 1.
 	Probabilities []float64 `json:"probabilities,omitempty"`
 }

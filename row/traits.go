@@ -21,6 +21,12 @@ type Traits struct {
 	WarmUp bool `json:"-"`
 	// Scored is true if its replies are a task's decisions, and no runs.
 	Scored bool `json:"-"`
+	// Apart is true if its requests are timed like runs, but shown in a part of the row of their own.
+	Apart bool `json:"-"`
+	// Natural is true for given prompts of benchrow's own: each opens differently, and a reply that loops is left out.
+	Natural bool `json:"-"`
+	// Reuses is true if its prompts are meant to be served from a cache.
+	Reuses bool `json:"-"`
 	// OneToken is true if it asks for one token, with thinking off.
 	OneToken bool `json:"-"`
 	// Window is the purpose of the energy windows that it fills.
@@ -36,6 +42,8 @@ var builtIn = map[Workload]Traits{
 	WorkloadPrefill:     {Repeated: true, Window: PrefillOnly, NoDecode: true, OneToken: true},
 	WorkloadTTFT:        {Repeated: true, LeastRuns: 12, NoDecode: true}, // from 12 on, a 95th percentile says more than a median
 	WorkloadConcurrency: {Repeated: true},
+	WorkloadDomain:      {Given: true, Natural: true},
+	WorkloadSession:     {Given: true, Apart: true, Reuses: true},
 	WorkloadTask:        {Scored: true, Given: true, Window: TaskWork},
 }
 

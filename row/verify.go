@@ -313,7 +313,7 @@ func (v *verifier) texts(o *observed) {
 		case q.Choice != nil:
 			if again := o.readAgain(q, texts[q.PromptSHA256], answer); again.Letter != q.Choice.Letter {
 				v.note(CodeDerivationMismatch, Error, "/tasks", "%s: its answer does not give the letter %q", q.subject(), q.Choice.Letter)
-			} else if again.Value != q.Choice.Value {
+			} else if again.Value != q.Choice.Value || again.Failed != q.Choice.Failed {
 				v.note(CodeDerivationMismatch, Error, "/tasks", "%s: its answer does not give the value %q", q.subject(), q.Choice.Value)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/row/workload"
 )
 
@@ -24,6 +25,12 @@ func (v *verifier) answerKeys(o *observed, texts map[identity.Digest]string) {
 			continue // the task was cut short and has no accuracy, or its texts are reported as absent
 		}
 		path := fmt.Sprintf("/tasks/%d/items_sha256", i)
+		if plan.Generator != "" {
+			if plan.CheckDigest(each.Map(prompts[i], func(p string) identity.Digest { return identity.Sum([]byte(p)) })) != plan.ItemsSHA256 {
+				v.note(CodeDerivationMismatch, Error, path, "check %s: its prompts and answers do not have its items_sha256, so the answer key or the items were changed", plan.Name)
+			}
+			continue
+		}
 		unchecked := func(why string) {
 			f := NewFinding(CodeEvidenceAbsent, Warning, path, fmt.Sprintf("task %s: its answer key is not confirmed: %s", plan.Name, why))
 			f.Cure = "Run the task's own file, and compare the two rows' items_sha256 and answers."

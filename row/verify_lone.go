@@ -44,10 +44,11 @@ func (v *verifier) internalChecks(data []byte) {
 			wrong(path, "the row states %s, but the rest of it gives %s", show(stated), show(want))
 		})
 	}
-	groups := []Group{}
+	groups, speculated := []Group{}, r.speculated()
 	for i, runs := range byGroup(r.Counted()) {
 		g := summarizeGroup(runs)
 		g.OutputTokens = medianOutput(runs, r.Rules)
+		g.countDrafts(runs, speculated)
 		if i < len(r.Groups) {
 			g.Throughput, g.StreamsAtOnce = r.Groups[i].Throughput, r.Groups[i].StreamsAtOnce
 		}
@@ -61,6 +62,14 @@ func (v *verifier) internalChecks(data []byte) {
 		}
 	}
 	follows("/groups", r.Groups, groups)
+	for i, s := range r.Sessions {
+		seconds, reuse := s.totals()
+		for name, pair := range map[string][2]Figure{"time": {s.Time, figure(seconds, Seconds)}, "reuse": {s.Reuse, figure(reuse, Ratio)}} {
+			if pair[0].Status == Verified {
+				follows(fmt.Sprintf("/sessions/%d/%s", i, name), pair[0], pair[1])
+			}
+		}
+	}
 	for i, stated := range r.Tasks {
 		if stated.Accuracy.Status == Verified {
 			again := stated

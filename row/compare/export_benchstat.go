@@ -105,6 +105,8 @@ func benchmarkName(s series) string {
 		return "Task/name=" + word(s.task.Name)
 	case s.metric == RAM || s.metric == VRAM:
 		return "Memory"
+	case s.metric == Session || s.metric == Reuse:
+		return "Sessions/shape=" + word(strings.ReplaceAll(strings.TrimPrefix(s.group, "sessions "), " ", "_"))
 	case s.meter != "":
 		return "Energy/meter=" + s.meter
 	case g == nil:
@@ -145,8 +147,10 @@ func benchmarkUnit(s series) string {
 		return "sec/first-token"
 	case RAM, VRAM:
 		return "peak-" + string(s.metric) + "-MiB"
-	case Accuracy:
-		return "accuracy"
+	case Session:
+		return "sec/session"
+	case Accuracy, Reuse, perRound, acceptance:
+		return strings.ReplaceAll(string(s.metric), "_", "-")
 	case Energy:
 		if s.task != nil {
 			return "J/decision"

@@ -74,6 +74,9 @@ func writeMarkdown(w *bytes.Buffer, rows []*row.Row) {
 		if text := ran(r); text != "" {
 			w.WriteString("\n" + plain.Markdown(fmt.Sprintf("What ran in %s: %s", title(r), text)) + ".\n")
 		}
+		for i, s := range r.Sessions {
+			w.WriteString("\n" + plain.Markdown(fmt.Sprintf("Session %d of %s, %d turns from %d tokens on: time %s, reuse %s", i+1, title(r), len(s.Turns), s.Depth, s.Time, s.Reuse)) + ".\n")
+		}
 		if m := r.Memory; m != nil && m.String() != "" {
 			w.WriteString("\n" + plain.Markdown(fmt.Sprintf("Peak memory of %s: %s", title(r), m)) + ".\n")
 		}

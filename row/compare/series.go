@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/each"
@@ -21,6 +22,8 @@ const (
 	Throughput Metric = "throughput" // Output tokens a second, of all streams together.
 	Energy     Metric = "energy"     // Gross joules of the serving cards, the box and the processors, each apart; lower is better.
 	Accuracy   Metric = "accuracy"   // The share of a task's items answered rightly.
+	Session    Metric = "session"    // The seconds that an agent-like conversation takes; lower is better.
+	Reuse      Metric = "reuse"      // The share of its reusable prompt tokens that a cache served.
 	RAM        Metric = "ram"        // The engine's peak of host memory; lower is better.
 	VRAM       Metric = "vram"       // Its peak of GPU memory; lower is better.
 )
@@ -29,16 +32,20 @@ const (
 const (
 	decodeEngine  Metric = "decode_engine"
 	prefillEngine Metric = "prefill_engine"
+	perRound      Metric = "tokens_per_round"
+	acceptance    Metric = "acceptance"
 )
 
-func (m Metric) lowerIsBetter() bool { return m == TTFT || m == Energy || m == RAM || m == VRAM }
+func (m Metric) lowerIsBetter() bool {
+	return m == TTFT || m == Session || m == Energy || m == RAM || m == VRAM
+}
 
 // clock names the clock that a metric's figures are on.
 func (m Metric) clock() string {
 	switch m {
 	case decodeEngine, prefillEngine:
 		return "engine"
-	case Accuracy, RAM, VRAM:
+	case Accuracy, Reuse, perRound, acceptance, RAM, VRAM:
 		return "none"
 	}
 	return "benchrow"
@@ -88,6 +95,10 @@ func seriesOf(r *row.Row) []series {
 		if g.Throughput != nil {
 			add(Throughput, *g.Throughput)
 		}
+		if g.TokensPerRound != nil && g.Acceptance != nil {
+			add(perRound, alone(*g.TokensPerRound))
+			add(acceptance, alone(*g.Acceptance))
+		}
 		add(decodeEngine, g.DecodeEngine)
 		add(prefillEngine, g.PrefillEngine)
 	}
@@ -97,6 +108,7 @@ func seriesOf(r *row.Row) []series {
 			series{metric: Energy, group: m.group("per output token"), prompts: probes, summary: m.PerOutputToken, meter: m.key},
 			series{metric: Energy, group: m.group("per prompt token"), prompts: probes, summary: m.PerPromptToken, meter: m.key})
 	}
+	all = append(all, sessionSeries(r)...)
 	for i := range r.Tasks {
 		t := &r.Tasks[i]
 		items := promptSet{name: "items " + t.ItemsSHA256.Short(), digests: []identity.Digest{t.ItemsSHA256}, whole: true}
@@ -114,6 +126,35 @@ func seriesOf(r *row.Row) []series {
 			series{metric: VRAM, group: "peak", prompts: prompts, summary: alone(m.PeakVRAM)})
 	}
 	return all
+}
+
+// sessionSeries gives one figure for all of a row's sessions, since the first pays for what the others reuse.
+func sessionSeries(r *row.Row) []series {
+	if len(r.Sessions) == 0 {
+		return nil
+	}
+	prompts, first := promptSet{name: "sessions" + strings.TrimPrefix(probesName(r), "probes"), whole: true}, r.Sessions[0]
+	for _, s := range r.Sessions {
+		prompts.digests = append(prompts.digests, each.Map(s.Turns, func(t row.Turn) identity.Digest { return t.PromptSHA256 })...)
+	}
+	mean := func(pick func(row.Session) row.Figure) row.Summary {
+		sum := 0.0
+		for _, s := range r.Sessions {
+			v, ok := pick(s).Get()
+			if !ok {
+				return alone(pick(s))
+			}
+			sum += v
+		}
+		f := pick(first)
+		f.Value = new(sum / float64(len(r.Sessions)))
+		return alone(f)
+	}
+	group := fmt.Sprintf("sessions %dx%d at %d", len(r.Sessions), len(first.Turns), first.Depth)
+	return []series{
+		{metric: Session, group: group, prompts: prompts, summary: mean(func(s row.Session) row.Figure { return s.Time })},
+		{metric: Reuse, group: group, prompts: prompts, summary: mean(func(s row.Session) row.Figure { return s.Reuse })},
+	}
 }
 
 // costs are the figures of one kind of meter. Discrete cards' have no key.

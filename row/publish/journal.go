@@ -137,7 +137,7 @@ func (w walker) special(v any) bool {
 	case *row.Item: // answers are kept whole or as digests, like the texts that they must agree with
 		return rest("kind", "answer", "aliases")
 	case *row.Choice:
-		return rest("value")
+		return rest("value", "calls", "failed")
 	case *identity.Host:
 		v.Hostname, v.User = w.whole(v.Hostname, w.host(v.Hostname)), w.whole(v.User, user(v.User))
 		if v.UID != nil && !w.learning {

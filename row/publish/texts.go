@@ -74,7 +74,7 @@ func withoutTexts(journal row.Journal) row.Journal {
 		if q := e.Request; q != nil {
 			clear(q.TokenIDs)
 			if q.Choice != nil {
-				q.Choice.Value = digests(q.Choice.Value)
+				q.Choice.Value, q.Choice.Calls = digests(q.Choice.Value), nil
 				for i, l := range q.Choice.Letters {
 					q.Choice.Letters[i].Token = bareLetter(l.Token)
 				}

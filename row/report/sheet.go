@@ -23,6 +23,7 @@ type sheet struct {
 	Conditions   []fact
 	Checks       []check
 	Speed        section
+	Sessions     section
 	Energy       section
 	Memory       []cardBars
 	Tasks        section
@@ -60,7 +61,7 @@ func newSheet(e Entry) *sheet {
 	r := e.Row
 	s := &sheet{
 		Row: r, Title: title(r), About: about(r), Meaning: meaning(r), Tiles: tiles(r),
-		Checks: checks(r), Speed: speed(r), Energy: power(r, e.Journal), Memory: cardMemory(r), Tasks: tasks(r),
+		Checks: checks(r), Speed: speed(r), Sessions: sessions(r), Energy: power(r, e.Journal), Memory: cardMemory(r), Tasks: tasks(r),
 		Findings: findings(r), Facts: facts(r), Folded: folded(r),
 	}
 	if r.Verdict != row.VerdictValid && r.Imported == nil {
@@ -160,6 +161,10 @@ func tiles(r *row.Row) []tile {
 	var list []tile
 	if g := leadGroup(r); g != nil {
 		list = append(list, tile{"Decode", g.Name(), summaryCell(g.Decode)}, tile{"Prefill", g.Name(), summaryCell(g.Prefill)}, tile{"First token", g.Name(), summaryCell(g.TTFT)})
+	}
+	if len(r.Sessions) > 0 {
+		s := r.Sessions[0]
+		list = append(list, tile{"Session", count(len(s.Turns), "turn"), figureCell(s.Time)}, tile{"Reuse", "of the tokens that could be", figureCell(s.Reuse)})
 	}
 	if joules, whose := leadEnergy(&r.Energy); len(r.Groups) > 0 || joules.Status == row.Verified {
 		list = append(list, tile{"Energy", join(", ", "per output token", whose), summaryCell(joules)})

@@ -11,6 +11,17 @@ import (
 	"github.com/benchrow/benchrow/row"
 )
 
+func roundCell(g row.Group) cell {
+	if g.TokensPerRound == nil || g.Acceptance == nil {
+		return blank
+	}
+	c := figureCell(*g.TokensPerRound)
+	if share, ok := g.Acceptance.Get(); ok {
+		c.Note = fmt.Sprintf("%.0f%% of drafts kept", share*100)
+	}
+	return c
+}
+
 func speed(r *row.Row) section {
 	if len(r.Groups) == 0 {
 		return section{}
@@ -24,6 +35,10 @@ func speed(r *row.Row) section {
 	reads := slices.ContainsFunc(r.Groups, func(g row.Group) bool { return g.Bandwidth != nil })
 	if reads {
 		groups.Head = append(groups.Head, "Memory read")
+	}
+	drafts := slices.ContainsFunc(r.Groups, func(g row.Group) bool { return g.TokensPerRound != nil })
+	if drafts {
+		groups.Head = append(groups.Head, "Tokens a round")
 	}
 	for _, g := range r.Groups {
 		name := text(g.Name())
@@ -39,6 +54,9 @@ func speed(r *row.Row) section {
 		}
 		if reads {
 			cells = append(cells, bandwidthCell(g.Bandwidth))
+		}
+		if drafts {
+			cells = append(cells, roundCell(g))
 		}
 		groups.add(cells...)
 	}

@@ -1,8 +1,10 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/benchrow/benchrow/row"
 )
@@ -16,8 +18,12 @@ func tasks(r *row.Row) section {
 	if r.Energy.IncludesCPU() {
 		scores.Head[len(scores.Head)-1] += ", with the CPU"
 	}
+	parts := table{Head: []string{"Check", "Right", "Missed"}}
 	for i := range r.Tasks {
 		t := &r.Tasks[i]
+		for _, p := range t.Parts {
+			parts.add(cell{Text: t.Name, Note: p.Name}, text(fmt.Sprintf("%d of %d", p.Correct, p.N)), text(cmp.Or(strings.Join(p.Missed, ", "), "none")))
+		}
 		name := text(t.Name)
 		if name.Note = count(t.N, "item"); len(t.Decisions) > 0 {
 			name.Note += fmt.Sprintf("; %d unparsed, %d refused, %d failed", t.Unparsed, t.Refused, t.Errors)
@@ -28,7 +34,9 @@ func tasks(r *row.Row) section {
 			s.Charts = append(s.Charts, reliability(t))
 		}
 	}
-	s.Tables = []table{scores}
+	if s.Tables = []table{scores}; len(parts.Rows) > 0 {
+		s.Tables = append(s.Tables, parts)
+	}
 	return s
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/workload"
 )
 
 // outcome is an exchange that has ended.
@@ -134,7 +135,9 @@ func (s *schedule) journal(r outcome, asked time.Duration) (_ Reply, kept bool) 
 			q.HTTPStatus = status.Status
 		}
 	}
-	if j.item != nil {
+	if j.item != nil && j.item.Kind == workload.KindCall {
+		q.Choice = new(j.item.ReadCalls(parts.rest, x.calls))
+	} else if j.item != nil {
 		q.Choice = new(j.item.Read(j.Prompt.Text(), parts.answer, parts.tokens, r.report.Finish))
 		q.Choice.Letters = slices.DeleteFunc(q.Choice.Letters, func(l row.Logprob) bool { return !finite(l.Logprob) })
 	}

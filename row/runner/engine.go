@@ -157,6 +157,9 @@ type Request struct {
 	// NaturalEnd is true if the model should stop where it likes. Otherwise an
 	// engine that can is free to run on to MaxTokens.
 	NaturalEnd bool
+	// Reuse is true if the engine should serve the prompt's opening from its cache, as it would for its users.
+	// An arm that launches its engine without such a cache turns it on if the spec has sessions.
+	Reuse bool
 }
 
 // Chunk is one piece of a reply. One without text starts no clock.
@@ -165,6 +168,8 @@ type Chunk struct {
 	Thinking string
 	// Text is answer text. Reasoning that it holds between think tags is told apart by the runner.
 	Text string
+	// Calls are pieces of tool calls, whose names and arguments Text must hold too. One without a name goes on with the last.
+	Calls []workload.Call
 	// IDs are the sampled tokens, if the engine sends them.
 	IDs []int32
 	// Logprobs has an entry for each token, if they were asked for.

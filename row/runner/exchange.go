@@ -10,12 +10,16 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/benchrow/benchrow/row/workload"
 )
 
 // The limits of one reply, far above any output that a spec can ask for.
 const (
 	maxChunks    = 100_000
 	maxTextBytes = 4 << 20
+	// maxCallBytes is the part of a reply in which tool calls are kept for scoring.
+	maxCallBytes = 32 << 10
 	// maxListed is the most gaps, sizes and ids that fit into one event.
 	maxListed = 250_000
 )
@@ -44,6 +48,7 @@ type Exchange struct {
 	thinking, text strings.Builder
 	sizes          []int // of their texts
 	firstAnswer    *int
+	calls          []workload.Call
 	ids            []int32
 	entries        int
 	textEnds       []int         // for each chunk, the length of text after it
@@ -84,6 +89,15 @@ func (x *Exchange) Emit(c Chunk) {
 	if len(x.arrivals) >= maxChunks || len(x.ids)+len(c.IDs) > maxChunks || x.thinking.Len()+x.text.Len()+size > maxTextBytes {
 		x.failed = errTooLarge
 		return
+	}
+	for _, piece := range c.Calls {
+		switch n := len(x.calls); {
+		case x.text.Len()+size > maxCallBytes:
+		case piece.Name != "" || n == 0:
+			x.calls = append(x.calls, piece)
+		default:
+			x.calls[n-1].Arguments += piece.Arguments
+		}
 	}
 	x.ids = append(x.ids, c.IDs...)
 	x.entries += len(c.Logprobs)

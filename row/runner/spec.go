@@ -5,6 +5,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/specfile"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/workload"
 )
 
 // Spec describes one row. A zero field means its default. In a file, relative
@@ -73,7 +74,7 @@ type Spec struct {
 	MaxTokens int `json:"max_tokens,omitempty"`
 	// Salt is mixed into every generated prompt; default: the reference's, or a fresh one for a URL, or none.
 	Salt *string `json:"salt,omitempty"`
-	// NoLadder leaves out the ladder, for a row of probes or tasks alone.
+	// NoLadder leaves out the ladder, for a row of other workloads alone.
 	NoLadder bool `json:"no_ladder,omitempty"`
 	// Prompts is a file of your own prompts, which take the ladder's place.
 	Prompts string `json:"prompts,omitempty" spec:"path"`
@@ -89,6 +90,14 @@ type Spec struct {
 	Probes bool `json:"probes,omitempty"`
 	// Concurrency lists the numbers of streams to send at once.
 	Concurrency []int `json:"concurrency,omitempty"`
+	// Domains adds the built-in prompt sets of code, prose, editing and extraction, each a group of Repeats prompts, and at most 24.
+	Domains bool `json:"domains,omitempty"`
+	// Checks are generated tasks: recall, at each of Depths, and tools.
+	Checks []workload.Check `json:"checks,omitempty"`
+	// Sessions is the number of agent-like conversations, which take turns and open at the first of Depths; default: 1 if Turns is set.
+	Sessions int `json:"sessions,omitempty"`
+	// Turns is the number of requests in each; default: 6 if Sessions is set.
+	Turns int `json:"turns,omitempty"`
 	// Tasks are files of scored decisions.
 	Tasks []string `json:"tasks,omitempty" spec:"path"`
 	// Limit asks only so many items from the start of each task.

@@ -42,6 +42,7 @@ func (s Spec) withDefaults() Spec {
 	s.Thresholds = cmp.Or(s.Thresholds, row.DefaultThresholds())
 	s.Require = slices.Clone(s.Require)
 	s.spellKnobs()
+	s.fillSessions()
 
 	g := &s.Guard
 	g.HostFloorMiB = cmp.Or(g.HostFloorMiB, 256)
@@ -95,6 +96,8 @@ func (s Spec) check(instruments machine.Options) error {
 	within("threads", s.Threads, 0, 4096)
 	within("batch", s.Batch, 0, 1<<20)
 	s.checkKnobs(reject)
+	s.checkSessions(reject)
+	s.checkChecks(reject)
 	within("limit", s.Limit, 0, maxItems)
 	within("pid", s.PID, 0, 1<<22)
 	perRepeat := len(s.Depths)
@@ -110,8 +113,8 @@ func (s Spec) check(instruments machine.Options) error {
 		reject(tokens*leastBytesPerToken > maxPromptBytes, "the ladder's prompts have %.0f tokens, and a row holds at most %d MiB of prompts; lower depths or repeats, or use a sweep", tokens, maxPromptBytes/mib)
 	}
 	reject(!(s.LeastAccuracy >= 0 && s.LeastAccuracy <= 1), "least_accuracy is %g; give it as a share from 0 to 1", s.LeastAccuracy)
-	reject(len(s.Tasks) == 0 && (s.Limit > 0 || s.LeastAccuracy > 0), "limit and least_accuracy apply to tasks, and there are none; add --tasks FILE")
-	reject(s.NoLadder && s.Prompts == "" && !s.Probes && len(s.Tasks)+len(s.Concurrency) == 0, "without the ladder there is nothing to measure; add --probes, --tasks or --concurrency")
+	reject(len(s.Tasks)+len(s.Checks) == 0 && (s.Limit > 0 || s.LeastAccuracy > 0), "limit and least_accuracy apply to tasks, and there are none; add --tasks FILE")
+	reject(s.NoLadder && s.Prompts == "" && !s.Probes && !s.Domains && len(s.Checks)+len(s.Tasks)+len(s.Concurrency)+s.Sessions == 0, "without the ladder there is nothing to measure; add a workload, such as --probes, --tasks or --sessions")
 	reject(s.NoEnergy && len(s.Meter) > 0, "no_energy contradicts meter; drop one of them")
 	for _, url := range s.Meter {
 		err := machine.CheckURL(url)

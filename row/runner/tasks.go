@@ -38,7 +38,7 @@ func (w *work) scoredTasks() ([]Workload, error) {
 	return all, nil
 }
 
-// scoredTask asks each item once, in one window, however short that turns out.
+// scoredTask plans the items of a file.
 func (w *work) scoredTask(task *workload.Task) (Workload, error) {
 	scored, index := Workload{Kind: row.WorkloadTask}, len(w.tasks)
 	if slices.ContainsFunc(w.tasks, func(t row.TaskPlan) bool { return t.Name == task.Name }) {
@@ -68,6 +68,11 @@ func (w *work) scoredTask(task *workload.Task) (Workload, error) {
 		return scored, fmt.Errorf("least_accuracy is set, but %s has no answers to score against", task.Path)
 	}
 	w.tasks, w.readTasks = append(w.tasks, plan), append(w.readTasks, task)
+	return inOneWindow(scored, plan, index), nil
+}
+
+// inOneWindow asks each item of a task once, in one energy window, however short that turns out.
+func inOneWindow(scored Workload, plan row.TaskPlan, index int) Workload {
 	scored.Run = func(ctx context.Context, a *Asker) error {
 		a.s.log.progress("task "+plan.Name, 1, len(scored.Planned))
 		return a.s.inWindow(ctx, row.Window{Purpose: row.TaskWork, Task: index}, func(time.Duration) error {
@@ -83,5 +88,5 @@ func (w *work) scoredTask(task *workload.Task) (Workload, error) {
 			return nil
 		})
 	}
-	return scored, nil
+	return scored
 }

@@ -20,11 +20,12 @@ type work struct {
 	reference *row.Reference
 
 	// What the workloads add to the plan.
-	generator string
-	prompts   []identity.Digest
-	tasks     []row.TaskPlan
-	files     []identity.File // that the prompts and tasks came from
-	findings  []row.Finding
+	generator   string
+	sessionPlan *row.SessionPlan
+	prompts     []identity.Digest
+	tasks       []row.TaskPlan
+	files       []identity.File // that the prompts and tasks came from
+	findings    []row.Finding
 
 	readPrompts []workload.Prompt
 	readTasks   []*workload.Task
@@ -85,6 +86,7 @@ func (w *work) meter() {
 func (w *work) describe(p *row.Plan) {
 	p.Generator, p.Salt, p.FreshSalt, p.Reference = w.generator, w.salt, w.freshSalt, w.reference
 	p.Prompts, p.Tasks, p.Groups, p.Spares = w.prompts, w.tasks, w.groups(), w.spares()
+	p.Sessions = w.sessionPlan
 	for _, one := range w.workloads {
 		if !one.Kind.BuiltIn() {
 			p.Workloads = append(p.Workloads, row.WorkloadPlan{Kind: one.Kind, Traits: one.Traits})
@@ -97,7 +99,7 @@ func (w *work) groups() []row.PlannedGroup {
 	var groups []row.PlannedGroup
 	index := map[row.Ask]int{}
 	for _, j := range jobsOf(w.workloads) {
-		if j.kind.Traits().Scored {
+		if traits := j.kind.Traits(); traits.Scored || traits.Apart {
 			continue
 		}
 		if _, seen := index[j.group()]; !seen {
@@ -165,8 +167,8 @@ func (w *work) longWarmUp(t *tokenize.Tokenizer) (_ Job, needed bool) {
 
 // partsRoom gives what a template may add to the tools of request bodies, which it lays out in its own way.
 func (w *work) partsRoom() (most int) {
-	for _, p := range w.readPrompts {
-		most = max(most, len(p.Parts())/4)
+	for _, j := range jobsOf(w.workloads) {
+		most = max(most, len(j.Prompt.Parts())/4)
 	}
 	return most
 }

@@ -41,6 +41,8 @@ type Job struct {
 	Think bool
 	// NaturalEnd lets the model stop where it likes.
 	NaturalEnd bool
+	// Reuse lets the engine serve the prompt's opening from its cache.
+	Reuse bool
 	// Due is how long after the call of [Asker.Ask] it is sent; 0 is now.
 	Due time.Duration
 
@@ -94,7 +96,7 @@ func (j Job) ask() row.Ask {
 }
 
 func (j Job) request() Request {
-	r := Request{Messages: j.Prompt.Messages, Body: j.Prompt.Body, MaxTokens: j.MaxTokens, Think: j.Think, ThinkBudget: j.thinkBudget, NaturalEnd: j.NaturalEnd}
+	r := Request{Messages: j.Prompt.Messages, Body: j.Prompt.Body, MaxTokens: j.MaxTokens, Think: j.Think, ThinkBudget: j.thinkBudget, NaturalEnd: j.NaturalEnd, Reuse: j.Reuse}
 	if j.lettered() {
 		r.TopLogprobs = topLogprobs
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/row/workload"
 	"github.com/urfave/cli/v3"
 )
 
@@ -132,6 +133,13 @@ func sharedFlags(s *runner.Spec) []Flag {
 	boolean("no-ladder", "leave out the ladder", &s.NoLadder)
 	boolean("probes", "add the decode, prefill and TTFT probes", &s.Probes)
 	counts("concurrency", "also send `N,N` streams at once", &s.Concurrency)
+	boolean("domains", "add prompts for code, prose, editing and extraction, each a group", &s.Domains)
+	repeated("checks", "score the generated `CHECKS`: recall, tools", func(c *cli.Command) error {
+		s.Checks = typed[workload.Check](command.List(c, "checks"))
+		return nil
+	})
+	count("sessions", "run `N` agent-like conversations that take turns, opening at the first of --depths", &s.Sessions)
+	count("turns", "`N` requests in each conversation (default: 6)", &s.Turns)
 	repeated("tasks", "score the tasks in `FILE,FILE`", func(c *cli.Command) error { s.Tasks = command.List(c, "tasks"); return nil })
 	count("limit", "ask only the first `N` items of each task", &s.Limit)
 	boolean("think", "let the model reason before it answers", &s.Think)
@@ -167,7 +175,7 @@ func sharedFlags(s *runner.Spec) []Flag {
 
 // neverEmpty lists the flags that an unset shell variable must not turn off:
 // the row would pass without a check that was asked for, or measure something else.
-var neverEmpty = []string{"spec", "out", "engine", "prompts", "tasks", "require", "reference", "sums", "source", "commit", "cards", "flash-attention", "kv-type", "think-level"}
+var neverEmpty = []string{"spec", "out", "engine", "prompts", "tasks", "checks", "require", "reference", "sums", "source", "commit", "cards", "flash-attention", "kv-type", "think-level"}
 
 // applyFlags lays the flags that were given over a spec.
 func applyFlags(cmd *cli.Command, flags []Flag) error {

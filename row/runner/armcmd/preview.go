@@ -9,6 +9,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/row/workload"
 )
@@ -85,6 +86,17 @@ func printPreview(w io.Writer, p *runner.Preview) {
 	}
 	if len(p.Prompts) > shown {
 		add("", "and %d more", len(p.Prompts)-shown)
+	}
+	if s := plan.Sessions; s != nil {
+		add("sessions", "%d of %d turns, opening at %d tokens", s.Sessions, s.Turns, s.Depth)
+	}
+	for _, g := range plan.Groups {
+		if g.Workload == row.WorkloadDomain {
+			add("domain", "%s: %d prompts", g.Group, g.Runs)
+		}
+	}
+	for _, check := range plan.Tasks[len(p.Tasks):] {
+		add("check", "%s: %d items, digest %s", check.Name, len(check.Items), check.ItemsSHA256.Short())
 	}
 	for i, task := range p.Tasks {
 		add("task", "%s: %d items, digest %s", task.Name, len(task.Items), plan.Tasks[i].ItemsSHA256.Short())

@@ -36,8 +36,10 @@ func PrintRow(w io.Writer, r *row.Row) {
 	if len(r.Groups) > 0 {
 		printGroups(w, r.Groups, slices.ContainsFunc(r.Findings, func(f row.Finding) bool { return f.Code == row.CodeOwnTimings }))
 	}
+	printSessions(w, r.Sessions)
 	if len(r.Tasks) > 0 && r.State != row.Refused {
 		printTasks(w, r)
+		printParts(w, r.Tasks)
 	}
 	if r.State == row.Ended {
 		printEnergy(w, &r.Energy)
@@ -80,7 +82,7 @@ func joinOr[T ~string](list []T, none string) string {
 func promptSet(r *row.Row) string {
 	p := r.Prompts
 	if p.Count == 0 {
-		return "generated probes or tasks only"
+		return "no ladder or prompt file"
 	}
 	text := p.Generator + " " + p.SHA256.Short()
 	if p.EqualToReference != nil {
@@ -117,6 +119,10 @@ func printGroups(w io.Writer, groups []row.Group, ownClock bool) {
 	if concurrent {
 		table[0] = append(table[0], "total tok/s")
 	}
+	drafts := slices.ContainsFunc(groups, func(g row.Group) bool { return g.TokensPerRound != nil })
+	if drafts {
+		table[0] = append(table[0], "tokens/round", "accepted")
+	}
 	more, marked := 0, false
 	for _, g := range groups {
 		prompt := "-"
@@ -137,6 +143,11 @@ func printGroups(w io.Writer, groups []row.Group, ownClock bool) {
 			cells = append(cells, figure(*g.Throughput))
 		} else if concurrent {
 			cells = append(cells, "-")
+		}
+		if g.TokensPerRound != nil {
+			cells = append(cells, brief(*g.TokensPerRound), brief(*g.Acceptance))
+		} else if drafts {
+			cells = append(cells, "-", "-")
 		}
 		table, more = append(table, cells), max(more, g.Decode.MoreNeeded)
 	}
@@ -176,12 +187,25 @@ func printBandwidth(w io.Writer, groups []row.Group) {
 	}
 }
 
+// printParts says where each generated check failed.
+func printParts(w io.Writer, tasks []row.Task) {
+	table := [][]string{{"check", "part", "right", "missed"}}
+	for _, t := range tasks {
+		for _, p := range t.Parts {
+			table = append(table, []string{t.Name, p.Name, fmt.Sprintf("%d of %d", p.Correct, p.N), joinOr(p.Missed, "-")})
+		}
+	}
+	if len(table) > 1 {
+		fmt.Fprintln(w)
+		command.PrintTable(w, table)
+	}
+}
+
 func printTasks(w io.Writer, r *row.Row) {
 	table := [][]string{{"task", "items", "accuracy (95%)", "Brier", "calibration error", "unparsed", "refused", "median s", "J/decision"}}
 	if r.Energy.IncludesCPU() {
 		table[0][len(table[0])-1] += ", with CPU"
 	}
-	brief := func(f row.Figure) string { return spread(row.Summary{Figure: f, N: 1}) }
 	for _, t := range r.Tasks {
 		accuracy := brief(t.Accuracy)
 		if in := t.AccuracyInterval; in != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/row/workload"
 )
 
 // impossible stands for the logarithm of zero, which JSON cannot hold.
@@ -26,10 +27,7 @@ type event struct {
 			ReasoningContent string `json:"reasoning_content"`
 			Thinking         string `json:"thinking"`
 			ToolCalls        []struct {
-				Function struct {
-					Name      string `json:"name"`
-					Arguments string `json:"arguments"`
-				} `json:"function"`
+				Function workload.Call `json:"function"`
 			} `json:"tool_calls"`
 		} `json:"delta"`
 		Logprobs struct {
@@ -150,6 +148,9 @@ func (r *reply) add(e *event, emit func(runner.Chunk)) error {
 			r.ToolCalls++
 		}
 		chunk.Text += call.Function.Name + call.Function.Arguments
+		if call.Function != (workload.Call{}) {
+			chunk.Calls = append(chunk.Calls, call.Function)
+		}
 	}
 	for _, entry := range choice.Logprobs.Content {
 		chunk.Logprobs = append(chunk.Logprobs, row.SampledToken{Logprob: entry.value(), Top: each.Map(entry.Top, logprob.value)})

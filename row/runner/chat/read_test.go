@@ -12,6 +12,7 @@ import (
 
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/row/workload"
 )
 
 func delta(d string) string {
@@ -71,7 +72,7 @@ var streams = []struct {
 	{
 		name:   "a tool call",
 		stream: delta(`{"tool_calls":[{"function":{"name":"f","arguments":"{"}}]}`) + delta(`{"tool_calls":[{"function":{"arguments":"}"}}]}`) + closing("tool_calls", ""),
-		chunks: []runner.Chunk{{Text: "f{"}, {Text: "}"}}, report: row.Report{Finish: row.FinishStop, HiddenTokens: 33},
+		chunks: []runner.Chunk{{Text: "f{", Calls: []workload.Call{{Name: "f", Arguments: "{"}}}, {Text: "}", Calls: []workload.Call{{Arguments: "}"}}}}, report: row.Report{Finish: row.FinishStop, HiddenTokens: 33},
 	},
 	{
 		name:   "an error, then DONE",
