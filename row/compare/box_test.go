@@ -1,7 +1,9 @@
 package compare_test
 
 import (
+	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -56,6 +58,16 @@ func TestMetersOfTheBox(t *testing.T) {
 				t.Errorf("%q is missing from %.300s", want, text)
 			}
 		}
+	}
+
+	other := plugged(t, true, energy.Source{ID: "ups", Kind: energy.Box})
+	other.ID, other.Label, r.Energy.IdleState, other.Energy.IdleState = "other", "other", new(8), new(0)
+	var differences []string
+	for _, d := range compared(t, compare.Options{By: []string{"label"}}, r, other).Differences {
+		differences = append(differences, fmt.Sprint(d.Name, d.Values))
+	}
+	if want := []string{"box meter[Desk plug ups]", "idle state[P8 P0]"}; !slices.Equal(differences, want) {
+		t.Errorf("the differences are %q", differences)
 	}
 
 	plug.Simulated = true

@@ -28,6 +28,13 @@ func observedFacts() []fact {
 		}},
 		{"compile cache", func(r *row.Row) string { return string(r.Load.CompileCache) }},
 		{"governor", func(r *row.Row) string { return r.Host.Governor }},
+		{"box meter", func(r *row.Row) string { return r.Energy.BoxName() }},
+		{"idle state", func(r *row.Row) string {
+			if state := r.Energy.IdleState; state != nil {
+				return fmt.Sprint("P", *state)
+			}
+			return ""
+		}},
 		{"template tokens", func(r *row.Row) string {
 			if n := r.Load.TemplateTokens; n != nil {
 				return strconv.Itoa(*n)
