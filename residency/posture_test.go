@@ -32,6 +32,10 @@ func TestReview(t *testing.T) {
 	if !strings.Contains(got[0].Message, "2 of 8") || !strings.Contains(got[2].Message, "from 300 W to 250 W") {
 		t.Errorf("got %+v", got)
 	}
+	set := machine(update(0, func(c *residency.Card) { c.PowerLimitWatts, c.EnforcedPowerLimitWatts = new(250.0), new(250.0) }))
+	if byHand := residency.Review([]residency.Snapshot{machine(), set}, list(card0)); !strings.Contains(got[2].Message, "Dynamic Boost") || strings.Contains(byHand[0].Message, "Dynamic Boost") {
+		t.Errorf("a limit that moved by itself gives %q, and one that was set %q", got[2].Message, byHand[0].Message)
+	}
 	if got := residency.Review(series, list(card1)); got != nil {
 		t.Errorf("another card: %+v", got)
 	}

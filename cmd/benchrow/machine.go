@@ -18,6 +18,7 @@ import (
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/machine"
+	"github.com/benchrow/benchrow/row/runner"
 )
 
 func machineCommands() []*cli.Command {
@@ -37,7 +38,7 @@ Examples:
   benchrow meter --meter shelly://plug.lan -- make
   benchrow meter --cards 0 --nut rack@localhost --json -- python train.py > energy.json`,
 		Flags: []cli.Flag{
-			&cli.StringSliceFlag{Name: "cards", Usage: "the `CARDS` to read, by index or UUID (default: all)"}, meter(), ups(),
+			&cli.StringSliceFlag{Name: "cards", Usage: "the `CARDS` to read, by index or UUID (default: all that are granted, as by CUDA_VISIBLE_DEVICES)"}, meter(), ups(),
 			&cli.BoolFlag{Name: "json", Usage: "print the figures as JSON, and send the command's output to stderr"},
 		},
 		Action: command.Taking(1, -1, runMeter),
@@ -48,7 +49,7 @@ Examples:
 
 Examples:
   benchrow doctor
-  benchrow doctor --nut rack@localhost --json`,
+  benchrow doctor --meter shelly://plug.lan --json`,
 		Flags:  []cli.Flag{meter(), ups(), &cli.BoolFlag{Name: "json", Usage: "print the checks as JSON"}},
 		Action: runDoctor,
 	}}
@@ -145,7 +146,7 @@ func runDoctor(ctx context.Context, cmd *cli.Command) error {
 	for _, arm := range arms.All() {
 		engines = append(engines, arm.Engines...)
 	}
-	checkup := machine.Examine(ctx, instruments(cmd), engines...)
+	checkup := runner.Examine(ctx, runner.Options{Machine: instruments(cmd)}, engines...)
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}

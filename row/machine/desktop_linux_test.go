@@ -4,12 +4,17 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/test/fakeengine"
 	"github.com/benchrow/benchrow/internal/test/nvmlstub"
 	"github.com/benchrow/benchrow/internal/test/testenv"
@@ -30,6 +35,7 @@ type desktop struct {
 	elsewhere bool                 // the engine serves from another device
 	sizeless  bool                 // the driver does not say what it holds
 	arrives   func(*nvmlstub.Card) // before the ladder's last run
+	lingers   bool                 // the card keeps its clocks up after work
 	asked     int
 	playing   bool
 }
@@ -81,7 +87,11 @@ func (d *desktop) Generate(ctx context.Context, x *runner.Exchange, q runner.Req
 	}
 	if !d.playing && !d.elsewhere {
 		d.card(func(c *nvmlstub.Card) { c.Watts, c.Utilization = 280, new(100) })
-		defer d.card(func(c *nvmlstub.Card) { c.Watts, c.Utilization = 25, new(3) })
+		defer d.card(func(c *nvmlstub.Card) {
+			if c.Watts, c.Utilization = 25, new(3); d.lingers {
+				c.Watts, c.PerformanceState = 127, new(0)
+			}
+		})
 	}
 	return d.Engine.Generate(ctx, x, q)
 }
@@ -122,13 +132,38 @@ func (d *desktop) doctor(name string) string {
 
 func TestRowsOnADesktop(t *testing.T) {
 	testenv.Tool(t, "bwrap")
-	library := nvmlstub.Build(t, nvmlstub.Options{})
+	const libraryVariable = "DESKTOP_TEST_LIBRARY"
+	library, inChild := os.LookupEnv(libraryVariable)
+	if !inChild {
+		library = nvmlstub.Build(t, nvmlstub.Options{})
+	}
+	// These rows mostly wait, and a process has one stand-in machine, so they run at once, in a process each.
+	var running sync.WaitGroup
+	defer running.Wait()
+	apart := func(name string, test func(*testing.T)) {
+		if !inChild {
+			test = func(t *testing.T) {
+				child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+regexp.QuoteMeta(t.Name())+"$")
+				child.Env = append(os.Environ(), libraryVariable+"="+library)
+				if out, err := child.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {
+					t.Errorf("%v: %s", err, out)
+				}
+			}
+		}
+		running.Go(func() { t.Run(name, test) })
+	}
 	game := func(c *nvmlstub.Card) { c.Processes = append(c.Processes, both(4000009, "game.exe", 12<<10, 90)...) }
 
 	for name, sizeless := range map[string]bool{"GNOME": false, "GNOME, and no sizes": true} {
-		t.Run(name, func(t *testing.T) {
+		apart(name, func(t *testing.T) {
 			d := newDesktop(t, library, !sizeless)
-			d.sizeless = sizeless
+			d.sizeless, d.lingers = sizeless, true
+			d.options.Progress = func(p runner.Progress) {
+				if strings.Contains(p.Step, "idle") && d.asked > 0 {
+					d.lingers = false
+					time.AfterFunc(700*time.Millisecond, func() { d.card(func(c *nvmlstub.Card) { c.Watts, c.PerformanceState = 25, new(8) }) })
+				}
+			}
 			got := d.run().Is(row.Ended, row.VerdictValid).Has(row.CodeForeignProcess, row.Warning, "ptyxis")
 			idle, _ := got.Energy.IdleResident.Get()
 			if (got.Residency.Verdict == residency.Whole) == sizeless || got.Energy.Status != row.Verified || math.Abs(idle-25) > 2 || *got.Energy.IdleState != 8 {
@@ -149,7 +184,7 @@ func TestRowsOnADesktop(t *testing.T) {
 		`"game.exe" (pid 4000009) with 12.00 GiB worked on`: game,
 		"processes that cannot be seen from here":           func(c *nvmlstub.Card) { c.UsedBytes += 12 * gib },
 	} {
-		t.Run(want, func(t *testing.T) {
+		apart(want, func(t *testing.T) {
 			d := newDesktop(t, library, true)
 			d.arrives = arrives
 			got := d.run().Has(row.CodeForeignProcess, row.Warning, want)
@@ -157,7 +192,7 @@ func TestRowsOnADesktop(t *testing.T) {
 			if first.Status != row.Verified || last.Reason != row.CodeForeignProcess || got.Energy.Status != row.Void || got.Residency.Verdict != residency.Whole {
 				t.Errorf("the first run is %s, the last %s, energy %s and residency %s", first, last, got.Energy.PerOutputToken.Figure, got.Residency.Verdict)
 			}
-			if check := d.doctor("neighbours"); !strings.HasPrefix(check, "missing card 0: a row would be refused") {
+			if check := d.doctor("neighbours"); !strings.HasPrefix(check, "missing card 0: a row on it would be refused") {
 				t.Error(check)
 			}
 			if preview, err := runner.DryRun(t.Context(), d, d.spec(), d.options); err != nil || !preview.Refused {
@@ -165,21 +200,39 @@ func TestRowsOnADesktop(t *testing.T) {
 			}
 		})
 	}
-	t.Run("another device serves", func(t *testing.T) {
+	apart("unified memory, a driver on the library path, and clocks that stay up", func(t *testing.T) {
+		d := newDesktop(t, library, true)
+		d.lingers = true
+		d.card(func(c *nvmlstub.Card) { c.Unified = true })
+		t.Setenv("LD_LIBRARY_PATH", t.TempDir()+"::"+library)
+		got := d.run().Is(row.Ended, row.VerdictValid).Has(row.CodeIdleAwake, row.Info, "P0")
+		if idle, _ := got.Energy.IdleResident.Get(); got.Residency.Verdict != residency.Whole || math.Abs(idle/127-1) > 0.02 {
+			t.Errorf("residency is %s, and idle %s", got.Residency.Verdict, got.Energy.IdleResident)
+		}
+		launch := each.First(got.Journal, func(e row.Event) bool { return e.Launch != nil }).Launch
+		if !slices.Contains(got.Engine.Variables.Env, "LD_LIBRARY_PATH="+library) || strings.HasPrefix(library, "/tmp/") && !slices.Contains(launch.SandboxCommand, library) {
+			t.Errorf("the engine inherits %q, in %q", got.Engine.Variables.Env, launch.SandboxCommand)
+		}
+	})
+	apart("another device serves", func(t *testing.T) {
 		d := newDesktop(t, library, true)
 		d.elsewhere = true
 		if got := d.run().Has(row.CodeResidencyUnknown, row.Warning, "the engine holds nothing on them"); got.Energy.Status != row.Withheld {
 			t.Errorf("an idle card's energy is %s", got.Energy.PerOutputToken.Figure)
 		}
 	})
-	t.Run("a sensor beyond its limit", func(t *testing.T) {
+	apart("a sensor beyond its limit", func(t *testing.T) {
 		d := newDesktop(t, library, true)
 		d.card(func(c *nvmlstub.Card) { c.Watts, c.PowerLimitWatts = 570, 140 })
 		if check := d.doctor("energy_counter"); !strings.Contains(check, "limited to 140 W") {
 			t.Error(check)
 		}
+		d.card(func(c *nvmlstub.Card) { c.Watts = 25 })
+		if got := d.run().Has(row.CodePowerImplausible, row.Warning, "limited to 140 W"); got.Energy.Status != row.Void {
+			t.Errorf("its energy is %s", got.Energy.PerOutputToken.Figure)
+		}
 	})
-	t.Run("whole, with no card granted", func(t *testing.T) {
+	apart("whole, with no card granted", func(t *testing.T) {
 		d := newDesktop(t, library, true)
 		t.Setenv("CUDA_VISIBLE_DEVICES", "")
 		spec := d.spec()

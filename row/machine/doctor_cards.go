@@ -64,7 +64,7 @@ func checkNeighbours(ctx context.Context, driver residency.Driver, s residency.S
 		}
 		if busy.Activity == "" || look == looks || ctx.Err() != nil {
 			what, cure := busy.Why()
-			c.State, c.Detail, c.Cure = Missing, "a row would be refused, as "+what, strings.ToUpper(cure[:1])+cure[1:]+"."
+			c.State, c.Detail, c.Cure = Missing, "a row on it would be refused, as "+what, strings.ToUpper(cure[:1])+cure[1:]+"."
 			return c
 		}
 		time.Sleep(between)

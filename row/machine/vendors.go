@@ -30,6 +30,8 @@ type Vendor struct {
 	Grants []string
 	// Selectors choose cards by numbers that only the runtime knows. An engine that has one of these or of Grants sees every card.
 	Selectors []string
+	// Libraries match the files of its driver and runtime, for [Vendor.LibraryPath].
+	Libraries []string
 	// Select gives an engine's variables for the vendor's chosen cards, of which there may be none.
 	Select func(cards []Device) map[string]string
 	// Steer gives further ones for an engine from which no card can be hidden, as it has no sandbox.
@@ -58,11 +60,12 @@ func (v Vendor) Among(cards []Device) []Device {
 // NVIDIA reads cards through NVML, and selects them as CUDA does.
 func NVIDIA(options ...nvml.Option) Vendor {
 	const visible = "CUDA_VISIBLE_DEVICES"
-	return Vendor{Name: "nvidia", Variables: []string{visible}, Open: func() Driver {
+	libraries := []string{"libcuda.so*", "libnvidia-ml.so*", "libcudart.so*", "libcublas.so*", "libcudnn.so*", "libnccl.so*"}
+	return Vendor{Name: "nvidia", Variables: []string{visible}, Libraries: libraries, Open: func() Driver {
 		d := Driver{
 			Describe:    func(card residency.Card) Device { return describeNVIDIA("/", card) },
 			CardsCure:   "Whole residency and a card's energy need an NVIDIA card and its driver on Linux; nvidia-smi should list it.",
-			CounterCure: "Use a card from Volta on, or read a UPS with --nut.",
+			CounterCure: "Use a card from Volta on, or measure the whole machine with --meter.",
 		}
 		library, err := nvml.Open(options...)
 		if d.Cards, d.Absent = nvml.Unavailable(err), err; err == nil {
@@ -124,6 +127,7 @@ func (d *Device) try(node string) (open bool) {
 // AMD reads Radeon cards and APUs from the kernel's files, by default this machine's.
 func AMD(roots ...drm.Roots) Vendor {
 	v := fromKernel(drm.AMD, roots)
+	v.Libraries = []string{"libamdhip64.so*", "libhsa-runtime64.so*", "librocblas.so*", "libvulkan.so*"}
 	v.Grants, v.Selectors = []string{"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"}, append(v.Selectors, "GPU_DEVICE_ORDINAL")
 	v.Steer = func(cards []Device, alone bool) map[string]string {
 		env := steerVulkan(cards, alone)
@@ -143,6 +147,7 @@ func AMD(roots ...drm.Roots) Vendor {
 // Intel reads Arc cards and integrated GPUs from the kernel's files, by default this machine's.
 func Intel(roots ...drm.Roots) Vendor {
 	v := fromKernel(drm.Intel, roots, SYCL)
+	v.Libraries = []string{"libze_loader.so*", "libsycl.so*", "libmkl_core.so*", "libdnnl.so*", "libtbb.so*", "libumf.so*", "libtcm.so*", "libvulkan.so*"}
 	v.Selectors = append(v.Selectors, "ONEAPI_DEVICE_SELECTOR", "ZE_AFFINITY_MASK")
 	return v
 }

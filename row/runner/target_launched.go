@@ -28,6 +28,7 @@ type launched struct {
 
 	env       map[string]string // all that the engine gets, but for its cache
 	variables row.Variables
+	libraries []string // the folders of the shell's library path that it gets
 	cache     compileCache
 
 	fenceAsked bool            // by the spec itself
@@ -110,6 +111,13 @@ func (t *launched) settleEnvironment() {
 		maps.Copy(env, layer)
 	}
 	t.env, t.variables = env, inherit(env, os.Environ(), t.plan, t.site.spec, t.site.machine.Reserves)
+	if _, set := env[libraryPath]; !set {
+		t.libraries = t.site.machine.LibraryPath(t.site.devices)
+	}
+	if len(t.libraries) > 0 {
+		env[libraryPath] = strings.Join(t.libraries, ":")
+		t.variables.Env = append(t.variables.Env, libraryPath+"="+env[libraryPath])
+	}
 	secrets := &t.site.log.secrets
 	secrets.set = secrets.set.WithFound(strings.Join(t.variables.Env, "\n"))
 }
@@ -170,7 +178,7 @@ func (t *launched) start(ctx context.Context) error {
 	defer output.Close()
 	config := sandbox.Config{
 		Argv: t.plan.Command, Env: append(pairs(t.env), t.cache.env...), Cache: t.cache.dir, Dir: cmp.Or(t.plan.Dir, folder.scratch()),
-		Inputs: slices.Concat(t.plan.Inputs, spec.Inputs, []string{folder.inputs()}), Scratch: folder.scratch(),
+		Inputs: slices.Concat(t.plan.Inputs, spec.Inputs, t.libraries, []string{folder.inputs()}), Scratch: folder.scratch(),
 		Stdout: output, Stderr: output, Unfenced: t.unfenced != "", Portable: t.site.system != "linux",
 	}
 	config.HiddenDevices = t.site.machine.Hidden(ctx, t.site.devices, config.Env)

@@ -9,6 +9,8 @@ import (
 	"github.com/benchrow/benchrow/row"
 )
 
+const libraryPath = "LD_LIBRARY_PATH"
+
 var (
 	// driverPrefixes open the variables that tune or select a GPU. A card may not work without them, so they are passed on.
 	driverPrefixes = []string{

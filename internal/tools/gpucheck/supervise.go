@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/nvml"
 	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/sandbox"
 )
 
@@ -116,13 +116,9 @@ func launch(ctx context.Context, s settings, t *trace, scratch string, log *os.F
 		Env:     []string{"CUDA_VISIBLE_DEVICES=" + t.Card},
 		Scratch: scratch, Stdout: log, Stderr: log, Unfenced: s.unfenced,
 	}
-	// Containers often have the driver's libraries only on this path.
-	if path := os.Getenv("LD_LIBRARY_PATH"); path != "" {
-		cfg.Env = append(cfg.Env, "LD_LIBRARY_PATH="+path)
-		cfg.Inputs = slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool {
-			_, err := os.Stat(dir)
-			return err != nil
-		})
+	// It gets what a row's engine would.
+	if cfg.Inputs = machine.NVIDIA().LibraryPath(); len(cfg.Inputs) > 0 {
+		cfg.Env = append(cfg.Env, "LD_LIBRARY_PATH="+strings.Join(cfg.Inputs, ":"))
 	}
 	return sandbox.Start(ctx, cfg)
 }
