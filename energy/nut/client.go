@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/benchrow/benchrow/internal/secret"
 )
 
 const (
@@ -43,7 +45,7 @@ func newClient(target string) (*client, error) {
 	}
 	number, portErr := strconv.ParseUint(port, 10, 16)
 	if err != nil || portErr != nil || number == 0 || host == "" || !upsName.MatchString(ups) {
-		return nil, fmt.Errorf("%q does not name a UPS; write UPS@HOST or UPS@HOST:PORT, as for upsc", target)
+		return nil, fmt.Errorf("%q does not name a UPS; write UPS@HOST or UPS@HOST:PORT, as for upsc", secret.Blot(target))
 	}
 	return &client{ups: ups, address: net.JoinHostPort(host, port), turn: make(chan struct{}, 1)}, nil
 }

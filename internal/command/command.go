@@ -20,6 +20,7 @@ import (
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/internal/secret"
 )
 
 // The exit codes beside 0.
@@ -137,7 +138,7 @@ func Operands(cmd *cli.Command, least, most int) ([]string, error) {
 	args := cmd.Args().Slice()
 	switch {
 	case most >= 0 && len(args) > most:
-		return nil, fmt.Errorf("unexpected argument %q (see `%s --help`)", args[most], cmd.FullName())
+		return nil, fmt.Errorf("unexpected argument %q (see `%s --help`)", secret.Blot(args[most]), cmd.FullName())
 	case len(args) < least:
 		return nil, fmt.Errorf("usage: %s %s (see `%s --help`)", cmd.FullName(), cmd.ArgsUsage, cmd.FullName())
 	}

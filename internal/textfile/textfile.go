@@ -15,6 +15,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/internal/secret"
 )
 
 // Error is a fault in a file that its author can put right.
@@ -58,7 +59,7 @@ func In(name string, err error) error {
 // characters.
 func Quote(value string) string {
 	const longest = 60
-	if len(value) > longest {
+	if value = secret.Blot(value[:min(len(value), 4<<10)]); len(value) > longest {
 		value = strings.ToValidUTF8(value[:longest], "") + "..."
 	}
 	return strconv.Quote(value)

@@ -8,6 +8,7 @@ import (
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/energy/nut"
 	"github.com/benchrow/benchrow/energy/rapl"
+	"github.com/benchrow/benchrow/internal/secret"
 )
 
 // Meters lists the kinds of meter, other than the cards' own.
@@ -44,6 +45,6 @@ func NUT() MeterKind {
 		if address == "" {
 			return "Name one with --nut UPS@HOST:PORT, for the power of the whole box."
 		}
-		return "Check that `upsc " + address + "` shows ups.realpower or output.realpower, or ups.load and ups.realpower.nominal."
+		return "Check that `upsc " + secret.Blot(address) + "` shows ups.realpower or output.realpower, or ups.load and ups.realpower.nominal."
 	}}
 }
