@@ -3,6 +3,7 @@ package row
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/benchrow/benchrow/energy"
@@ -213,7 +214,11 @@ func (d *deriver) perWork(kind energy.Kind, i int, unit Unit) (gross, net Figure
 	read, work := d.meters.reads[i][kind], float64(w.Work)
 	idle := d.idle(kind, IdleResident)
 	watts, _ := idle.Get()
-	return d.figure((*read.Joules-read.PauseJoules)/work, unit), d.figure(energy.NetJoules(*read.Joules, read.Seconds, watts)/work, unit, idle.bar())
+	above := energy.NetJoules(*read.Joules, read.Seconds, watts)
+	if d.rules >= 2 && math.Abs(above) < 1e-9**read.Joules {
+		above = 0 // what rounding leaves of a steady draw
+	}
+	return d.figure((*read.Joules-read.PauseJoules)/work, unit), d.figure(above/work, unit, idle.bar())
 }
 
 func (d *deriver) costs(kind energy.Kind) Costs {

@@ -34,6 +34,8 @@ type address struct {
 var (
 	secretQuery = regexp.MustCompile(`^[^?]*\?(.*&)?(password|token)=`)
 	hostShape   = regexp.MustCompile(`^([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?$`)
+	// toolLogin matches a password in the flags of the programs that usually read a meter.
+	toolLogin   = regexp.MustCompile(`(?:\b(?:ipmitool|mosquitto_\w+)\b[^|]*\s-P\s*|\s(?:-u|--user)[ =]?['"]?[\w.-]*:)['"]?([^\s'"$][^\s'"]*)`)
 	entityShape = regexp.MustCompile(`^[a-z_]+\.[a-z0-9_]+$`)
 )
 
@@ -134,6 +136,9 @@ func Hide(text string) (shown string, secrets []string) {
 	case len(a.command) > 1:
 		for _, span := range secret.Find(text) {
 			secrets = append(secrets, text[span.From:span.To])
+		}
+		for _, login := range toolLogin.FindAllStringSubmatch(text, -1) {
+			secrets = append(secrets, login[1])
 		}
 		return Exec + ":" + a.command[0] + " " + secret.Hidden, secrets
 	case a.password != "":

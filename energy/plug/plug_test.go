@@ -173,14 +173,16 @@ func TestCommands(t *testing.T) {
 
 func TestHide(t *testing.T) {
 	for url, want := range map[string]string{
-		"shelly://plug.lan?channel=1":        "shelly://plug.lan?channel=1 []",
-		"shelly://admin:a/@b@plug.lan":       "shelly://[secret]@plug.lan [a/@b]",
-		"tasmota://plug?user=me&password=pw": "tasmota://[secret]@plug [pw]",
-		"homeassistant://tok@ha/sensor.a":    "homeassistant://[secret]@ha:8123/sensor.a [tok]",
-		"exec:ipmitool -P pw dcmi":           "exec:ipmitool [secret] []",
-		"exec:TOKEN=pw watts":                "exec:[secret] []",
-		"shelly://admin:pw":                  "shelly:[secret] []",
-		"admin:pw@plug":                      "[secret] []",
+		"shelly://plug.lan?channel=1":              "shelly://plug.lan?channel=1 []",
+		"shelly://admin:a/@b@plug.lan":             "shelly://[secret]@plug.lan [a/@b]",
+		"tasmota://plug?user=me&password=pw":       "tasmota://[secret]@plug [pw]",
+		"homeassistant://tok@ha/sensor.a":          "homeassistant://[secret]@ha:8123/sensor.a [tok]",
+		"exec:ipmitool -P pw dcmi":                 "exec:ipmitool [secret] [pw]",
+		"exec:sh -c 'curl -u me:pw x | grep -P w'": "exec:sh [secret] [pw]",
+		"exec:sh -c 'curl -u me:$PW x'":            "exec:sh [secret] []",
+		"exec:TOKEN=pw watts":                      "exec:[secret] []",
+		"shelly://admin:pw":                        "shelly:[secret] []",
+		"admin:pw@plug":                            "[secret] []",
 	} {
 		if shown, secrets := plug.Hide(url); fmt.Sprint(shown, " ", secrets) != want {
 			t.Errorf("%s is shown as %s, with %q; want %s", url, shown, secrets, want)

@@ -38,6 +38,7 @@ type desktop struct {
 	lingers   bool                 // the card keeps its clocks up after work
 	asked     int
 	playing   bool
+	worked    []time.Duration // for how long the card drew 280 W, in each request
 }
 
 func both(pid int, name string, mebibytes int64, busy int) []nvmlstub.Process {
@@ -86,8 +87,10 @@ func (d *desktop) Generate(ctx context.Context, x *runner.Exchange, q runner.Req
 		d.card(func(c *nvmlstub.Card) { d.arrives(c); c.Watts, c.Utilization, d.playing = 295, new(98), true })
 	}
 	if !d.playing && !d.elsewhere {
-		d.card(func(c *nvmlstub.Card) { c.Watts, c.Utilization = 280, new(100) })
+		var began time.Time
+		d.card(func(c *nvmlstub.Card) { c.Watts, c.Utilization, began = 280, new(100), time.Now() })
 		defer d.card(func(c *nvmlstub.Card) {
+			d.worked = append(d.worked, time.Since(began))
 			if c.Watts, c.Utilization = 25, new(3); d.lingers {
 				c.Watts, c.PerformanceState = 127, new(0)
 			}
@@ -121,6 +124,27 @@ func (d *desktop) run() *fakeengine.Sealed {
 	return fakeengine.Verified(d.t, spec.Out)
 }
 
+// checkJoules holds each window of work against what the card drew in it.
+func (d *desktop) checkJoules(got *fakeengine.Sealed) {
+	requests := slices.DeleteFunc(slices.Clone(got.Journal), func(e row.Event) bool { return e.Request == nil })
+	if len(requests) != len(d.worked) {
+		d.t.Fatalf("%d requests were served, and %d journalled", len(d.worked), len(requests))
+	}
+	for _, w := range got.Energy.Windows {
+		want := 25 * w.Span.Seconds()
+		for i, e := range requests {
+			if span := e.Request.Span; span.From >= w.Span.From && span.To <= w.Span.To {
+				want += (280 - 25) * d.worked[i].Seconds()
+			}
+		}
+		if c := w.Cards; w.Purpose == row.DecodeOnly && math.Abs(*c.Joules-want) > 0.02*want+*c.DoubtJoules {
+			d.t.Errorf("%s, with a doubt of %.1f J; the card drew %.1f J", c, *c.DoubtJoules, want)
+		} else if w.Purpose == row.DecodeOnly {
+			d.t.Logf("DBG %s, with a doubt of %.1f J; the card drew %.1f J", c, *c.DoubtJoules, want)
+		}
+	}
+}
+
 func (d *desktop) doctor(name string) string {
 	for _, c := range machine.Examine(d.t.Context(), d.options.Machine).Checks {
 		if c.Name == name {
@@ -141,16 +165,19 @@ func TestRowsOnADesktop(t *testing.T) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	apart := func(name string, test func(*testing.T)) {
-		if !inChild {
-			test = func(t *testing.T) {
+		if inChild {
+			t.Run(name, test)
+			return
+		}
+		running.Go(func() {
+			t.Run(name, func(t *testing.T) {
 				child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+regexp.QuoteMeta(t.Name())+"$")
 				child.Env = append(os.Environ(), libraryVariable+"="+library)
 				if out, err := child.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {
 					t.Errorf("%v: %s", err, out)
 				}
-			}
-		}
-		running.Go(func() { t.Run(name, test) })
+			})
+		})
 	}
 	game := func(c *nvmlstub.Card) { c.Processes = append(c.Processes, both(4000009, "game.exe", 12<<10, 90)...) }
 
@@ -169,12 +196,7 @@ func TestRowsOnADesktop(t *testing.T) {
 			if (got.Residency.Verdict == residency.Whole) == sizeless || got.Energy.Status != row.Verified || math.Abs(idle-25) > 2 || *got.Energy.IdleState != 8 {
 				t.Fatalf("residency is %s, energy %s, and idle %s", got.Residency.Verdict, got.Energy.PerOutputToken.Figure, got.Energy.IdleResident)
 			}
-			// Whatever the pauses were, the work drew 280 W, and so a little more or less within the requests' own spans.
-			for _, w := range got.Energy.Windows {
-				if c := w.Cards; w.Purpose == row.DecodeOnly && math.Abs((*c.Joules-c.PauseJoules)/(c.Seconds**c.BusyShare)-280) > 70 {
-					t.Errorf("%s, of which %.1f J in pauses, busy for %.2f", c, c.PauseJoules, *c.BusyShare)
-				}
-			}
+			d.checkJoules(got)
 			if check := d.doctor("neighbours"); !strings.HasPrefix(check, "ok card 0: these sit on it") {
 				t.Error(check)
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/test/fakeengine"
 	"github.com/benchrow/benchrow/internal/test/plugtest"
+	"github.com/benchrow/benchrow/internal/test/rowtest"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 )
@@ -69,6 +70,10 @@ func TestAPlugGivesTheJoulesOfTheWholeMachine(t *testing.T) {
 func TestAMeterThatIsTooSlowSaysSoBeforeTheRuns(t *testing.T) {
 	r := parallel(t)
 	r.spec.Repeats, r.spec.Meter = 1, []string{plugtest.Start(t, plugtest.HomeAssistant, "", func() float64 { return 100 })}
+	preview, err := runner.DryRun(t.Context(), &fakeengine.Engine{}, r.spec, r.options)
+	if r.check(err); rowtest.Count(preview.Row.Findings, row.CodeWindowShort) != 1 || len(preview.Meters) != 1 {
+		t.Errorf("a dry run finds %v", preview.Row.Findings)
+	}
 	if got := r.run().Is(row.Ended, row.VerdictValid).Has(row.CodeWindowShort, row.Warning, "too rarely"); got.Energy.Box.PerOutputToken.Status != row.Withheld {
 		t.Errorf("the box's figure is %s", got.Energy.Box.PerOutputToken.Figure)
 	}

@@ -100,6 +100,8 @@ type Preview struct {
 	Plan row.Plan `json:"plan"`
 	// Row holds what the preflight found. It has no figures.
 	Row *row.Row `json:"row"`
+	// Meters are the sources that it would read.
+	Meters []energy.Source `json:"meters,omitempty"`
 	// Prompts are those read from the spec's prompt file.
 	Prompts []workload.Prompt `json:"-"`
 	// Tasks are the spec's tasks as they were read, up to its limit.
@@ -119,6 +121,9 @@ func DryRun(ctx context.Context, engine Engine, spec Spec, options Options) (*Pr
 	}
 	work := s.schedule.work
 	p := &Preview{Dir: s.spec.Out, Plan: *s.planned(), Prompts: work.readPrompts, Tasks: work.readTasks}
+	for _, meter := range s.site.meters {
+		p.Meters = append(p.Meters, meter.Sources()...)
+	}
 	if p.Row, p.Refused, err = row.DeriveSoFar(s.log.events); err != nil {
 		return nil, err
 	}

@@ -101,7 +101,6 @@ func (s *site) watch(ctx context.Context, trip context.CancelCauseFunc) {
 		s.recorder = energy.Start(context.WithoutCancel(ctx), s.log.epoch, s.meters...)
 	}
 	s.log.note(row.Event{Cards: s.describe()})
-	s.warnOfSlowBox()
 	s.guard = startGuard(ctx, s, trip)
 }
 

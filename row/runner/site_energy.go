@@ -107,10 +107,11 @@ func (s *site) performanceState(snapshot residency.Snapshot) (fastest *int) {
 }
 
 // outlastWindow waits for the readings that describe the last window's end,
-// which come later from a sensor that gives a trailing mean.
+// which come later from a sensor that gives a trailing mean. A box's meter that gives no figure holds nothing up.
 func (s *site) outlastWindow(ctx context.Context) {
+	box := s.box()
 	for _, source := range s.recorder.Sources() {
-		if source.Averaging > 0 {
+		if source.Averaging > 0 && (source.Kind != energy.Box || box != nil && box.ID == source.ID) {
 			s.log.clock.sleep(ctx, s.lastWindow+source.Averaging*3/2+2*source.Interval-s.log.now())
 		}
 	}

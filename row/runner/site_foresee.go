@@ -13,6 +13,7 @@ import (
 // foresee tells of requirements that this machine can never meet. Without energy a row still has its speeds, so that is a warning.
 func (s *site) foresee() {
 	cards := slices.DeleteFunc(slices.Clone(s.before.Cards), func(c residency.Card) bool { return !slices.Contains(s.cards, c.UUID) })
+	s.warnOfSlowBox()
 	if s.denied {
 		return
 	}

@@ -112,7 +112,7 @@ func (l *loader) cell(choices []choice) (cell, error) {
 	}
 	for _, url := range shared.Meter {
 		if _, secrets := machine.HideURL(url); len(secrets) > 0 {
-			return c, errors.New("a meter's URL holds a secret, which the sweep's folder would keep; leave it out, and set BENCHROW_METER_PASSWORD or HASS_TOKEN")
+			return c, errors.New("a meter's URL holds a secret, which the sweep's folder would keep; leave it out, and set BENCHROW_METER_PASSWORD or HASS_TOKEN, or keep a command in a script")
 		}
 	}
 	if shared.ID != "" || shared.Out != "" {

@@ -1,13 +1,16 @@
 package armcmd
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/internal/command"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
@@ -52,6 +55,7 @@ func printPreview(w io.Writer, p *runner.Preview) {
 	}
 	add("context", "%d tokens", plan.Options.ContextTokens)
 	add("cards", "%s", joinOr(r.Residency.Cards, "none"))
+	add("meters", "%s", joinOr(each.Map(p.Meters, func(s energy.Source) string { return string(s.Kind) + " " + cmp.Or(s.Name, s.ID) }), "none"))
 	add("required", "%s", joinOr(r.Require, "nothing"))
 	for _, set := range r.Fences {
 		for _, proof := range set.Proofs {
