@@ -138,7 +138,7 @@ func (d *deriver) residency() {
 	case r.Verdict == residency.Unknown:
 		d.note(CodeResidencyUnknown, Warning, path, "%s", r.Reason)
 		if slices.ContainsFunc(d.postureAt(AtReady).Snapshot.Cards, func(c residency.Card) bool { return c.Unlisted == residency.OnWindows }) {
-			d.lastCure("None under WSL2. Set \"Prefer No Sysmem Fallback\" in NVIDIA's control panel, so that a model which does not fit fails.")
+			d.lastCure("None under WSL2. Set \"Prefer No Sysmem Fallback\" in the driver's control panel on Windows, so that a model which does not fit fails.")
 		}
 	case required:
 		d.void(CodeResidencyMismatch, path, "whole residency is required, but it is %s: %s", r.Verdict, r.Reason)
@@ -214,7 +214,7 @@ func (d *deriver) posture() {
 		}
 		d.note(Code(f.Code), Severity(f.Severity), path, "%s", f.Message)
 		if d.rules >= 2 && f.Code == residency.PowerLimitChanged && !residency.LimitWasSet(series, f.Card) {
-			d.lastCure("Stay on mains power in one power profile, and compare only with rows of this machine; stopping nvidia-powerd turns Dynamic Boost off.")
+			d.lastCure("Stay on mains power in one power profile, and compare only with rows of this machine; stopping the driver's powerd service turns Dynamic Boost off.")
 		}
 	}
 	d.neighbours(serving)

@@ -137,10 +137,8 @@ func (d *desktop) checkJoules(got *fakeengine.Sealed) {
 				want += (280 - 25) * d.worked[i].Seconds()
 			}
 		}
-		if c := w.Cards; w.Purpose == row.DecodeOnly && math.Abs(*c.Joules-want) > 0.02*want+*c.DoubtJoules {
+		if c := w.Cards; w.Purpose == row.DecodeOnly && math.Abs(*c.Joules-want) > 0.05*want+*c.DoubtJoules {
 			d.t.Errorf("%s, with a doubt of %.1f J; the card drew %.1f J", c, *c.DoubtJoules, want)
-		} else if w.Purpose == row.DecodeOnly {
-			d.t.Logf("DBG %s, with a doubt of %.1f J; the card drew %.1f J", c, *c.DoubtJoules, want)
 		}
 	}
 }

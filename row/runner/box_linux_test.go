@@ -43,16 +43,16 @@ func TestAPlugGivesTheJoulesOfTheWholeMachine(t *testing.T) {
 	}
 	r.spec.Repeats, r.spec.Meter = 1, []string{
 		plugtest.Start(t, plugtest.HomeAssistant, "tok3n", engine.watts),
-		plugtest.Start(t, plugtest.Shelly, "hunter/22", engine.watts) + "?refresh=200ms",
+		plugtest.Start(t, plugtest.Shelly, "hunt3r/22", engine.watts) + "?refresh=200ms",
 		plugtest.Start(t, plugtest.FirstShelly, "p@w", engine.watts),
 	}
 	r.options.Command = []string{"fake-row", "--meter", r.spec.Meter[0], "--meter=" + r.spec.Meter[1], "--meter", r.spec.Meter[2]}
-	// A busy machine polls late.
+	// A busy machine polls late, and pauses between requests.
 	rules := &r.spec.Thresholds.Energy
-	rules.LeastSeconds, rules.LeastRefreshes, rules.LeastSamples, rules.GapSeconds = 1.5, 1, 2, 10
+	rules.LeastSeconds, rules.LeastRefreshes, rules.LeastSamples, rules.GapSeconds, rules.PauseShare = 1.5, 1, 2, 10, 1
 
 	got := r.run().Is(row.Ended, row.VerdictValid).Has(row.CodeNotMeasured, row.Info, "never added").Lacks(row.CodeBoxUnmoved)
-	got.Hides("tok3n", "hunter", "p@w", "AABBCC")
+	got.Hides("tok3n", "hunt3r", "p@w", "AABBCC")
 	e := got.Energy
 	if idle := value(t, e.Box.IdleResident); e.BoxSource != "shelly" || len(e.Sources) != 3 || math.Abs(idle/60-1) > 0.02 {
 		t.Errorf("%s idles at %g W, among %+v", e.BoxSource, idle, e.Sources)
@@ -60,7 +60,11 @@ func TestAPlugGivesTheJoulesOfTheWholeMachine(t *testing.T) {
 	for purpose, figure := range map[row.Purpose]row.Summary{row.DecodeOnly: e.Box.PerOutputToken, row.PrefillOnly: e.Box.PerPromptToken} {
 		joules := value(t, figure.Figure)
 		for _, w := range e.Windows {
-			if want := 240 * w.Span.Seconds() / float64(w.Work); w.Purpose == purpose && math.Abs(joules/want-1) > 0.02 {
+			if w.Purpose != purpose {
+				continue
+			}
+			// The pauses between requests are taken out at the idle draw.
+			if want := (240 - 60*(1-*w.Box.BusyShare)) * w.Span.Seconds() / float64(w.Work); math.Abs(joules/want-1) > 0.02 || math.Abs(*w.Box.MeanWatts/240-1) > 0.02 {
 				t.Errorf("%s: %g J a token, want %g", purpose, joules, want)
 			}
 		}
