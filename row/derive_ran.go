@@ -100,8 +100,11 @@ func (d *deriver) compileCache() {
 	default:
 		*state = CacheUnused
 	}
-	if last.Bytes > first.Bytes {
-		d.note(CodeKernelsCompiled, Info, "/load", "the engine compiled kernels during the row, which may be in its load time and its first runs")
+	switch ready := slices.IndexFunc(d.caches, func(c CompileCache) bool { return c.When == AtReady }); {
+	case ready >= 0 && ready+1 < len(d.caches) && d.caches[ready+1].Bytes > d.caches[ready].Bytes:
+		d.note(CodeKernelsCompiled, Warning, "/load", "the engine compiled kernels after the warm-up, and the runs that waited for that are slower for it")
+	case last.Bytes > first.Bytes:
+		d.note(CodeKernelsCompiled, Info, "/load", "the engine compiled kernels during the row, which may be in its load time")
 	}
 }
 

@@ -23,6 +23,7 @@ var cacheFolders = map[string]string{
 	"NEO_CACHE_DIR": "neo", "SYCL_CACHE_DIR": "sycl",
 	"TRITON_CACHE_DIR": "triton", "TORCHINDUCTOR_CACHE_DIR": "inductor", "TORCH_EXTENSIONS_DIR": "torch-extensions",
 	"VLLM_CACHE_ROOT": "vllm", "FLASHINFER_WORKSPACE_BASE": "flashinfer",
+	"SGLANG_CACHE_DIR": "sglang", "DG_JIT_CACHE_DIR": "deep-gemm", "TILELANG_CACHE_DIR": "tilelang",
 }
 
 // compileCache is the folder in which one build of an engine keeps its kernels from row to row.
@@ -104,5 +105,11 @@ func (t *launched) openCache(pins []identity.Pin) {
 		}
 	}
 	t.cache = cache
-	log.note(row.Event{CompileCache: cache.read(row.AtStart)})
+	t.readCache(row.AtStart)
+}
+
+func (t *launched) readCache(when row.Moment) {
+	if t.cache.dir != "" {
+		t.site.log.note(row.Event{CompileCache: t.cache.read(when)})
+	}
 }

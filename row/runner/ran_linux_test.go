@@ -123,6 +123,18 @@ func TestACompileCacheOutlivesARowAndBelongsToOneBuild(t *testing.T) {
 			t.Errorf("%+v is %q, with %q and %+v", c, got.Load.CompileCache, got.Engine.Env, got.Findings)
 		}
 	}
+	r = rigOf("three")
+	r.spec.Env = map[string]string{"KERNEL": "a"}
+	r.run().Has(row.CodeKernelsCompiled, row.Info, "load time")
+	r = rigOf("three")
+	gate := r.startUntil(fakeengine.Asked(1))
+	caches, _ := filepath.Glob(filepath.Join(root, "*", "triton"))
+	for _, dir := range caches {
+		r.check(os.WriteFile(filepath.Join(dir, "late"), []byte("code"), 0o600))
+	}
+	gate.Open()
+	r.wait().Has(row.CodeKernelsCompiled, row.Warning, "after the warm-up")
+
 	r = rigOf("one")
 	t.Setenv("BENCHROW_COMPILE_CACHE", filepath.Join(r.spec.Model, "within"))
 	r.run().Is(row.Ended, row.VerdictValid).Has(row.CodeWriteFailed, row.Warning, "no compile cache")

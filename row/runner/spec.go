@@ -2,7 +2,10 @@ package runner
 
 import (
 	"cmp"
+	"path/filepath"
+	"slices"
 
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/specfile"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/workload"
@@ -164,8 +167,23 @@ func ReadSpec(path string, into SpecFile) error {
 		s.Thresholds = row.DefaultThresholds()
 	}
 	doc, err := specfile.Load(path, into)
-	if err == nil {
-		into.spec().EncodingGuess = cmp.Or(doc.EncodingGuess, into.spec().EncodingGuess)
+	if err != nil {
+		return err
 	}
-	return err
+	s := into.spec()
+	s.EncodingGuess = cmp.Or(doc.EncodingGuess, s.EncodingGuess)
+	folderBeside(doc.Dir, &s.Tokenizer, "tokenizer.json", "vocab.json")
+	folderBeside(doc.Dir, &s.Engine, "bin/python", "Scripts/python.exe")
+	if s.URL == "" { // else it is the server's name for the model
+		folderBeside(doc.Dir, &s.Model, "config.json")
+	}
+	return nil
+}
+
+// folderBeside makes a name the path of that folder in dir, if one of the marks shows it to be of the kind that is meant.
+func folderBeside(dir string, name *string, marks ...string) {
+	path := filepath.Join(dir, *name)
+	if *name != "" && !filepath.IsAbs(*name) && slices.ContainsFunc(marks, func(mark string) bool { return files.IsRegular(filepath.Join(path, mark)) }) {
+		*name = path
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/benchrow/benchrow/internal/test/testenv"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 )
@@ -40,6 +41,27 @@ func TestCheckListsEveryProblem(t *testing.T) {
 	for _, want := range []string{"512 twice", "http://HOST:PORT", "add --tasks", "under guard"} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("no %q in: %v", want, err)
+		}
+	}
+}
+
+func TestFoldersStartFromTheSpecs(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"org/m/config.json", "org/m/tokenizer.json", "venv/bin/python", "ollama/README"} {
+		testenv.Check(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		testenv.Check(t, os.WriteFile(filepath.Join(dir, name), nil, 0o644))
+	}
+	model := filepath.Join(dir, "org", "m")
+	for text, want := range map[string][3]string{
+		"model = 'org/m'\ntokenizer = './org/m'\nengine = 'venv'":      {model, model, filepath.Join(dir, "venv")},
+		"model = 'org/m'\ntokenizer = 'org/m'\nurl = 'http://[::1]:1'": {"org/m", model, ""},
+		"model = 'org/other'\nengine = 'ollama'":                       {"org/other", "", "ollama"},
+	} {
+		var spec runner.Spec
+		testenv.Check(t, os.WriteFile(filepath.Join(dir, "row.toml"), []byte(text), 0o644))
+		testenv.Check(t, runner.ReadSpec(filepath.Join(dir, "row.toml"), &spec))
+		if got := [3]string{spec.Model, spec.Tokenizer, spec.Engine}; got != want {
+			t.Errorf("%q gives %q, want %q", text, got, want)
 		}
 	}
 }

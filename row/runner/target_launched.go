@@ -216,7 +216,10 @@ func (t *launched) start(ctx context.Context) error {
 	return nil
 }
 
-func (t *launched) loaded(context.Context) error { return nil }
+func (t *launched) loaded(context.Context) error {
+	t.readCache(row.AtReady)
+	return nil
+}
 
 func (t *launched) exit() error {
 	return stopf(row.CodeEngineFailed, "the engine ended by itself, with %s%s", t.box.Exit(), t.server.logTail())
@@ -235,6 +238,7 @@ func (t *launched) exited(ctx context.Context) error {
 
 func (t *launched) stop(ctx context.Context, how ending, pids []int) {
 	log := t.site.log
+	t.readCache(row.AfterWorkload) // some drivers write theirs only as they end
 	if how != broken {
 		grace := hurry
 		if how == measured {
@@ -246,9 +250,7 @@ func (t *launched) stop(ctx context.Context, how ending, pids []int) {
 	}
 	t.box.Kill()
 	log.note(row.Event{Exit: new(t.box.Exit())})
-	if t.cache.dir != "" {
-		log.note(row.Event{CompileCache: t.cache.read(row.AtClose)})
-	}
+	t.readCache(row.AtClose)
 	if t.unfenced == "" {
 		log.note(row.Event{Fences: &row.Fences{When: row.AtClose, Proofs: t.box.Prove(ctx)}})
 	}
