@@ -104,7 +104,7 @@ func (a account) window() int {
 
 // Claim implements [runner.Engine].
 func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim, error) {
-	if _, err := get(ctx, server, e.dialect.root+modelsRoute); unanswered(err) && e.answersGet {
+	if _, err := get(ctx, server, e.dialect.passiveRoute()); unanswered(err) && e.answersGet {
 		return runner.Claim{}, err
 	}
 	d, said := &e.dialect, e.listen(ctx, server, server.PIDs())

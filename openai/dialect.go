@@ -29,6 +29,14 @@ type dialect struct {
 
 func (d *dialect) route() string { return d.root + strings.TrimPrefix(chat.Path, "/v1") }
 
+// passiveRoute costs the server nothing, and any answer to it shows that the server is there.
+func (d *dialect) passiveRoute() string {
+	if d.listsCache { // without one, it would fill its log with a traceback
+		return "/health"
+	}
+	return "/v1" + modelsRoute
+}
+
 // members gives a request's body. One of the user's keeps all but the model that it names.
 func (d *dialect) members(request runner.Request) (map[string]json.RawMessage, error) {
 	if d.noLogprobs {

@@ -37,11 +37,16 @@ func write(t *testing.T, dir string, texts map[string]string) string {
 	return dir
 }
 
+// tensor gives a safetensors file with four bytes of a type and shape.
+func tensor(kind string) string {
+	header := `{"model.layers.0.w":{"dtype":` + kind + `,"data_offsets":[0,4]}}`
+	return string(binary.LittleEndian.AppendUint64(nil, uint64(len(header)))) + header + "...."
+}
+
 // folder makes a Hugging Face model with one small tensor.
 func folder(t *testing.T) string {
-	header := `{"model.layers.0.w":{"dtype":"F16","shape":[2],"data_offsets":[0,4]}}`
 	return write(t, t.TempDir(), map[string]string{
-		"model.safetensors":      string(binary.LittleEndian.AppendUint64(nil, uint64(len(header)))) + header + "....",
+		"model.safetensors":      tensor(`"F16","shape":[2]`),
 		"config.json":            `{"model_type":"llama","num_hidden_layers":1,"hidden_size":8,"num_attention_heads":2,"max_position_embeddings":8192,"eos_token_id":2}`,
 		"generation_config.json": `{"eos_token_id":[2,7]}`,
 	})
@@ -123,6 +128,27 @@ func TestALaunchFollowsTheBuildOfTorch(t *testing.T) {
 	}
 	if _, filters := New(Options{Command: []string{"server"}}).(runner.CardFilter); filters {
 		t.Error("a command of the user's own is taken to need PyTorch")
+	}
+}
+
+func TestWeightsAreAsLargeAsTheServerHoldsThem(t *testing.T) {
+	t.Parallel()
+	half, full := folder(t), folder(t)
+	write(t, full, map[string]string{"model.safetensors": tensor(`"F32","shape":[1]`)})
+	for _, c := range []struct {
+		server      Server
+		model, args string
+		bytes       int64
+	}{
+		{VLLM, half, "", 4}, {VLLM, half, "--dtype float32", 8}, {SGLang, half, "--dtype=float --dtype half", 4}, {Transformers, half, "", 4},
+		{VLLM, full, "", 2}, {VLLM, full, "--dtype=float", 4}, {MLX, full, "", 4}, {Transformers, full, "--dtype auto", 4}, {Transformers, full, "--dtype bfloat16", 2},
+	} {
+		e, plan := &engine{}, &runner.Plan{}
+		e.dialect.profile, _ = profileOf(c.server)
+		testenv.Check(t, e.openModel(runnertest.Setup(t, runner.Spec{Model: c.model, Depths: []int{64}}), plan, true, strings.Fields(c.args)))
+		if plan.Model.BytesPerToken != c.bytes || plan.ExpectedGPUBytes != c.bytes {
+			t.Errorf("%+v: %d bytes a token, and %d on the GPU", c, plan.Model.BytesPerToken, plan.ExpectedGPUBytes)
+		}
 	}
 }
 

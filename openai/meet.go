@@ -94,11 +94,12 @@ func (e *engine) meet(ctx context.Context, server *runner.Server) (err error) {
 
 func (e *engine) greet(ctx context.Context, server *runner.Server) error {
 	d, known := &e.dialect, pages{}
-	list, err := get(ctx, server, "/v1"+modelsRoute)
+	route := d.passiveRoute()
+	page, err := get(ctx, server, route)
 	if e.answersGet = !unanswered(err); !e.answersGet && server.Launched() {
 		return err
 	}
-	known["/v1"+modelsRoute] = list
+	known[route] = page
 	e.recognise(ctx, server, known)
 	if d.ready != "" {
 		if _, err := get(ctx, server, d.ready); status(err) == http.StatusServiceUnavailable {

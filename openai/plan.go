@@ -145,6 +145,11 @@ func (e *engine) openModel(setup *runner.Setup, plan *runner.Plan, byName bool, 
 			plan.ExpectedGPUBytes /= 4
 		}
 	}
+	// The headers' sizes are those of 16-bit numbers.
+	if dtype := find(`.*--dtype[= ](\w+)`, flags); byName && slices.Contains([]string{"BF16", "F16", "F32"}, m.Quantization) &&
+		(dtype == "float32" || dtype == "float" || cmp.Or(dtype, "auto") == "auto" && m.Quantization == "F32" && e.dialect.launch.asStored) {
+		plan.Model.BytesPerToken, plan.ExpectedGPUBytes = 2*plan.Model.BytesPerToken, 2*plan.ExpectedGPUBytes
+	}
 	if _, err := e.useTokenizer(plan, cmp.Or(spec.Tokenizer, path)); err != nil {
 		return err
 	}

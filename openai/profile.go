@@ -51,6 +51,7 @@ type launch struct {
 	uncached        string // the words that turn its prefix cache off, for a row without sessions
 	since           [2]int // the version from which it takes the words of recent
 	recent          string
+	asStored        bool // it keeps 32-bit weights so
 	env             map[string]string
 	tuning          []string // the prefixes of its own variables
 	knobs           map[row.Knob]knob
@@ -124,7 +125,7 @@ func profiles() []profile {
 		launch: &launch{
 			module: "transformers", install: "'transformers[serving]'", program: "transformers", torch: true,
 			args: "-m transformers.cli.transformers serve {model} --host 127.0.0.1 --port {port}", cpu: "--device cpu", gpu: "--device {device}",
-			tuning: []string{"TRANSFORMERS_"},
+			tuning: []string{"TRANSFORMERS_"}, asStored: true,
 		},
 	}, {
 		name: MLX, title: "mlx_lm", process: `mlx_lm`, listsCache: true, noLogprobs: true, runOn: []fields{biased},
@@ -132,8 +133,8 @@ func profiles() []profile {
 		launch: &launch{
 			module: "mlx_lm", install: "mlx-lm", program: "mlx_lm.server",
 			args:   "-m mlx_lm server --model {model} --host 127.0.0.1 --port {port}",
-			tuning: []string{"MLX_"},
-			knobs:  map[row.Knob]knob{row.KnobBatch: {flag: "--prefill-step-size"}},
+			tuning: []string{"MLX_"}, asStored: true,
+			knobs: map[row.Knob]knob{row.KnobBatch: {flag: "--prefill-step-size"}},
 		},
 	}, {
 		name: Generic, title: "generic", version: sign{firstReply, `"system_fingerprint":\s*"([^"\\]{1,64})"`},
