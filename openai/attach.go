@@ -6,9 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/files"
+	"github.com/benchrow/benchrow/internal/secret"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/modelfile"
 	"github.com/benchrow/benchrow/row/runner"
@@ -26,8 +29,10 @@ func (e *engine) planAttached(ctx context.Context, setup *runner.Setup, plan *ru
 		return err
 	}
 	server.SetHeader(header)
+	// A short value, such as 1, is hidden only with its name.
+	plan.Secrets = slices.Clone(e.options.Headers)
 	for _, values := range header {
-		plan.Secrets = append(plan.Secrets, values...)
+		plan.Secrets = append(plan.Secrets, slices.DeleteFunc(slices.Clone(values), func(value string) bool { return len(value) < secret.Least })...)
 	}
 	e.dialect.model = spec.Model
 	if err := e.meet(ctx, server); err != nil {
@@ -35,9 +40,13 @@ func (e *engine) planAttached(ctx context.Context, setup *runner.Setup, plan *ru
 	}
 	plan.Model.Name = cmp.Or(e.dialect.model, "unnamed")
 	var pids []int
-	if words, _ := identity.CommandLine(setup.PID); find(e.dialect.process, strings.Join(words, " ")) != "" {
+	words, _ := identity.CommandLine(setup.PID)
+	known := spec.PID != 0 || find(e.dialect.process, strings.Join(words, " ")) != ""
+	// A proxy may name a model of the hub's too, but no GGUF file.
+	if m := e.localModel(setup.PID, words); known || m != nil && m.Dir == "" {
+		e.model, plan.Identified = m, true
 		pids = append(identity.Descendants(setup.PID), setup.PID)
-		e.pinLocal(plan, setup.PID, words)
+		e.pinLocal(plan, setup.PID)
 	}
 	said := e.listen(ctx, server, pids)
 	if err := refuseFakes(said.text + said.started); err != nil {
@@ -47,7 +56,7 @@ func (e *engine) planAttached(ctx context.Context, setup *runner.Setup, plan *ru
 	// The name of a model is often that of its folder, or of its place in the hub's cache.
 	source := spec.Tokenizer
 	if e.model != nil {
-		source = cmp.Or(source, e.model.Dir)
+		source = cmp.Or(source, e.model.Dir, e.model.Files[0])
 	} else if source == "" && e.dialect.model != "" {
 		source, _ = modelfile.HubFolder(e.dialect.model)
 	}
@@ -85,23 +94,35 @@ func parseHeaders(list []string) (http.Header, error) {
 	return header, nil
 }
 
-// pinLocal adds the program of the server's own process to the plan, and the model that its command line names.
-func (e *engine) pinLocal(plan *runner.Plan, pid int, words []string) {
-	plan.Identified = true
+// pinLocal adds the program of the server's own process to the plan, and its model if that was found.
+func (e *engine) pinLocal(plan *runner.Plan, pid int) {
 	if program, err := identity.Executable(pid); err == nil && identity.Reachable(program) {
 		plan.Files = append(plan.Files, identity.File{Role: row.RoleEngine, Path: program})
 	}
-	named := find(`(?:--model(?:[-_]path)?[=\x00]|\x00serve\x00)([^\x00-][^\x00]*)`, strings.Join(words, "\x00"))
-	if named == "" || e.dialect.listsCache && e.dialect.model != "" && e.dialect.model != named {
-		return // such a server loads whichever model it is asked for
-	}
-	m, err := modelfile.OpenHub(identity.Resolve(pid, named))
-	if err != nil {
-		m, err = modelfile.OpenHub(named)
-	}
-	if err == nil && identity.Unchanged(pid, m.Pins(row.RoleModel)) == nil {
-		e.model, plan.Model, plan.ExpectedGPUBytes = m, m.Model, m.GPUBytes
+	if m := e.model; m != nil {
+		plan.Model, plan.ExpectedGPUBytes = m.Model, m.GPUBytes
 		plan.Model.BytesPerToken = 0 // the server may have quantized the weights
 		plan.Files = append(plan.Files, m.Pins(row.RoleModel)...)
 	}
+}
+
+// localModel opens the model that a process's command line names. It gives nil if that may not be the one that answers.
+func (e *engine) localModel(pid int, words []string) *modelfile.Model {
+	line := strings.Join(words, "\x00")
+	named := cmp.Or(find(`(?:--model(?:[-_]path)?[=\x00]|\x00serve\x00)([^\x00-][^\x00]*)`, line), find(`\x00-m\x00([^\x00]+\.gguf)(?:\x00|$)`, line))
+	if named == "" || e.dialect.listsCache && e.dialect.model != "" && e.dialect.model != named {
+		return nil // such a server loads whichever model it is asked for
+	}
+	open := modelfile.OpenHub
+	if isGGUF(named) {
+		open = modelfile.Open
+	}
+	m, err := open(identity.Resolve(pid, named))
+	if err != nil && !files.IsDir(named) { // a name in the hub's cache, and no folder of that name here
+		m, err = modelfile.OpenHub(named)
+	}
+	if err != nil || identity.Unchanged(pid, m.Pins(row.RoleModel)) != nil {
+		return nil
+	}
+	return m
 }

@@ -236,7 +236,7 @@ func TestEveryWorkloadRunsBehindAPrefixWithHeaders(t *testing.T) {
 	testenv.Check(t, os.WriteFile(prompts, []byte(`{"model":"theirs","stream":true,"max_tokens":9,"messages":[{"role":"user","content":"a <b>"}]}`), 0o600))
 	spec := f.spec(runner.Spec{URL: f.url + "/team/api/chat/completions", Model: "ours", APIKey: key, ContextTokens: 8192, Prompts: prompts,
 		Probes: true, Concurrency: []int{2}, Tasks: []string{filepath.Join(testenv.Root(), "examples", "tasks", "everyday.csv")}, Limit: 2})
-	result := run(t, Options{Headers: []string{"X-Gate: " + token}}, spec)
+	result := run(t, Options{Headers: []string{"X-Gate: " + token, "X-Pin: 4711"}}, spec)
 	r := result.Row
 	if r.State != row.Ended || len(r.Runs) != 1 || len(r.ProbeRuns) != 16 || len(r.Tasks[0].Decisions) != 2 ||
 		has(r.Findings, row.CodeStreamIncomplete, "") || has(r.Findings, row.CodeCountMismatch, "") {
@@ -245,7 +245,7 @@ func TestEveryWorkloadRunsBehindAPrefixWithHeaders(t *testing.T) {
 	paths, err := identity.Walk(result.Dir)
 	testenv.Check(t, err)
 	for _, path := range paths {
-		if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(key)) || bytes.Contains(data, []byte(token)) {
+		if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(key)) || bytes.Contains(data, []byte(token)) || bytes.Contains(data, []byte("X-Pin: 4711")) {
 			t.Errorf("%s holds a secret", path)
 		}
 	}

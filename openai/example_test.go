@@ -17,3 +17,10 @@ func ExampleNew() {
 	}
 	fmt.Println(result.Row.Verdict, result.Dir)
 }
+
+func ExampleOptions() {
+	engine := openai.New(openai.Options{Server: openai.SGLang})
+	_, err := runner.DryRun(context.Background(), engine, runner.Spec{Model: "Qwen/Qwen3-8B", EngineArgs: []string{"--load-format", "dummy"}}, runner.Options{})
+	fmt.Println(err)
+	// Output: the server runs on dummy weights, so its speed is no real model's; start it without --load-format dummy
+}

@@ -179,7 +179,7 @@ func claimOf(t *testing.T, e runner.Engine, server *runner.Server) (claim runner
 func run(t *testing.T, options Options, spec runner.Spec) *runner.Result {
 	t.Helper()
 	spec.Out = filepath.Join(t.TempDir(), "row")
-	result, err := runner.Run(t.Context(), New(options), spec, runner.Options{})
+	result, err := runner.Run(t.Context(), New(options), spec, runner.Options{Command: append([]string{"openai-row"}, options.Headers...)})
 	testenv.Check(t, err)
 	if v, err := row.Verify(t.Context(), result.Dir, row.VerifyOptions{}); err != nil || !v.OK {
 		t.Fatalf("the bundle does not verify: %v, %+v", err, v)

@@ -247,3 +247,37 @@ func TestAnyCommandRunsBehindTheFences(t *testing.T) {
 		t.Errorf("%d runs with a wrong tokenizer, and %+v", len(r.Runs), wrong)
 	}
 }
+
+func TestAnAttachedServersProcessNamesItsModel(t *testing.T) {
+	t.Parallel()
+	f, hub := new(fake).start(t), folder(t)
+	for _, c := range []struct {
+		args   []string
+		pinned string
+	}{
+		{[]string{"-m", f.vocabulary}, f.vocabulary},
+		{[]string{"--model=" + filepath.Base(hub)}, filepath.Join(hub, "model.safetensors")},
+		{[]string{"-m", "proxy", "--model", "absent"}, ""},
+	} {
+		process := exec.CommandContext(t.Context(), "sh", append([]string{"-c", "echo; read _", "sh"}, c.args...)...)
+		process.Dir = filepath.Dir(hub)
+		_, _ = process.StdinPipe() // it stays open
+		started, _ := process.StdoutPipe()
+		testenv.Check(t, process.Start())
+		t.Cleanup(func() { _ = process.Wait() })
+		_, _ = started.Read(make([]byte, 1))
+		for _, named := range []int{0, process.Process.Pid} {
+			setup := runnertest.Setup(t, f.spec(runner.Spec{PID: named}))
+			setup.PID = process.Process.Pid
+			plan, err := New(Options{}).Plan(t.Context(), setup)
+			testenv.Check(t, err)
+			pins := map[string]string{}
+			for _, file := range slices.Backward(plan.Files) {
+				pins[file.Role] = file.Path
+			}
+			if own := named != 0 || isGGUF(c.pinned); plan.Identified != own || (len(pins) > 0) != own || own && pins[row.RoleModel] != c.pinned {
+				t.Errorf("%q with --pid %d: identified is %t, with %v", c.args, named, plan.Identified, pins)
+			}
+		}
+	}
+}

@@ -130,7 +130,7 @@ func (e *engine) planLaunch(ctx context.Context, setup *runner.Setup, plan *runn
 // openModel puts the model, its tokenizer and its context into the plan.
 func (e *engine) openModel(setup *runner.Setup, plan *runner.Plan, byName bool, args []string) (err error) {
 	spec, open := &setup.Spec, modelfile.OpenHub
-	if !byName && strings.EqualFold(filepath.Ext(spec.Model), ".gguf") {
+	if !byName && isGGUF(spec.Model) {
 		open = modelfile.Open
 	}
 	if e.model, err = open(spec.Model); err != nil {

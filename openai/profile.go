@@ -74,7 +74,7 @@ func profiles() []profile {
 	unpenalised := fields{"repetition_penalty": "1.0", "repeat_penalty": "1.0", "min_p": "0.0"}
 	salted := fields{"repetition_penalty": "1.0", "min_p": "0.0", "cache_salt": `"{salt}"`}
 	return []profile{{
-		name: VLLM, title: "vLLM", sign: ownedBy("vllm"), version: sign{"/version", versionMember}, process: `vllm`, settings: "/metrics",
+		name: VLLM, title: "vLLM", sign: ownedBy("vllm"), version: sign{"/version", versionMember}, process: `vllm serve|vllm\.entrypoints|VLLM::`, settings: "/metrics",
 		always: salted, ids: fields{"return_token_ids": "true"}, runOn: []fields{masked},
 		launch: &launch{
 			module: "vllm", install: "vllm", program: "vllm", torch: true,
@@ -92,7 +92,7 @@ func profiles() []profile {
 			},
 		},
 	}, {
-		name: SGLang, title: "SGLang", sign: ownedBy("sglang"), version: sign{"/server_info", versionMember}, process: `sglang`, ready: "/ready", settings: "/server_info",
+		name: SGLang, title: "SGLang", sign: ownedBy("sglang"), version: sign{"/server_info", versionMember}, process: `sglang serve|sglang\.launch_server`, ready: "/ready", settings: "/server_info",
 		always: salted, ids: fields{"return_output_ids_in_sglext": "true"}, runOn: []fields{masked},
 		launch: &launch{
 			module: "sglang", install: "sglang", program: "sglang", torch: true,

@@ -32,6 +32,8 @@ func hasFlag(words []string, flag string) bool {
 	})
 }
 
+func isGGUF(path string) bool { return strings.EqualFold(filepath.Ext(path), ".gguf") }
+
 // namedPath gives the file or folder that a word names, and what stands before it in the word.
 func namedPath(word string) (before, path string) {
 	if flag, value, joined := strings.Cut(word, "="); joined && strings.HasPrefix(word, "-") {
