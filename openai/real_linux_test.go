@@ -38,11 +38,11 @@ func realSpec(t *testing.T, server Server, args ...string) runner.Spec {
 		Guard: row.Guard{SilenceSeconds: 900}}
 }
 
-// checkReal wants a row whose only fault can be a busy machine's.
+// checkReal wants a row whose only faults can be a busy machine's, and so small a model's answers.
 func checkReal(t *testing.T, r *row.Row) {
 	t.Helper()
 	for _, f := range r.Findings {
-		if f.Severity == row.Error && f.Code != row.CodeStreamDisturbed || f.Code == codeIgnored {
+		if f.Severity == row.Error && f.Code != row.CodeStreamDisturbed && f.Code != row.CodeAnswersUnparsed || f.Code == codeIgnored {
 			t.Errorf("%+v", f)
 		}
 	}
