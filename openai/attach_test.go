@@ -204,6 +204,17 @@ func TestTheTrialShowsWhatAServerDoes(t *testing.T) {
 	}
 }
 
+func TestANameThatTheServerIgnoresIsAFinding(t *testing.T) {
+	t.Parallel()
+	f := (&fake{pages: map[string]string{"/v1/models": `{"data":[{"id":"small:latest","owned_by":"sglang","max_model_len":512}]}`}}).start(t)
+	for _, name := range []string{"", "small", "small:latest", "large"} {
+		claim, detail, err := f.plan(t, Options{}, runner.Spec{Model: name})
+		if err != nil || detail.ContextTokens != 512 || has(claim.Findings, codeIgnored, `its only model is "small:latest"`) != (name == "large") {
+			t.Errorf("%q: %v, a context of %d, %+v", name, err, detail.ContextTokens, claim.Findings)
+		}
+	}
+}
+
 // A server compiles for the first request of a kind, so that must be none of the row's.
 func TestEveryKindOfRequestIsSentBeforeTheRuns(t *testing.T) {
 	t.Parallel()

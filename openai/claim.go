@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
@@ -24,6 +26,8 @@ type account struct {
 	started string // the command lines and variables of its processes
 	context int
 	ran     row.Ran
+
+	otherModel string // its only model, if it answers to a name that is not that one's
 }
 
 // setting reads a value as Python, JSON and Prometheus write it, under any of some names.
@@ -47,10 +51,14 @@ func (e *engine) listen(ctx context.Context, server *runner.Server, pids []int) 
 		env, _ := identity.Environ(pid)
 		a.started += "\n" + strings.Join(words, " ") + "\n" + strings.Join(env, "\n")
 	}
-	for _, m := range e.listModels(ctx, server) {
-		if m.ID == e.dialect.model {
+	models := e.listModels(ctx, server)
+	for _, m := range models {
+		if m.ID == e.dialect.model || len(models) == 1 {
 			a.context = m.Context
 		}
+	}
+	if len(models) == 1 && e.dialect.model != "" && strings.TrimSuffix(models[0].ID, ":latest") != strings.TrimSuffix(e.dialect.model, ":latest") {
+		a.otherModel = models[0].ID
 	}
 	if e.dialect.settings == "" {
 		if e.dialect.launch != nil && a.started != "" && a.window() == 0 {
@@ -126,6 +134,10 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 	}
 	if !e.claimed {
 		e.claimed, claim.Findings = true, e.findings()
+		if said.otherModel != "" {
+			claim.Findings = append(claim.Findings, row.Finding{Code: codeIgnored, Severity: row.Warning, Path: "/model", Cure: "Leave out --model, or give it that name.",
+				Message: fmt.Sprintf("the server answers to %q, but its only model is %q", d.model, plain.Clip(said.otherModel, 200))})
+		}
 		if err := refuseFakes(said.text + said.started); err != nil {
 			message, cure, _ := strings.Cut(err.Error(), "; start")
 			claim.Findings = append(claim.Findings, row.Finding{Code: row.CodeSimulated, Severity: row.Error, Path: "/engine", Message: message, Cure: "Start" + cure + "."})

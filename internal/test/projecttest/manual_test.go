@@ -58,7 +58,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 
 func TestEveryFindingHasOneEntry(t *testing.T) {
 	page := pages(t)["docs/findings.md"]
-	source := read(t, testenv.Root(), "row", "code.go") + read(t, testenv.Root(), "strata", "inspect.go")
+	source := read(t, testenv.Root(), "row", "code.go") + read(t, testenv.Root(), "strata", "inspect.go") + read(t, testenv.Root(), "openai", "trial.go")
 	codes := regexp.MustCompile(`Code = "([a-z-]+)"`).FindAllStringSubmatch(source, -1)
 	for _, m := range codes {
 		if n := strings.Count(page, "\n| `"+m[1]+"` |"); n != 1 {
