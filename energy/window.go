@@ -218,7 +218,7 @@ func (w Window) WithoutPauses(idleWatts *float64, rules Rules) Window {
 		return w
 	}
 	share, floor := 1-*w.BusyShare, min(*w.MinWatts, *cmp.Or(idleWatts, w.MinWatts))
-	if share*(*w.MeanWatts-floor) > rules.PauseShare**w.MeanWatts {
+	if share*(*w.MeanWatts-floor) > max(rules.PauseShare, rules.DoubtShare)**w.MeanWatts {
 		return w.with(fault(WindowPaused, "", "No work ran for %.0f%% of the window, and what was drawn then cannot be told from the work's energy.", 100*share))
 	}
 	w.PauseJoules = share * w.Seconds * floor

@@ -23,6 +23,8 @@ func (s *site) foresee() {
 	}
 	if s.spec.requires(row.RequireWhole) {
 		switch {
+		case len(cards) == 0 && s.before.Failed && s.occupied: // the server may be elsewhere, and its speeds still count
+			s.log.finding(row.NewFinding(row.CodeResidencyUnknown, row.Warning, "/residency", "whole residency is required, but cannot be shown, so the row will be incomplete: "+s.before.Unavailable))
 		case len(cards) == 0 && s.before.Failed:
 			refuse(row.CodeResidencyUnknown, "cannot be shown: "+s.before.Unavailable)
 		case len(cards) == 0:

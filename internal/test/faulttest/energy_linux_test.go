@@ -17,7 +17,7 @@ import (
 // metered turns the meters on, with windows of about half a second.
 func (r *rig) metered() {
 	r.spec.NoEnergy, r.spec.Repeats = false, 2
-	r.script.Pace, r.script.Delay = 4*time.Millisecond, 30*time.Millisecond
+	r.script.Pace, r.script.Delay = 4*time.Millisecond, 120*time.Millisecond
 	rules := &r.spec.Thresholds.Energy
 	rules.LeastSeconds, rules.LeastRefreshes, rules.LeastSamples = 0.5, 1, 2
 	// A busy machine polls late.
