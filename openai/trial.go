@@ -184,7 +184,7 @@ func (e *engine) warm(ctx context.Context, server *runner.Server) error {
 			return err
 		}
 	}
-	for _, streams := range e.spec.Concurrency {
+	for _, streams := range e.spec.Streams() {
 		var batch errgroup.Group
 		for range streams {
 			batch.Go(func() error {

@@ -82,6 +82,9 @@ const (
 	CodeNotMeasured        Code = "not-measured"
 	CodeStreamDisturbed    Code = "stream-disturbed"
 	CodeRunsLost           Code = "runs-lost"
+	CodeClientBehind       Code = "client-behind"
+	CodeSaturated          Code = "saturated"
+	CodeTooFewRequests     Code = "too-few-requests"
 )
 
 // Findings about energy.
@@ -186,6 +189,9 @@ var cures = map[Code]string{
 	CodeOutputShort:        "Lower --max-tokens to what the model writes, so that rows do the same work; if the context filled, raise --ctx.",
 	CodePromptRepeated:     "Put each prompt into the file once; for more runs, add other prompts.",
 	CodeRequestsQueued:     "Give the server as many parallel slots as streams, if it has that setting.",
+	CodeClientBehind:       "Leave benchrow a core, with a lower --threads or by stopping other work, and do not suspend it.",
+	CodeSaturated:          "None is needed; for percentiles, lower --rate.",
+	CodeTooFewRequests:     "Raise --duration.",
 	CodeUnparsedScored:     "Count an answer without a letter as wrong, and keep it out of calibration.",
 	CodeKeyLopsided:        "Shuffle each item's options, or hold the accuracy against that score.",
 	CodeColumnsIgnored:     "If one holds a passage, options or the key, name it with --fields.",

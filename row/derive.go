@@ -85,6 +85,7 @@ func derive(journal Journal, rules int) (*deriver, error) {
 	d.sessions()
 	d.energy()
 	d.tasks()
+	d.traffic()
 	d.verdict()
 	d.bandwidthUsed()
 	d.thinFindings()
@@ -108,6 +109,7 @@ type observed struct {
 	requests  []*Request
 	texts     map[identity.Digest]string
 	windows   []Window
+	offers    []Offer
 	samples   []energy.Sample
 	pauses    []energy.Span
 	foreign   []Foreign
@@ -179,6 +181,7 @@ func (o *observed) take(e *Event) {
 	collect(&o.proofs, e.Fences)
 	collect(&o.claims, e.Claim)
 	collect(&o.windows, e.Window)
+	collect(&o.offers, e.Offer)
 	o.pauses = append(o.pauses, e.Pauses...)
 	collect(&o.foreign, e.Foreign)
 	collect(&o.hostUses, e.HostUse)

@@ -85,9 +85,12 @@ func (d *deriver) window(trace *energy.Trace, w Window, path string) {
 			continue
 		}
 		var read energy.Window
-		if idle {
+		switch {
+		case idle:
 			read = trace.Idle(w.Span, rules, m.ids[k.kind]...)
-		} else {
+		case w.Purpose == TrafficWork: // whose idle time is part of its cost
+			read = trace.Window(w.Span, rules, m.ids[k.kind]...).Covering(spans, rules)
+		default:
 			read = trace.Window(w.Span, rules, m.ids[k.kind]...).Covering(spans, rules).WithoutPauses(d.idleWatts(k.kind), rules)
 		}
 		if cards := reads[energy.Card]; k.kind == energy.Box && cards != nil {
@@ -146,6 +149,9 @@ func (d *deriver) workIn(out *EnergyWindow, path string) (spans []energy.Span, a
 			doubts = append(doubts, w.prefill)
 		case TaskWork:
 			out.Work++
+		case TrafficWork:
+			out.Work += w.outputWork
+			doubts = nil // its point judges them
 		}
 		if w.Fill {
 			d.explain(path, fmt.Sprintf("a request that filled a %s window", out.Purpose), doubts...)

@@ -22,7 +22,7 @@ func (d *deriver) checkPlanWasRun() {
 	switch {
 	case !slices.Equal(asked, d.plan.Prompts):
 		why = fmt.Sprintf("the %d runs are not those of the %d planned prompts", len(asked), len(d.plan.Prompts))
-	case len(r.Runs)+len(r.ProbeRuns)+len(r.Tasks)+len(r.Sessions) == 0:
+	case len(r.Runs)+len(r.ProbeRuns)+len(r.Tasks)+len(r.Sessions) == 0 && r.Traffic == nil:
 		why = "nothing was measured"
 	case d.rules >= 2:
 		sent := d.sentRuns()

@@ -15,7 +15,7 @@ func (q *Request) hasRun() bool { return q.isTimed() && !q.Workload.Traits().Apa
 // isTimed reports whether a request gives figures of speed.
 func (q *Request) isTimed() bool {
 	t := q.Workload.Traits()
-	return !q.Fill && !t.WarmUp && !t.Scored
+	return !q.Fill && !t.WarmUp && !t.Scored && !t.Sustained
 }
 
 // groupKey is the part of an ask that its group shares.

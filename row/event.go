@@ -46,6 +46,8 @@ type Event struct {
 	Text *Text `json:"text,omitempty"`
 	// Request is one request and its reply.
 	Request *Request `json:"request,omitempty"`
+	// Offer records a load of traffic.
+	Offer *Offer `json:"offer,omitempty"`
 	// Window marks a stretch of time whose energy is wanted.
 	Window *Window `json:"window,omitempty"`
 	// Samples are meter readings.

@@ -51,6 +51,8 @@ type Plan struct {
 	Sessions *SessionPlan `json:"sessions,omitempty"`
 	// Tasks are the scored tasks.
 	Tasks []TaskPlan `json:"tasks,omitempty"`
+	// Traffic is the sustained load.
+	Traffic *TrafficPlan `json:"traffic,omitempty"`
 	// Ceiling is the spec's physical limit on decode rates.
 	Ceiling CeilingSpec `json:"ceiling,omitzero"`
 	// Guard holds the limits at which the row is stopped.

@@ -22,6 +22,7 @@ const (
 	WorkloadConcurrency Workload = "concurrency" // Several streams at once.
 	WorkloadDomain      Workload = "domain"      // The built-in prompts of code, prose, editing and extraction.
 	WorkloadTask        Workload = "task"        // A scored task.
+	WorkloadTraffic     Workload = "traffic"     // Sustained load.
 )
 
 // Text is a prompt or an output.
@@ -71,6 +72,8 @@ type Request struct {
 	MaxTokens int `json:"max_tokens,omitempty"`
 	// Due is when it was meant to be sent, on the row's clock; absent if that was at once.
 	Due time.Duration `json:"due_ns,omitempty"`
+	// Arrival is present in a request of traffic.
+	Arrival *Arrival `json:"arrival,omitempty"`
 	// Span runs from just before the request was written, on an open connection, to the end of the reply.
 	Span energy.Span `json:"span"`
 	// ChunkGapsUS has one entry for each chunk with output: the microseconds since the one before, or for the first since the request.
@@ -165,6 +168,7 @@ const (
 	DecodeOnly     Purpose = "decode"
 	PrefillOnly    Purpose = "prefill"
 	TaskWork       Purpose = "task"
+	TrafficWork    Purpose = "traffic"
 )
 
 // Window marks a stretch of time whose energy is wanted. Its work is the
@@ -172,7 +176,7 @@ const (
 type Window struct {
 	// Purpose says what it measures.
 	Purpose Purpose `json:"purpose"`
-	// Task is the index of the task in the plan.
+	// Task is the index of the task in the plan, or of the point of traffic.
 	Task int `json:"task,omitempty"`
 	// Span is the stretch of time.
 	Span energy.Span `json:"span"`

@@ -74,6 +74,8 @@ func logLines(e *Event) string {
 			total += pause.To - pause.From
 		}
 		say("benchrow itself was not running for %.3f s of the request below", total.Seconds())
+	case e.Offer != nil:
+		say("traffic of %s, from %.3f s", e.Offer.Name(), e.Offer.From.Seconds())
 	case e.Window != nil:
 		say("energy window: %s, %.3f s", e.Window.Purpose, e.Window.Span.Seconds())
 	case e.Foreign != nil:
@@ -153,6 +155,12 @@ func logText(journal Journal, r *Row) []byte {
 	}
 	for _, g := range r.Groups {
 		say("%s: %d of %d verified; median decode %s, prefill %s, TTFT %s (supervisor's clock)", g.Name(), g.Verified, g.Runs, g.Decode, g.Prefill, g.TTFT)
+	}
+	if t := r.Traffic; t != nil {
+		for _, p := range t.Points {
+			say("traffic of %s: %s; attainment %s, goodput %s", p.Name(), p.Outcome(), p.Attainment, p.Goodput)
+		}
+		say("capacity: %s", t.Capacity)
 	}
 	for _, spare := range r.SpareRuns {
 		say("spare %d was sent for %s", spare.Spare, spare.Replaces)

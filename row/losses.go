@@ -18,6 +18,35 @@ type Losses struct {
 // Find lists the places that a disturbance cost and no spare has made good. A
 // place is one request or a batch, given as indexes among the journal's requests.
 func (l *Losses) Find(ctx context.Context, journal Journal) ([][]int, error) {
+	d, err := l.judge(ctx, journal)
+	if err != nil {
+		return nil, err
+	}
+	s, planned := d.row.settle(), d.planned()
+	var places [][]int
+	for from, to := range s.places {
+		if lost(s.runs[from:to]...) {
+			var place []int
+			for _, w := range planned[from:to] {
+				place = append(place, w.index)
+			}
+			places = append(places, place)
+		}
+	}
+	return places, nil
+}
+
+// Points gives the points of traffic so far, without their energy, for [TrafficPlan.Next].
+func (l *Losses) Points(ctx context.Context, journal Journal) ([]TrafficPoint, error) {
+	d, err := l.judge(ctx, journal)
+	if err != nil || d.plan.Traffic == nil {
+		return nil, err
+	}
+	d.traffic()
+	return d.row.Traffic.Points, nil
+}
+
+func (l *Losses) judge(ctx context.Context, journal Journal) (*deriver, error) {
 	o, err := gather(journal)
 	if err != nil {
 		return nil, err
@@ -47,18 +76,7 @@ func (l *Losses) Find(ctx context.Context, journal Journal) ([][]int, error) {
 	d := &deriver{observed: o, rules: RulesVersion, limits: o.start.Thresholds.under(RulesVersion), row: &Row{Rules: RulesVersion}}
 	d.describe()
 	d.runs()
-	s, planned := d.row.settle(), d.planned()
-	var places [][]int
-	for from, to := range s.places {
-		if lost(s.runs[from:to]...) {
-			var place []int
-			for _, w := range planned[from:to] {
-				place = append(place, w.index)
-			}
-			places = append(places, place)
-		}
-	}
-	return places, nil
+	return d, nil
 }
 
 func (r *Recount) extend(more *Recount) {

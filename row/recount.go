@@ -152,6 +152,9 @@ func RecountWith(ctx context.Context, journal Journal, path string) (*Recount, e
 	for _, task := range trial.Tasks {
 		asked += len(task.Decisions)
 	}
+	if trial.Traffic != nil {
+		asked += len(trial.Traffic.Points)
+	}
 	if 2*len(against) > asked {
 		return nil, fmt.Errorf("%s does not seem to be the model of this row (%s): %d of %d counts disagree with it; name that model's own file", path, o.plan.Model.Name, len(against), asked)
 	}

@@ -59,6 +59,8 @@ func (t *tally) add(e *Event, lines []byte) {
 			t.rowBytes += 6 * len(q.Choice.Value) // JSON may escape each byte
 		}
 		t.rowValues, t.rowBytes = t.rowValues+values, t.rowBytes+values*bytesPerValue+8*(len(q.Name)+len(q.Group))
+	case e.Offer != nil:
+		t.rowValues, t.rowBytes = t.rowValues+groupValues, t.rowBytes+groupValues*bytesPerValue
 	case e.Window != nil:
 		values := windowValues + readingValues*(t.sources+min(t.sources, 3))
 		t.rowValues, t.rowBytes = t.rowValues+values, t.rowBytes+values*bytesPerValue

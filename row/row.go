@@ -104,6 +104,8 @@ type Row struct {
 	Sessions []Session `json:"sessions,omitempty"`
 	// Tasks summarise the scored tasks.
 	Tasks []Task `json:"tasks,omitempty"`
+	// Traffic holds the figures of sustained load.
+	Traffic *Traffic `json:"traffic,omitempty"`
 	// Energy holds the energy figures and their windows.
 	Energy Energy `json:"energy"`
 	// Imported is present if the row was converted from another format.

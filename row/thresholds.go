@@ -80,6 +80,10 @@ type Thresholds struct {
 	SharedRateFactor float64 `json:"shared_rate_factor,omitempty"`
 	// RiseShare is how far above idle a card that is not seen to hold the model must draw, to count as serving.
 	RiseShare float64 `json:"rise_share,omitempty" limit:"floor"`
+	// BehindShare is the share of a load's requests that benchrow itself may send or read late.
+	BehindShare float64 `json:"behind_share,omitempty"`
+	// SaturatedShare is the share of a rate's duration by which its replies may end late before it is saturated.
+	SaturatedShare float64 `json:"saturated_share,omitempty"`
 	// Energy holds the limits of energy windows.
 	Energy energy.Rules `json:"energy"`
 }
@@ -120,6 +124,8 @@ func (t Thresholds) under(version int) Thresholds {
 		t.DriftShare = cmp.Or(t.DriftShare, 0.05)
 		t.SharedRateFactor = cmp.Or(t.SharedRateFactor, 3)
 		t.RiseShare = cmp.Or(t.RiseShare, 0.25)
+		t.BehindShare = cmp.Or(t.BehindShare, 0.02)
+		t.SaturatedShare = cmp.Or(t.SaturatedShare, 0.1)
 		t.Energy = t.Energy.Or(energy.Rules{LagRefreshes: 2, AgreeShare: 0.03, LossShare: 0.04, LimitShare: 0.35, SpikeFactor: 2, PauseShare: 0.05})
 	}
 	return t

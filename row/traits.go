@@ -27,6 +27,8 @@ type Traits struct {
 	Natural bool `json:"-"`
 	// Reuses is true if its prompts are meant to be served from a cache.
 	Reuses bool `json:"-"`
+	// Sustained is true if its requests make points of traffic, and no runs.
+	Sustained bool `json:"-"`
 	// OneToken is true if it asks for one token, with thinking off.
 	OneToken bool `json:"-"`
 	// Window is the purpose of the energy windows that it fills.
@@ -45,6 +47,7 @@ var builtIn = map[Workload]Traits{
 	WorkloadDomain:      {Given: true, Natural: true},
 	WorkloadSession:     {Given: true, Apart: true, Reuses: true},
 	WorkloadTask:        {Scored: true, Given: true, Window: TaskWork},
+	WorkloadTraffic:     {Sustained: true, Overlap: true, Window: TrafficWork},
 }
 
 // BuiltIn reports whether this release knows the workload.

@@ -54,7 +54,7 @@ func (v *verifier) equal(stated []byte, derived *Row) bool {
 	report := func(path string, stated, want any) {
 		_, statesText := stated.(string)
 		_, wantsText := want.(string)
-		if derived.Rules < RulesVersion && statesText && wantsText && prose.MatchString(path) {
+		if derived.Rules < RulesVersion && statesText && wantsText && sentences.MatchString(path) {
 			return
 		}
 		same = false
@@ -80,8 +80,8 @@ func (v *verifier) unknownFields(asWritten, asRead any) {
 	})
 }
 
-// prose matches the places where the rules write sentences. A figure's reason is a code, and not among them.
-var prose = regexp.MustCompile(`^(` + strings.Join([]string{
+// sentences matches the places where the rules write sentences. A figure's reason is a code, and not among them.
+var sentences = regexp.MustCompile(`^(` + strings.Join([]string{
 	`/findings/\d+/(message|cure)`,
 	`/admission/(reason|.*/message)`,
 	`/residency(/at_ready|/at_close|/release)?/(reason|mismatch)`,

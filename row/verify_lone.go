@@ -70,6 +70,9 @@ func (v *verifier) internalChecks(data []byte) {
 			}
 		}
 	}
+	if r.Traffic != nil {
+		follows("/traffic", r.Traffic, r.Traffic.followed())
+	}
 	for i, stated := range r.Tasks {
 		if stated.Accuracy.Status == Verified {
 			again := stated

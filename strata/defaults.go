@@ -49,7 +49,7 @@ func (e *engine) Defaults(_ context.Context, spec runner.Spec, all []machine.Dev
 		return spec, err
 	}
 	if spec.Slots == 0 && c.parallel > 1 {
-		spec.Slots = slices.Max(append([]int{c.parallel}, spec.Concurrency...))
+		spec.Slots = slices.Max(append([]int{c.parallel}, spec.Streams()...))
 	}
 	if c.backend == "hip" {
 		e.vendor = machine.AMD().Name

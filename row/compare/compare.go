@@ -40,8 +40,8 @@ func (o Options) metric() Metric {
 // Check reports what is wrong with the options. [Rows] calls it too.
 func (o Options) Check() error {
 	var problems []error
-	if !slices.Contains([]Metric{Decode, Prefill, TTFT, Throughput, Energy, Accuracy, Session, Reuse, RAM, VRAM}, o.metric()) {
-		problems = append(problems, fmt.Errorf("there is no metric %q; choose decode, prefill, ttft, throughput, energy, accuracy, session, reuse, ram or vram", o.Metric))
+	if !slices.Contains([]Metric{Decode, Prefill, TTFT, Throughput, Energy, Accuracy, Session, Reuse, Goodput, Attainment, Capacity, RAM, VRAM}, o.metric()) {
+		problems = append(problems, fmt.Errorf("there is no metric %q; choose decode, prefill, ttft, throughput, energy, accuracy, session, reuse, goodput, attainment, capacity, ram or vram", o.Metric))
 	}
 	for _, key := range o.By {
 		if poolKey(key) == nil {

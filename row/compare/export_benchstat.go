@@ -101,6 +101,8 @@ func benchmarkName(s series) string {
 	switch g := s.of; {
 	case s.task != nil && s.meter != "":
 		return "Task/name=" + word(s.task.Name) + "/meter=" + s.meter
+	case s.benchmark != "":
+		return s.benchmark
 	case s.task != nil:
 		return "Task/name=" + word(s.task.Name)
 	case s.metric == RAM || s.metric == VRAM:
@@ -142,6 +144,9 @@ func word(text string) string {
 }
 
 func benchmarkUnit(s series) string {
+	if s.unit != "" {
+		return s.unit
+	}
 	switch s.metric {
 	case TTFT:
 		return "sec/first-token"

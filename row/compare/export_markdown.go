@@ -71,6 +71,9 @@ func writeMarkdown(w *bytes.Buffer, rows []*row.Row) {
 				w.WriteString("\n" + plain.Markdown(fmt.Sprintf("Energy of %s, %s: %s for output, %s for the prompt", title(r), m.name, m.PerOutputToken.Figure, m.PerPromptToken.Figure)) + ".\n")
 			}
 		}
+		if text := trafficNote(r); text != "" {
+			w.WriteString("\n" + plain.Markdown(text) + ".\n")
+		}
 		if text := ran(r); text != "" {
 			w.WriteString("\n" + plain.Markdown(fmt.Sprintf("What ran in %s: %s", title(r), text)) + ".\n")
 		}

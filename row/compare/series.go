@@ -37,7 +37,7 @@ const (
 )
 
 func (m Metric) lowerIsBetter() bool {
-	return m == TTFT || m == Session || m == Energy || m == RAM || m == VRAM
+	return m == TTFT || m == ttftMedian || m == ttftP90 || m == Session || m == Energy || m == RAM || m == VRAM
 }
 
 // clock names the clock that a metric's figures are on.
@@ -60,6 +60,8 @@ type series struct {
 	of      *row.Group // nil for energy, accuracy and memory
 	meter   string     // whose joules they are, unless the cards'
 	task    *row.Task  // nil unless the figures are a task's
+	// benchmark and unit, if set, are its names in the Go benchmark format.
+	benchmark, unit string
 }
 
 // A promptSet is what was asked for one series.
@@ -118,6 +120,7 @@ func seriesOf(r *row.Row) []series {
 			series{metric: Accuracy, group: t.Name, prompts: items, summary: accuracy, task: t},
 			series{metric: Energy, group: cardCosts(&r.Energy).group("per decision of " + t.Name), prompts: items, summary: alone(t.JoulesPerDecision), task: t, meter: cardCosts(&r.Energy).key})
 	}
+	all = append(all, trafficSeries(r)...)
 	if m := r.Memory; m != nil {
 		// Memory follows the context, which is among the differences, and not the prompts' words.
 		prompts := promptSet{name: promptsName(r)}

@@ -151,9 +151,12 @@ func (c *checklist) runs() {
 			bounded++
 		}
 	}
-	counted := c.Vocabulary != nil && timed == len(runs) && len(runs)+len(c.Tasks) > 0 && c.find(row.Error, row.CodeCountUnverified) == nil
+	counted := c.Vocabulary != nil && timed == len(runs) && (len(runs)+len(c.Tasks) > 0 || c.Traffic != nil) && c.find(row.Error, row.CodeCountUnverified) == nil
 	for _, t := range c.Tasks {
 		counted = counted && t.Time.N > 0 && t.Time.N == t.Time.Of
+	}
+	if t := c.Traffic; t != nil {
+		counted = counted && len(t.Points) > 0 && !slices.ContainsFunc(t.Points, func(p row.TrafficPoint) bool { return p.Met == nil && p.Attainment.Reason != row.CodeClientBehind })
 	}
 	yes, no := "", "there is no recount"
 	if v := c.Vocabulary; v != nil {

@@ -24,6 +24,7 @@ type sheet struct {
 	Checks       []check
 	Speed        section
 	Sessions     section
+	Traffic      section
 	Energy       section
 	Memory       []cardBars
 	Tasks        section
@@ -61,7 +62,7 @@ func newSheet(e Entry) *sheet {
 	r := e.Row
 	s := &sheet{
 		Row: r, Title: title(r), About: about(r), Meaning: meaning(r), Tiles: tiles(r),
-		Checks: checks(r), Speed: speed(r), Sessions: sessions(r), Energy: power(r, e.Journal), Memory: cardMemory(r), Tasks: tasks(r),
+		Checks: checks(r), Speed: speed(r), Sessions: sessions(r), Traffic: traffic(r), Energy: power(r, e.Journal), Memory: cardMemory(r), Tasks: tasks(r),
 		Findings: findings(r), Facts: facts(r), Folded: folded(r),
 	}
 	if r.Verdict != row.VerdictValid && r.Imported == nil {
@@ -169,6 +170,7 @@ func tiles(r *row.Row) []tile {
 	if joules, whose := leadEnergy(&r.Energy); len(r.Groups) > 0 || joules.Status == row.Verified {
 		list = append(list, tile{"Energy", join(", ", "per output token", whose), summaryCell(joules)})
 	}
+	list = append(list, capacityTiles(r)...)
 	for i := range r.Tasks[:min(len(r.Tasks), 4)] {
 		if r.State != row.Refused {
 			list = append(list, tile{"Accuracy", r.Tasks[i].Name, accuracyCell(&r.Tasks[i])})

@@ -51,9 +51,14 @@ func (s *schedule) ask(ctx context.Context, jobs ...Job) ([]Reply, error) {
 	if len(pauses) > 0 && !s.log.offer(row.Event{Pauses: pauses}) {
 		return nil, s.log.failure()
 	}
+	return s.keep(ctx, outcomes, asked)
+}
+
+// keep journals exchanges in the order in which they were sent.
+func (s *schedule) keep(ctx context.Context, outcomes []outcome, asked time.Duration) ([]Reply, error) {
 	slices.SortFunc(outcomes, func(a, b outcome) int { return a.x.sent.Compare(b.x.sent) })
 
-	replies := make([]Reply, len(jobs))
+	replies := make([]Reply, len(outcomes))
 	var fatal error
 	cut := false
 	for _, r := range outcomes {
@@ -87,7 +92,7 @@ func (s *schedule) exchange(ctx context.Context, j Job, streams int) outcome {
 	// A long prompt takes long before its first token, and a queued one waits for those before it.
 	patience := silence * float64(streams) * (1 + float64(j.tokens(nil))/4096)
 	r := outcome{job: j, x: &Exchange{Server: s.arm.server.within(seconds(silence)), silence: seconds(silence), patience: seconds(patience),
-		chunks: &s.live.chunks, scored: j.lettered()}}
+		chunks: &s.live.chunks, answered: j.answered, scored: j.lettered()}}
 	request := j.request()
 	if request.Think {
 		request.ThinkLevel = s.work.spec.ThinkLevel
@@ -113,7 +118,7 @@ func (s *schedule) journal(r outcome, asked time.Duration) (_ Reply, kept bool) 
 	}
 	unsent := x.unsent(j.Prompt.Body)
 	q := &row.Request{
-		Ask: j.ask(), Task: j.task, Fill: j.fill, Spare: j.spare, Replaces: j.replaces,
+		Ask: j.ask(), Task: j.task, Fill: j.fill, Spare: j.spare, Replaces: j.replaces, Arrival: j.arrival,
 		Messages: len(j.Prompt.Messages), Replayed: j.Prompt.Body != nil && len(unsent) == 0, Unsent: unsent, MaxTokens: j.MaxTokens,
 		Span:        energy.Span{From: x.sent.Sub(s.log.epoch), To: x.read.Sub(s.log.epoch)},
 		ChunkGapsUS: x.gapsUS(), ChunkBytes: x.sizes, FirstAnswerChunk: parts.firstAnswer,

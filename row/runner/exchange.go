@@ -55,6 +55,7 @@ type Exchange struct {
 	scored         bool          // the log probabilities are wanted
 	sampled        []sampled     // those that came from the first text on
 	chunks         *atomic.Int64 // counts the row's, for those who watch
+	answered       func()        // unless nil, is called at the first output
 }
 
 // Stream posts body to path, and returns the reply's body. The clock starts
@@ -102,6 +103,9 @@ func (x *Exchange) Emit(c Chunk) {
 	x.ids = append(x.ids, c.IDs...)
 	x.entries += len(c.Logprobs)
 	if size > 0 {
+		if x.answered != nil && len(x.arrivals) == 0 {
+			x.answered()
+		}
 		if c.Text != "" && x.firstAnswer == nil {
 			x.firstAnswer = new(len(x.arrivals))
 		}

@@ -37,6 +37,13 @@ func (h host) availableMemory() (int64, bool) {
 	return int64(*info.MemAvailableBytes), true
 }
 
+// ownCPU gives the processor seconds that this process has taken.
+func (host) ownCPU() (float64, bool) {
+	var use unix.Rusage
+	err := unix.Getrusage(unix.RUSAGE_SELF, &use)
+	return float64(use.Utime.Nano()+use.Stime.Nano()) / 1e9, err == nil
+}
+
 // freeDisk reads the file system that holds dir, or would hold it.
 func freeDisk(dir string) (int64, bool) {
 	for dir = absolute(dir); ; dir = filepath.Dir(dir) {

@@ -17,6 +17,8 @@ func ownedByUs(fs.FileInfo) bool { return true }
 
 func (host) availableMemory() (int64, bool) { return 0, false }
 
+func (host) ownCPU() (float64, bool) { return 0, false }
+
 func freeDisk(string) (int64, bool) { return 0, false }
 
 type hostUse struct{}

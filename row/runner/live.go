@@ -60,7 +60,7 @@ func (l *liveState) expect(workloads []Workload, window float64) {
 			l.groups[j.group()] = p
 			p.planned, p.prompt, p.output = p.planned+1, p.prompt+len(batch)*j.tokens(nil), p.output+j.MaxTokens
 			if traits := w.Kind.Traits(); traits.Window != "" && !traits.Scored {
-				p.least = window
+				p.least = cmp.Or(j.lasts, window)
 			}
 		}
 	}

@@ -110,6 +110,24 @@ func (p *pulse) during(epoch time.Time, work func()) []energy.Span {
 	return p.pace(slowBeat, time.Time{})
 }
 
+// throughout is during for work so long that its pauses, if they were joined, would seem longer than they were.
+func (p *pulse) throughout(epoch time.Time, work func()) (pauses []energy.Span) {
+	p.pace(quickBeat, epoch)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	for {
+		select {
+		case <-done:
+			return append(pauses, p.pace(slowBeat, time.Time{})...)
+		case <-time.After(maxPauses * leastPause):
+			pauses = append(pauses, p.pace(quickBeat, epoch)...)
+		}
+	}
+}
+
 func (p *pulse) pace(interval time.Duration, epoch time.Time) (pauses []energy.Span) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -41,7 +41,7 @@ type Spec struct {
 	ContextTokens int `json:"ctx,omitempty"`
 	// Threads is the number of CPU threads; default: the engine's.
 	Threads int `json:"threads,omitempty"`
-	// Slots is the number of requests that the engine serves at once; default: the highest concurrency.
+	// Slots is the number of requests that the engine serves at once; default: the highest concurrency or users, and 8 for a rate or a search.
 	Slots int `json:"slots,omitempty"`
 	// FlashAttention is on or off; default: the engine's choice.
 	FlashAttention row.Switch `json:"flash_attention,omitempty"`
@@ -101,6 +101,14 @@ type Spec struct {
 	Sessions int `json:"sessions,omitempty"`
 	// Turns is the number of requests in each; default: 6 if Sessions is set.
 	Turns int `json:"turns,omitempty"`
+	// Rate lists loads of traffic in requests a second, such as [1, 8], or is "auto" to find the capacity.
+	Rate Loads `json:"rate,omitzero"`
+	// Users lists loads of traffic as numbers of users, or is "auto".
+	Users Loads `json:"users,omitzero"`
+	// Duration is how long each load is offered; default: "60s".
+	Duration Duration `json:"duration,omitzero"`
+	// SLO holds the limits of traffic, among ttft, decode, gap and attainment; default: "ttft=2s,decode=10".
+	SLO SLO `json:"slo,omitzero"`
 	// Tasks are files of scored decisions.
 	Tasks []string `json:"tasks,omitempty" spec:"path"`
 	// Limit asks only so many items from the start of each task.

@@ -38,7 +38,7 @@ func (s Spec) withDefaults() Spec {
 	s.Repeats = cmp.Or(s.Repeats, 6)
 	s.MaxTokens = cmp.Or(s.MaxTokens, 256)
 	s.ThinkBudget = cmp.Or(s.ThinkBudget, 1024)
-	s.Slots = cmp.Or(s.Slots, slices.Max(append([]int{1}, s.Concurrency...)))
+	s.Slots = cmp.Or(s.Slots, slices.Max(append(s.Streams(), 1)))
 	s.Thresholds = cmp.Or(s.Thresholds, row.DefaultThresholds())
 	s.Require = slices.Clone(s.Require)
 	s.spellKnobs()
@@ -98,6 +98,7 @@ func (s Spec) check(instruments machine.Options) error {
 	s.checkKnobs(reject)
 	s.checkSessions(reject)
 	s.checkChecks(reject)
+	s.checkTraffic(reject)
 	within("limit", s.Limit, 0, maxItems)
 	within("pid", s.PID, 0, 1<<22)
 	perRepeat := len(s.Depths)
@@ -114,7 +115,7 @@ func (s Spec) check(instruments machine.Options) error {
 	}
 	reject(!(s.LeastAccuracy >= 0 && s.LeastAccuracy <= 1), "least_accuracy is %g; give it as a share from 0 to 1", s.LeastAccuracy)
 	reject(len(s.Tasks)+len(s.Checks) == 0 && (s.Limit > 0 || s.LeastAccuracy > 0), "limit and least_accuracy apply to tasks, and there are none; add --tasks FILE")
-	reject(s.NoLadder && s.Prompts == "" && !s.Probes && !s.Domains && len(s.Checks)+len(s.Tasks)+len(s.Concurrency)+s.Sessions == 0, "without the ladder there is nothing to measure; add a workload, such as --probes, --tasks or --sessions")
+	reject(s.NoLadder && s.Prompts == "" && !s.Probes && !s.Domains && !s.hasTraffic() && len(s.Checks)+len(s.Tasks)+len(s.Concurrency)+s.Sessions == 0, "without the ladder there is nothing to measure; add a workload, such as --probes, --tasks or --sessions")
 	reject(s.NoEnergy && len(s.Meter) > 0, "no_energy contradicts meter; drop one of them")
 	for _, url := range s.Meter {
 		err := machine.CheckURL(url)

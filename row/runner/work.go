@@ -87,6 +87,7 @@ func (w *work) describe(p *row.Plan) {
 	p.Generator, p.Salt, p.FreshSalt, p.Reference = w.generator, w.salt, w.freshSalt, w.reference
 	p.Prompts, p.Tasks, p.Groups, p.Spares = w.prompts, w.tasks, w.groups(), w.spares()
 	p.Sessions = w.sessionPlan
+	p.Traffic = w.spec.trafficPlan()
 	for _, one := range w.workloads {
 		if !one.Kind.BuiltIn() {
 			p.Workloads = append(p.Workloads, row.WorkloadPlan{Kind: one.Kind, Traits: one.Traits})
@@ -99,7 +100,7 @@ func (w *work) groups() []row.PlannedGroup {
 	var groups []row.PlannedGroup
 	index := map[row.Ask]int{}
 	for _, j := range jobsOf(w.workloads) {
-		if traits := j.kind.Traits(); traits.Scored || traits.Apart {
+		if traits := j.kind.Traits(); traits.Scored || traits.Apart || traits.Sustained {
 			continue
 		}
 		if _, seen := index[j.group()]; !seen {

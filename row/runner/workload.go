@@ -57,6 +57,11 @@ type Job struct {
 	// spare counts the row's spares from 1, and replaces is the index of the lost request among all that were sent.
 	spare, replaces int
 	thinkBudget     int
+
+	// Only traffic has these.
+	arrival  *row.Arrival
+	answered func()  // is called at its first output
+	lasts    float64 // the seconds of its load
 }
 
 // Reply is what the engine answered to a job.

@@ -51,6 +51,8 @@ type Options struct {
 	Answers string
 	// Confidence is the probability of the model's letter; default: 1.
 	Confidence float64
+	// Traffic adds sustained load.
+	Traffic *Queue
 	// NotSimulated leaves out the mark, for tests of what treats it specially.
 	NotSimulated bool
 }
@@ -75,7 +77,7 @@ func Journal(t testing.TB, o Options) row.Journal {
 	o.DecodeRate, o.Confidence = cmp.Or(o.DecodeRate, 100), cmp.Or(o.Confidence, 1)
 	b := &builder{Options: o, random: rand.New(rand.NewPCG(o.Seed, 1)), words: tinymodel.Words()}
 	b.tokenizer, _ = Tokenizer(t)
-	b.build()
+	b.build(t)
 	recount, err := row.CountTokens(t.Context(), b.journal, b.tokenizer)
 	testenv.Check(t, err)
 	b.add(row.Event{Recount: recount})
@@ -141,7 +143,7 @@ func (b *builder) add(e row.Event) {
 	b.journal = append(b.journal, e)
 }
 
-func (b *builder) build() {
+func (b *builder) build(t testing.TB) {
 	ladder := workload.Ladder(b.Depths, b.Repeats, b.Salt)
 	b.open(ladder)
 	b.idle(row.IdleBeforeLoad)
@@ -161,6 +163,7 @@ func (b *builder) build() {
 	}
 	b.streams()
 	b.task()
+	b.traffic(t)
 	b.claim(row.AtClose)
 	b.add(row.Event{Exit: &sandbox.Exit{Code: new(0)}})
 	b.add(row.Event{Fences: proofs(row.AtClose)})

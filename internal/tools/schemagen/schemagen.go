@@ -160,6 +160,8 @@ func (g *generator) mapType(t reflect.Type) *jsonschema.Schema {
 		return &jsonschema.Schema{} // json.RawMessage and its like: anything
 	case pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]()):
 		return &jsonschema.Schema{Type: "string"}
+	case pointer.Implements(reflect.TypeFor[json.Unmarshaler]()) && pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+		return &jsonschema.Schema{} // it is written as text or in a form of its own
 	}
 	return nil
 }

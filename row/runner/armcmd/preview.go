@@ -102,6 +102,7 @@ func printPreview(w io.Writer, p *runner.Preview) {
 	for _, check := range plan.Tasks[len(p.Tasks):] {
 		add("check", "%s: %d items, digest %s", check.Name, len(check.Items), check.ItemsSHA256.Short())
 	}
+	previewTraffic(add, plan)
 	for i, task := range p.Tasks {
 		add("task", "%s: %d items, digest %s", task.Name, len(task.Items), plan.Tasks[i].ItemsSHA256.Short())
 		if len(task.Ignored) > 0 {

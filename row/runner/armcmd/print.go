@@ -41,6 +41,7 @@ func PrintRow(w io.Writer, r *row.Row) {
 		printTasks(w, r)
 		printParts(w, r.Tasks)
 	}
+	printTraffic(w, r.Traffic)
 	if r.State == row.Ended {
 		printEnergy(w, &r.Energy)
 	}

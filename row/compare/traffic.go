@@ -1,0 +1,90 @@
+package compare
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/benchrow/benchrow/row"
+)
+
+// The metrics of traffic. A row gives one figure for each load, so a verdict takes several rows a side.
+const (
+	Goodput    Metric = "goodput"    // Requests a second that met the limits.
+	Attainment Metric = "attainment" // Their share of all that were due.
+	Capacity   Metric = "capacity"   // The highest load within the limits.
+)
+
+// These are exported, and never compared.
+const (
+	ttftMedian   Metric = "ttft_median"
+	ttftP90      Metric = "ttft_p90"
+	decodeMedian Metric = "decode_median"
+	decodeP10    Metric = "decode_p10"
+)
+
+func trafficSeries(r *row.Row) (all []series) {
+	t := r.Traffic
+	if t == nil {
+		return nil
+	}
+	// Under other limits or for another time, the same prompts give other figures.
+	name := fmt.Sprintf("traffic at %s tokens for %g s; %s", t.DepthNames(), t.DurationSeconds, t.SLO)
+	if r.Prompts.Salt != "" {
+		name += "; salt " + r.Prompts.Salt
+	}
+	prompts := promptSet{name: name, salt: name}
+	for i, p := range t.Points {
+		if i+1 < len(t.Points) && t.Points[i+1].TrafficLoad == p.TrafficLoad && p.Met == nil {
+			continue // it was offered again
+		}
+		benchmark := "Traffic/rate=" + word(strings.TrimSuffix(p.Name(), " "+string(row.RequestsPerSecond)))
+		if p.Users > 0 {
+			benchmark = fmt.Sprint("Traffic/users=", p.Users)
+		}
+		add := func(m Metric, f *row.Figure, unit, meter string) {
+			if f == nil || m == Energy && f.Status == row.Unavailable {
+				return
+			}
+			s := series{metric: m, group: costs{key: meter}.group("traffic " + p.Name()), prompts: prompts, summary: alone(*f), benchmark: benchmark, unit: unit}
+			if meter != "" {
+				s.benchmark += "/meter=" + meter
+			}
+			all = append(all, s)
+		}
+		add(Attainment, &p.Attainment, "attainment", "")
+		add(Goodput, &p.Goodput, "good-req/s", "")
+		add(Throughput, &p.Throughput, "", "")
+		add(ttftMedian, &p.TTFTMedian, "sec/first-token", "")
+		add(ttftP90, &p.TTFTP90, "p90-sec/first-token", "")
+		add(decodeMedian, &p.DecodeMedian, "decode-tok/s", "")
+		add(decodeP10, &p.DecodeP10, "", "")
+		add(Energy, &p.JoulesPerToken, "J/output-token", "")
+		add(Energy, p.BoxJoulesPerToken, "J/output-token", "box")
+		add(Energy, p.CPUJoulesPerToken, "J/output-token", "cpu")
+	}
+	if t.Search != "" {
+		all = append(all, series{metric: Capacity, group: "traffic, in " + string(t.Capacity.Unit), prompts: prompts, summary: alone(t.Capacity),
+			benchmark: "Traffic", unit: "capacity-" + string(t.Capacity.Unit)})
+	}
+	return all
+}
+
+// trafficNote gives a row's traffic in a line, or nothing.
+func trafficNote(r *row.Row) string {
+	t := r.Traffic
+	if t == nil || len(t.Points) == 0 {
+		return ""
+	}
+	var parts []string
+	for _, p := range t.Points {
+		part := p.Name() + " " + p.Outcome()
+		if p.Met != nil {
+			part += fmt.Sprintf(" (attainment %s, goodput %s)", p.Attainment, p.Goodput)
+		}
+		parts = append(parts, part)
+	}
+	if t.Search != "" {
+		parts = append(parts, "capacity: "+t.Sentence())
+	}
+	return fmt.Sprintf("Traffic of %s at %s tokens, with %s: %s", title(r), t.DepthNames(), t.SLO, strings.Join(parts, "; "))
+}
