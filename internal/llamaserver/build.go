@@ -16,10 +16,10 @@ import (
 // Backends lists the ways to a GPU among a build's files. known is false if none of them is ggml's, or links to a GPU's runtime.
 func Backends(files []identity.File) (backends []machine.Backend, known bool) {
 	for _, f := range files {
-		name, _, _ := strings.Cut(filepath.Base(f.Path), ".")
-		known = known || strings.HasPrefix(name, "libggml-cpu")
+		name, _, _ := strings.Cut(strings.TrimPrefix(filepath.Base(f.Path), "lib"), ".")
+		known = known || strings.HasPrefix(name, "ggml-cpu")
 		if backend, ok := map[string]machine.Backend{
-			"libggml-cuda": machine.CUDA, "libggml-hip": machine.ROCm, "libggml-vulkan": machine.Vulkan, "libggml-sycl": machine.SYCL,
+			"ggml-cuda": machine.CUDA, "ggml-hip": machine.ROCm, "ggml-vulkan": machine.Vulkan, "ggml-sycl": machine.SYCL,
 		}[name]; ok {
 			backends, known = append(backends, backend), true
 		}
