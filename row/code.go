@@ -133,7 +133,7 @@ var cures = map[Code]string{
 	CodeEnvMismatch:     "Check the engine's log for why it did not take the setting, and ask for what it supports.",
 	CodeUnpinned:        "Let benchrow launch the engine, or name its local process with --pid.",
 	CodeTreeAbsent:      "Build from a git checkout if the row should name a commit.",
-	CodeSettingUnread:   "Read the engine's log in the bundle for the value in force.",
+	CodeSettingUnread:   "Read the value in force from the engine's log: in the bundle, or with --url the server's own.",
 	CodeEncodingGuessed: "Save the file as UTF-8: in another code page those characters stand for other letters.",
 	CodeRandomWeights:   "Run a row on a real model with --model.",
 	CodeSimulated:       "Run a row on a real engine and real cards.",
