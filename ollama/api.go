@@ -10,6 +10,7 @@ import (
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/gguf"
+	"github.com/benchrow/benchrow/row/modelfile"
 	"github.com/benchrow/benchrow/row/runner"
 )
 
@@ -46,12 +47,13 @@ func list(ctx context.Context, server *runner.Server, path, tag string) (*listed
 
 // shown is the reply of /api/show.
 type shown struct {
-	Modelfile    string    `json:"modelfile"`
-	Parameters   string    `json:"parameters"`
-	Template     string    `json:"template"`
-	System       string    `json:"system"`
-	Capabilities []string  `json:"capabilities"`
-	ModelInfo    gguf.Info `json:"model_info"`
+	Modelfile    string             `json:"modelfile"`
+	Parameters   string             `json:"parameters"`
+	Template     string             `json:"template"`
+	System       string             `json:"system"`
+	Capabilities []string           `json:"capabilities"`
+	ModelInfo    gguf.Info          `json:"model_info"`
+	Tensors      []modelfile.Tensor `json:"tensors"`
 	Details      struct {
 		Family        string `json:"family"`
 		ParameterSize string `json:"parameter_size"`

@@ -43,8 +43,8 @@ func (e *engine) planAttach(ctx context.Context, setup *runner.Setup, plan *runn
 		return err
 	}
 	setup.Template = model.Template + model.System
-	e.model = modelfile.FromMetadata(model.ModelInfo)
-	e.model.Name, e.model.WeightsBytes, e.model.Vision = e.tag, entry.Size, slices.Contains(model.Capabilities, "vision")
+	e.model = modelfile.FromMetadata(model.ModelInfo, model.Tensors...)
+	e.model.Name, e.model.WeightsBytes, e.model.Vision = e.tag, cmp.Or(e.model.WeightsBytes, entry.Size), slices.Contains(model.Capabilities, "vision")
 
 	args, _ := identity.CommandLine(setup.PID) // none, if no process was found
 	if plan.Identified = e.spec.PID != 0 || e.Recognizes(args); plan.Identified {
@@ -80,7 +80,7 @@ func (e *engine) modelFiles(model *shown) []identity.File {
 		m, err := findModel([]store{store(filepath.Dir(filepath.Dir(blob)))}, e.tag)
 		if err == nil && identity.Sum(m.manifest) == e.manifest {
 			if read, err := modelfile.OpenShards(m.weights); err == nil { // without it, the server's own sizes serve
-				e.model.WeightsBytes, e.model.GPUBytes = read.WeightsBytes, read.GPUBytes
+				e.model.WeightsBytes, e.model.GPUBytes, e.model.BytesPerToken = read.WeightsBytes, read.GPUBytes, read.BytesPerToken
 			}
 			return m.files
 		}

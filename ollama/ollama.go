@@ -84,7 +84,7 @@ type engine struct {
 	manifest  identity.Digest // that the tag must have, if it is known
 	env       map[string]string
 	load      loadOptions
-	model     *modelfile.Model // without GPUBytes if its files were not read
+	model     *modelfile.Model // without GPUBytes if its tensors are not known
 	tokenizer *tokenize.Tokenizer
 	blob      string // the weights' file, as a server that already runs names it
 

@@ -6,8 +6,8 @@ import (
 )
 
 // expectedGPUBytes gives what the engine's processes must hold if the model is
-// whole. size is Ollama's for the loaded model, which must do where the file
-// cannot be read, although it may count the input embeddings as GPU memory.
+// whole. size is Ollama's for the loaded model, which must do where its tensors
+// are not known, although it may count the input embeddings as GPU memory.
 func (e *engine) expectedGPUBytes(size int64) int64 {
 	return cmp.Or(e.model.GPUBytes, min(max(size, e.model.WeightsBytes/2), e.model.WeightsBytes))
 }

@@ -165,7 +165,7 @@ func (d *deriver) brokenCure(w *weighed) string {
 	case w.Report.RepeatLimit:
 		return "Reword or leave out that prompt (a generated one changes with --salt), or measure the model on an engine without this limit."
 	case w.refusedByEngine() && d.attached():
-		return "If the prompt, its template and the output do not fit, start the server with a larger context; else mend what its answer names."
+		return "If the prompt, its template and the output do not fit, raise --ctx, or the context that the server was started with; else mend what its answer names."
 	case w.refusedByEngine():
 		return "If the prompt, its template and the output do not fit, raise --ctx; else mend what the engine's answer names."
 	case !d.attached():

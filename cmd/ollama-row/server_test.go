@@ -27,10 +27,11 @@ import (
 	"github.com/benchrow/benchrow/internal/test/testenv"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/modelfile"
 )
 
 // usersOllama starts a real server as a user would have it, with the models
-// tiny:1 and thinker:1. It returns its URL and its store.
+// tiny:1, thinker:1 and wordy:1. It returns its URL and its store.
 func usersOllama(t *testing.T) (url, store string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -73,6 +74,7 @@ func usersOllama(t *testing.T) (url, store string) {
 	post("/api/create", fmt.Sprintf(`{"model":"tiny:1","stream":false,"files":{"tiny.gguf":%q}}`, digest))
 	template := "{{- range .Messages }}<|im_start|>{{ .Role }}\n{{ if .Thinking }}<think>{{ .Thinking }}</think>{{ end }}{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n{{ if .Think }}<think>{{ end }}"
 	post("/api/create", fmt.Sprintf(`{"model":"thinker:1","stream":false,"from":"tiny:1","template":%q}`, template))
+	post("/api/create", fmt.Sprintf(`{"model":"wordy:1","stream":false,"from":"thinker:1","system":%q}`, strings.Repeat("Mind rule 7. ", 160)))
 	return url, filepath.Join(home, ".ollama", "models")
 }
 
@@ -194,6 +196,15 @@ func TestAgainstAUsersOllama(t *testing.T) {
 		}
 	})
 
+	t.Run("a long default system prompt", func(t *testing.T) {
+		for _, where := range [][]string{{"--store", store}, {"--url", url}} {
+			r, _ := runRow(t, small(append(where, "--model", "wordy:1", "--repeats", "1")...)...)
+			if tokens := r.Runs[0].PromptTokens; tokens == nil || *tokens < 1200 {
+				t.Errorf("%v: in a context of %d, %+v; findings %v", where, r.Engine.Options.ContextTokens, r.Runs[0], r.Findings)
+			}
+		}
+	})
+
 	t.Run("url", func(t *testing.T) {
 		r, _ := runRow(t, small("--model", "tiny:1", "--url", url)...)
 		wantValid(t, r)
@@ -207,6 +218,11 @@ func TestAgainstAUsersOllama(t *testing.T) {
 		wantValid(t, r)
 		if r.Residency.Verdict != residency.Unknown || slices.Contains(roles(r), row.RoleEngine) {
 			t.Errorf("the proxy was taken for the engine: residency %s, pins %v", r.Residency.Verdict, roles(r))
+		}
+		file, err := modelfile.Open(tinyModel(t, tinymodel.Options{}))
+		testenv.Check(t, err)
+		if r.Model.WeightsBytes != file.WeightsBytes || r.Model.BytesPerToken != file.BytesPerToken {
+			t.Errorf("without its files the model is %+v, and not %+v", r.Model, file.Model)
 		}
 	})
 

@@ -59,10 +59,26 @@ func readShards(first *gguf.File, paths []string) (*Model, error) {
 	return m, nil
 }
 
-// FromMetadata describes a model by its GGUF keys in JSON, as Ollama's /api/show
-// gives them with "verbose". They hold no name, files or sizes.
-func FromMetadata(keys map[string]json.RawMessage) *Model {
-	m := describe(gguf.Info(keys), nil)
+// Tensor is a tensor as a server lists it. Its Type is ggml's name, such as Q4_K.
+type Tensor struct {
+	Name  string   `json:"name"`
+	Type  string   `json:"type"`
+	Shape []uint64 `json:"shape"`
+}
+
+// FromMetadata describes a model by its GGUF keys in JSON and its tensors, as Ollama's /api/show
+// gives them with "verbose". It has no name or files, and sizes only if every tensor's is known.
+func FromMetadata(keys map[string]json.RawMessage, tensors ...Tensor) *Model {
+	var sized []gguf.Tensor
+	for _, t := range tensors {
+		bytes, known := gguf.TensorBytes(t.Type, t.Shape)
+		if !known {
+			sized = nil
+			break
+		}
+		sized = append(sized, gguf.Tensor{Name: t.Name, Bytes: bytes})
+	}
+	m := describe(gguf.Info(keys), sized)
 	m.tokenizer = func() (*tokenize.Tokenizer, error) { return tokenize.FromMetadata(keys) }
 	return m
 }

@@ -74,3 +74,20 @@ func TestATensorOfANewTypeHasItsSize(t *testing.T) {
 		t.Errorf("the account is %+v, and the error %v", m, err)
 	}
 }
+
+func TestListedTensorsGiveSizesOnlyIfAllAreKnown(t *testing.T) {
+	block := Tensor{"blk.0.attn_q.weight", "Q4_K", []uint64{256, 2}}
+	for _, c := range []struct {
+		output Tensor
+		want   int64
+	}{
+		{Tensor{"output.weight", "Q8_0", []uint64{64}}, 2*144 + 2*34},
+		{Tensor{"output.weight", "Q9", []uint64{64}}, 0},
+		{Tensor{"output.weight", "", []uint64{64}}, 0},
+		{Tensor{"output.weight", "F32", []uint64{1 << 33, 1 << 33}}, 0},
+	} {
+		if m := FromMetadata(nil, block, c.output); m.WeightsBytes != c.want || m.GPUBytes != c.want || m.BytesPerToken != c.want {
+			t.Errorf("%v gives %+v", c.output, m)
+		}
+	}
+}
