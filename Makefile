@@ -68,8 +68,9 @@ fuzz:
 soak:
 	BENCHROW_KILLS=100 go test -count=1 -timeout 30m -run Kills -v ./internal/test/faulttest
 
-bench: build
+bench: build model
 	@scripts/tools ollama llama.cpp bubblewrap
+	@scripts/tokenizers
 	go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m ./internal/test/bench
 
 dist:

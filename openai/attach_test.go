@@ -122,6 +122,17 @@ func TestAWrongTokenizerIsRefusedBeforeTheRuns(t *testing.T) {
 	}
 }
 
+func TestDigitsThatAreSplitOtherwiseAreAFinding(t *testing.T) {
+	t.Parallel()
+	for _, more := range []int{0, 3} {
+		f := (&fake{change: func(q asked, a *answer) { a.prompt += more * strings.Count(q.text(), digits) }}).start(t)
+		r := run(t, Options{}, f.spec(runner.Spec{})).Row
+		if has(r.Findings, row.CodeSplitDiffers, "12345") != (more > 0) || r.Verdict == row.VerdictVoid {
+			t.Errorf("%d more tokens: %s, %+v", more, r.Verdict, r.Findings)
+		}
+	}
+}
+
 func TestWithoutATokenizerARecountGivesTheFigures(t *testing.T) {
 	t.Parallel()
 	f := new(fake).start(t)

@@ -84,6 +84,7 @@ type engine struct {
 	spec      runner.Spec
 	model     *modelfile.Model // nil if the server's own files are not at hand
 	tokenizer *tokenize.Tokenizer
+	split     string // how the server splits text otherwise, if it does
 	source    string // where that came from
 	context   int    // 0 if it is not known
 	expected  int64  // the bytes of its weights on a GPU

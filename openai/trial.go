@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/benchrow/benchrow/internal/prose"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/row/workload"
@@ -22,15 +23,9 @@ const (
 	// brief draws a reply that most models end within briefTokens.
 	brief       = "What is the capital of France? Answer in one word."
 	briefTokens = 12
-	// tellingSlack is the most by which honest engines count a telling text otherwise than its vocabulary does.
-	tellingSlack = 1
+	// digits is a text that rules of splitting disagree on.
+	digits = " a  1\n\n2.  3 12345"
 )
-
-// telling gives texts that no two vocabularies spell with as many tokens. They are
-// single words, without digits or marks, so that the way text is split first does not matter.
-func telling() []string {
-	return []string{" маяк светит ночью 灯台守 ferrous quixotic", " φάρος 등대 Leuchtturmwärter getElementById", " and the old man went down to the river in the morning"}
-}
 
 // errBroken marks a reply that began with success, and then failed.
 var errBroken = errors.New("the server's reply is not whole")
@@ -132,13 +127,15 @@ func (e *engine) checkTokenizer(ctx context.Context, server *runner.Server, plai
 	if e.tokenizer == nil || plain.PromptTokens == nil {
 		return nil
 	}
-	for _, words := range telling() {
+	for _, words := range append(prose.Telling(), digits) {
 		r, err := e.ask(ctx, server, question(brief+words, 1, true))
 		if err != nil || r.PromptTokens == nil {
 			return err
 		}
 		theirs, ours := *r.PromptTokens-*plain.PromptTokens, e.tokenizer.Count(brief+words)-e.tokenizer.Count(brief)
-		if max(theirs-ours, ours-theirs) > tellingSlack {
+		if words == digits && theirs != ours {
+			e.split = fmt.Sprintf("the server splits text otherwise than the tokenizer: it counts %d tokens in %q, and the tokenizer %d", theirs, digits, ours)
+		} else if max(theirs-ours, ours-theirs) > prose.TellingSlack {
 			return wrongTokenizer{fmt.Errorf("%s is not the tokenizer of the server's model: it makes %d tokens of some words in which the server counts %d; give that model's own with --tokenizer", e.source, ours, theirs)}
 		}
 	}
@@ -209,6 +206,9 @@ func (e *engine) findings() (list []row.Finding) {
 		message, cure, _ := strings.Cut(e.failed.Error(), "; give")
 		add(row.CodeCountMismatch, row.Error, message, "Give"+cure+".")
 		return list
+	}
+	if e.split != "" {
+		add(row.CodeSplitDiffers, row.Info, e.split, row.CodeSplitDiffers.Cure())
 	}
 	if !e.seen.Counts {
 		add(row.CodeCountUnverified, row.Warning, "the server's stream has no token counts, so no speed can be verified",

@@ -57,6 +57,9 @@ const (
 	CodeCountMismatch      Code = "count-mismatch"
 	CodeVocabularyUnpinned Code = "vocabulary-unpinned"
 	CodeVocabularySuspect  Code = "vocabulary-suspect"
+	CodeVocabularyUnread   Code = "vocabulary-unread"
+	CodeCountByIDs         Code = "count-by-ids"
+	CodeSplitDiffers       Code = "split-differs"
 	CodePromptTruncated    Code = "prompt-truncated"
 	CodePromptCached       Code = "prompt-cached"
 	CodeTooFewTokens       Code = "too-few-tokens"
@@ -168,10 +171,13 @@ var cures = map[Code]string{
 	CodeThresholdLoosened: "Remove the setting from the spec's [thresholds] table.",
 	CodeEvidenceMissing:   "Run the row again.",
 
-	CodeCountUnverified:    "Run `benchrow recount DIR --model FILE.gguf` with the model's file; if the engine sent no counts, measure it directly, without a proxy.",
+	CodeCountUnverified:    "Run `benchrow recount DIR --model PATH` with the model's GGUF file or tokenizer.json; if the engine sent no counts, measure it directly, without a proxy.",
 	CodeCountMismatch:      "Measure the engine directly, without a proxy, and check that the vocabulary is the model's.",
 	CodeVocabularyUnpinned: "Let benchrow launch the engine, so that the model's own file is pinned.",
 	CodeVocabularySuspect:  "Use a GGUF whose tokenizer.ggml.pre is the model's own, such as its publisher's; an import from safetensors may get it wrong.",
+	CodeVocabularyUnread:   "Give the model's tokenizer.json, or the folder that has it, with --tokenizer; or later to `benchrow recount DIR --model PATH`.",
+	CodeCountByIDs:         "Run `benchrow recount DIR --model PATH` with the model's tokenizer.json.",
+	CodeSplitDiffers:       "None is needed for speed. The model reads other tokens than its tokenizer gives, which can change its answers; another version of the engine may not do so.",
 	CodePromptTruncated:    "Raise --ctx, and remove whatever shortens prompts on their way to the engine.",
 	CodePromptCached:       "Let benchrow launch the engine, or use a fresh --salt and prompts with different openings.",
 	CodeTooFewTokens:       "Raise --max-tokens, or use a prompt that draws a longer answer.",

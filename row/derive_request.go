@@ -3,7 +3,6 @@ package row
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/tokenize"
@@ -77,19 +76,7 @@ func (d *deriver) explain(path, subject string, lists ...[]doubt) {
 
 // weighAll judges every request, the warm-up first: it shows what the chat template adds.
 func (d *deriver) weighAll() {
-	switch {
-	case d.recount != nil && d.recount.Vocabulary != nil:
-		d.row.Vocabulary = d.recount.Vocabulary
-		if d.recount.Vocabulary.Unpinned {
-			d.note(CodeVocabularyUnpinned, Warning, "/vocabulary", "nothing but the agreeing counts ties the recount's vocabulary to the model")
-		}
-	case d.row.State != Ended || d.imports():
-	case d.recount != nil:
-		d.note(CodeCountUnverified, Error, "/vocabulary", "the tokens could not be recounted, so every figure is withheld: %s", d.recount.Error)
-	default:
-		d.note(CodeCountUnverified, Error, "/vocabulary", "the tokens have not been recounted, so every figure is withheld")
-	}
-
+	d.vocabulary()
 	var warmLoad *float64
 	sent := map[identity.Digest]bool{}
 	d.weighed = make([]weighed, len(d.requests))
@@ -174,15 +161,6 @@ func (d *deriver) brokenCure(w *weighed) string {
 	return ""
 }
 
-// noteMisspelt says once that the vocabulary spells worse than the model.
-func (d *deriver) noteMisspelt(w *weighed) {
-	if !slices.ContainsFunc(d.row.Findings, func(f Finding) bool { return f.Code == CodeVocabularySuspect }) {
-		d.note(CodeVocabularySuspect, Info, "/vocabulary",
-			"the vocabulary (%s) may be wrong: it needs %d tokens for a reply that the model wrote in %d (%s). The count stands, but prompts may be split otherwise than the model was trained on",
-			d.row.Vocabulary.Family, w.count.Output.Tokens, *w.Report.OutputTokens, w.subject())
-	}
-}
-
 func (q *Request) orderly() bool {
 	left := (q.Span.To - q.Span.From).Microseconds() + 1
 	for _, gap := range q.ChunkGapsUS {
@@ -196,17 +174,29 @@ func (q *Request) orderly() bool {
 // perMessageTokens is the most that a chat template adds for each message after the first.
 const perMessageTokens = 16
 
+// lone reports whether a request is one generated message. Only that is sure to get the
+// warm-up's template: a system message may replace a default one, and a body may bring tools.
+func (q *Request) lone() bool { return q.Messages <= 1 && !q.Replayed && len(q.Unsent) == 0 }
+
+// promptBounds gives the least and the most that a prompt of so many tokens becomes, before what
+// the warm-up's template adds. A template lays out tools in its own way, or leaves them out.
+func (q *Request) promptBounds(tokens, parts int) (least, most int) {
+	return tokens - parts, tokens + max(q.Messages-1, 0)*perMessageTokens + partsRoom(parts)
+}
+
 func (d *deriver) weighPrompt(w *weighed) {
 	claimed, counted := *w.Report.PromptTokens, w.count.PromptTokens
 	tolerance := max(d.limits.PromptCount.Tokens, int(math.Ceil(d.limits.PromptCount.Share*float64(counted))))
 	template := d.row.Load.TemplateTokens
-	least, most := counted-tolerance, counted+tolerance+max(w.Messages-1, 0)*perMessageTokens
-	// A template lays out tools in its own way, or leaves them out.
-	least, most = least-w.count.PartTokens, most+partsRoom(w.count.PartTokens)
-	// Only a lone generated message is sure to get the warm-up's template: a
-	// system message may replace a default one, a body may bring tools, and
-	// the prefill probe is sent with thinking off.
-	alike := template != nil && w.Messages <= 1 && !w.Replayed && len(w.Unsent) == 0 && (!w.traits.OneToken || !d.plan.Options.Think)
+	least, most := w.promptBounds(counted, w.count.PartTokens)
+	least, most = least-tolerance, most+tolerance
+	// The prefill probe is sent with thinking off.
+	alike := template != nil && w.lone() && (!w.traits.OneToken || !d.plan.Options.Think)
+	// Where the template is not known to the token, an excess could be its own, and another rule explains none.
+	if d.rules >= 2 && w.count.Split != "" && (alike || claimed < least) {
+		least, most = least+w.count.SplitTokens-counted, most+w.count.SplitTokens-counted
+		d.noteSplit(w)
+	}
 	switch {
 	case w.traits.WarmUp:
 		most += d.limits.TemplateTokens
@@ -221,6 +211,8 @@ func (d *deriver) weighPrompt(w *weighed) {
 		w.content = append(w.content, doubtf(voided(CodePromptTruncated), "the engine says that it cut the prompt"))
 	case claimed < least:
 		w.content = append(w.content, doubtf(voided(CodePromptTruncated), "the engine read %d prompt tokens, but the text alone has %d", claimed, counted))
+	case claimed > most && d.spellsOnly():
+		w.prefill = append(w.prefill, unspelt("the engine claims %d prompt tokens, where the fewest that spell the text account for %d", claimed, most))
 	case claimed > most && (alike || w.traits.WarmUp):
 		w.content = append(w.content, doubtf(voided(CodeCountMismatch), "the engine claims %d prompt tokens, but text and template have at most %d", claimed, most))
 	case claimed > most:
@@ -230,6 +222,12 @@ func (d *deriver) weighPrompt(w *weighed) {
 }
 
 func (d *deriver) weighOutput(w *weighed) {
+	if d.spellsOnly() && !w.count.IDsMatch {
+		if !w.traits.WarmUp { // its prompt still shows what the template adds
+			w.content = append(w.content, unspelt("the reply came without token ids that spell it"))
+		}
+		return
+	}
 	report, chunks := w.Report, len(w.ChunkGapsUS)
 	claim := tokenize.Claim{
 		Tokens: *report.OutputTokens, Limit: w.MaxTokens,

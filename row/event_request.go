@@ -194,6 +194,8 @@ type Vocabulary struct {
 	SHA256 identity.Digest `json:"sha256"`
 	// Unpinned is true if nothing but the agreeing counts ties it to the model.
 	Unpinned bool `json:"unpinned,omitempty"`
+	// SpellsOnly is true if its rule is not known. The counts are then the fewest tokens that can spell each text.
+	SpellsOnly bool `json:"spells_only,omitempty"`
 }
 
 // Recount holds independent token counts, or the reason why there are none.
@@ -228,6 +230,10 @@ type Count struct {
 	OutputSHA256 identity.Digest `json:"output_sha256,omitzero"`
 	// PromptTokens counts the untemplated prompt.
 	PromptTokens int `json:"prompt_tokens"`
+	// Split names a common rule of splitting text that comes nearer to the engine's count of the prompt than the vocabulary's own.
+	Split string `json:"split,omitempty"`
+	// SplitTokens counts the prompt under that rule, less what the rule adds to the warm-up, which the template's count holds.
+	SplitTokens int `json:"split_tokens,omitempty"`
 	// PartTokens counts those of them that are a request body's tools, calls and the like.
 	PartTokens int `json:"part_tokens,omitempty"`
 	// Output counts the visible output.

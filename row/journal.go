@@ -158,7 +158,7 @@ func splitRecount(e *Event) []*Event {
 	if e.Recount == nil {
 		return []*Event{e}
 	}
-	const countValues, most = 16, maxEventValues - 64
+	const countValues, most = 20, maxEventValues - 64
 	first, part, values := *e, *e.Recount, 0
 	part.Counts, part.Chunks, first.Recount = nil, nil, &part
 	parts := []*Event{&first}

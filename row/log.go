@@ -86,6 +86,8 @@ func logLines(e *Event) string {
 		say("the engine ended: %s", e.Exit)
 	case e.End != nil:
 		say("%s; last phase %s", e.End.State, e.End.LastPhase)
+	case e.Recount != nil && e.Recount.Vocabulary != nil && e.Recount.Vocabulary.SpellsOnly:
+		say("held the token ids of %d requests against %s vocabulary %s", len(e.Recount.Counts), e.Recount.Vocabulary.Family, e.Recount.Vocabulary.SHA256.Short())
 	case e.Recount != nil && e.Recount.Vocabulary != nil:
 		say("recounted %d requests with %s vocabulary %s", len(e.Recount.Counts), e.Recount.Vocabulary.Family, e.Recount.Vocabulary.SHA256.Short())
 	case e.Recount != nil:

@@ -51,22 +51,9 @@ func (l *Losses) judge(ctx context.Context, journal Journal) (*deriver, error) {
 	if err != nil {
 		return nil, err
 	}
-	var fresh Journal
-	for _, e := range journal {
-		if e.Text != nil {
-			fresh = append(fresh, Event{Text: e.Text})
-		}
-	}
-	known := len(l.recount.Counts)
-	for _, q := range o.requests[known:] {
-		fresh = append(fresh, Event{Request: q})
-	}
-	more, err := CountTokens(ctx, fresh, l.Tokenizer)
+	more, err := countFrom(ctx, journal, l.Tokenizer, len(l.recount.Counts))
 	if err != nil {
 		return nil, err
-	}
-	for i := range more.Chunks {
-		more.Chunks[i].Request += known
 	}
 	l.recount.Vocabulary = more.Vocabulary
 	l.recount.extend(more)

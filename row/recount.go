@@ -19,13 +19,18 @@ var ErrNoTexts = errors.New("the prompts and outputs were left out of this copy"
 // CountTokens makes the recount of a journal's requests: an observation, to be
 // appended to it.
 func CountTokens(ctx context.Context, journal Journal, t *tokenize.Tokenizer) (*Recount, error) {
+	return countFrom(ctx, journal, t, 0)
+}
+
+// countFrom is CountTokens, but leaves out the counts of the requests before first.
+func countFrom(ctx context.Context, journal Journal, t *tokenize.Tokenizer, first int) (*Recount, error) {
 	digest, err := identity.ParseDigest(t.Digest())
 	if err != nil {
 		return nil, err
 	}
-	recount := &Recount{Vocabulary: &Vocabulary{Family: t.Family(), SHA256: digest}}
-	texts, earlier := journal.Texts(), openings{}
 	var turns histories
+	recount := &Recount{Vocabulary: &Vocabulary{Family: t.Family(), SHA256: digest, SpellsOnly: t.SpellsOnly()}}
+	texts, earlier, splits, index := journal.Texts(), openings{}, splitFinder{own: t}, -1
 	for _, e := range journal {
 		q := e.Request
 		if q == nil {
@@ -39,14 +44,24 @@ func CountTokens(ctx context.Context, journal Journal, t *tokenize.Tokenizer) (*
 		if !hasPrompt || !hasOutput {
 			return nil, ErrNoTexts
 		}
+		if q.Workload == WorkloadWarmUp && !q.Fill {
+			splits.warmUp, splits.claimed = prompt, q.Report.PromptTokens
+		}
+		if index++; index < first {
+			continue
+		}
 		count := countRequest(t, q, earlier, prompt, output)
 		if q.Workload.Traits().Reuses {
 			turns.observe(&count, t, prompt)
 		}
+		splits.observe(&count, q, prompt)
 		if tokens := countChunks(t, q, output, count); tokens != nil {
-			recount.Chunks = append(recount.Chunks, ChunkCount{Request: len(recount.Counts), Tokens: tokens})
+			recount.Chunks = append(recount.Chunks, ChunkCount{Request: index, Tokens: tokens})
 		}
 		recount.Counts = append(recount.Counts, count)
+	}
+	if err := t.Err(); err != nil {
+		return nil, err
 	}
 	return recount, nil
 }
@@ -69,6 +84,9 @@ func countRequest(t *tokenize.Tokenizer, q *Request, earlier openings, prompt, o
 		PromptTokens:     len(promptIDs),
 		Output:           tokenize.Recount{Tokens: a.Tokens + b.Tokens, Fewest: a.Fewest + b.Fewest, Bytes: a.Bytes + b.Bytes},
 		FirstChunkTokens: t.Recount(first).Tokens,
+	}
+	if t.SpellsOnly() {
+		c.PromptTokens = t.Recount(prompt).Fewest
 	}
 	if parts := workload.PartsOf(prompt); parts != "" && (q.Replayed || len(q.Unsent) > 0) {
 		c.PartTokens = min(len(ids(parts))+2, c.PromptTokens) // with the marks around them
@@ -105,16 +123,21 @@ func countChunks(t *tokenize.Tokenizer, q *Request, output string, whole Count) 
 	return tokens
 }
 
-// RecountWith makes a recount with the vocabulary at path, a GGUF file or a
-// tokenizer folder, after checking that it is the row's own: it must equal the
-// vocabulary of an earlier recount, or be a file that the row pins. Only where
-// the row never saw a vocabulary is another file taken, marked as unpinned,
-// and then only if most of the engine's counts agree with it.
+// RecountWith makes a recount with the vocabulary at path, as [tokenize.Open]
+// takes it, after checking that it is the row's own: it must equal the
+// vocabulary of an earlier recount, or be a file that the row pins. Another file
+// is taken only where the row never saw a vocabulary, or a tokenizer.json where
+// it saw one whose rule is not known. That is marked as unpinned, and most of
+// the engine's counts must agree with it.
 func RecountWith(ctx context.Context, journal Journal, path string) (*Recount, error) {
 	t, err := tokenize.Open(path)
 	if err != nil {
 		return nil, err
 	}
+	return recountWith(ctx, journal, path, t)
+}
+
+func recountWith(ctx context.Context, journal Journal, path string, t *tokenize.Tokenizer) (*Recount, error) {
 	o, err := gather(journal)
 	if err != nil {
 		return nil, err
@@ -132,11 +155,15 @@ func RecountWith(ctx context.Context, journal Journal, path string) (*Recount, e
 		return recount, nil
 	}
 	pinned, err := o.pinsFile(ctx, path)
+	unknownRule := earlier != nil && earlier.SpellsOnly || o.recount != nil && o.recount.Unsupported
 	switch {
 	case err != nil || pinned:
 		return recount, err
-	case earlier != nil || (o.recount != nil && o.recount.Unsupported):
-		return nil, fmt.Errorf("%s is not the model of this row (%s): neither its vocabulary nor its digest is the row's; name that model's own file", path, o.plan.Model.Name)
+	case unknownRule && t.Family() != "tokenizer.json":
+		return nil, fmt.Errorf("%s is not the model of this row (%s), whose vocabulary has an unknown rule; name that model's tokenizer.json", path, o.plan.Model.Name)
+	case !unknownRule && earlier != nil:
+		return nil, fmt.Errorf("%s is not the model of this row (%s): neither its vocabulary nor its digest is the row's; name the file that the row was counted with (%s)",
+			path, o.plan.Model.Name, earlier.Family)
 	}
 	recount.Vocabulary.Unpinned = true
 	trial, err := Derive(append(slices.Clone(journal), Event{Recount: recount}))

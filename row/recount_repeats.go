@@ -110,9 +110,9 @@ func (c *Count) observeRepeats(q *Request, earlier openings, prompt, thinking, a
 }
 
 // confirms reports whether a count made again is the one in a journal of some
-// version. The first release did not look for repeats.
+// version. The first release did not look for repeats, or for other rules of splitting.
 func (c Count) confirms(stated Count, version int) bool {
 	plain := c
-	plain.SharedTokens, plain.RepeatedShare, plain.CopiedShare = 0, 0, 0
+	plain.SharedTokens, plain.RepeatedShare, plain.CopiedShare, plain.Split, plain.SplitTokens = 0, 0, 0, "", 0
 	return c == stated || (version < 2 && plain == stated)
 }

@@ -31,7 +31,7 @@ func tooNew(rules int) error {
 
 // VerifyOptions adjusts [Verify].
 type VerifyOptions struct {
-	// Model is a GGUF file or a tokenizer folder with which to redo the recount.
+	// Model is a GGUF file, a tokenizer.json or a folder, with which to redo the recount.
 	Model string
 	// Validator, if shared between calls, saves compiling the schemas for each.
 	Validator *schema.Validator
@@ -325,31 +325,4 @@ func (o *observed) itemOf(q *Request) Item {
 		return Item{}
 	}
 	return o.plan.Tasks[q.Task].Items[q.Repeat]
-}
-
-// recount counts the journal's texts again, and compares with its recount.
-func (v *verifier) recount(ctx context.Context) error {
-	o, err := gather(v.Journal)
-	if err != nil {
-		return err
-	}
-	if o.recount == nil || o.recount.Vocabulary == nil {
-		v.note(CodeCountUnverified, Warning, "/vocabulary", "the row has no recount to redo")
-		return nil
-	}
-	again, err := RecountWith(ctx, v.Journal, v.options.Model)
-	if errors.Is(err, ErrNoTexts) {
-		return nil // texts has said so
-	}
-	if err != nil {
-		return err
-	}
-	for i, c := range again.Counts {
-		if i >= len(o.recount.Counts) || !c.confirms(o.recount.Counts[i], o.start.Rules) {
-			f := NewFinding(CodeCountMismatch, Error, "/vocabulary", fmt.Sprintf("%s: counted again, it has %d prompt and %d output tokens, which is not the journal's recount", o.requests[i].subject(), c.PromptTokens, c.Output.Tokens))
-			f.Cure = CodeDerivationMismatch.Cure()
-			v.add(f)
-		}
-	}
-	return nil
 }

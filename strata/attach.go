@@ -40,7 +40,7 @@ func (e *engine) planAttached(ctx context.Context, setup *runner.Setup) (*runner
 	}
 
 	given.settleThinkLevel(spec)
-	if path := cmp.Or(spec.Tokenizer, spec.Model, e.options.Tokenizer); path != "" {
+	if path := cmp.Or(spec.Model, e.options.Tokenizer); path != "" {
 		plan.Tokenizer, plan.TokenizerError = tokenize.Open(path)
 		if err := plan.TokenizerError; err != nil && !errors.Is(err, tokenize.ErrUnsupported) {
 			return nil, fmt.Errorf("with --url, --model is the vocabulary, a GGUF file or Strata's tokenizer folder: %w", err)

@@ -79,7 +79,7 @@ func (e *engine) Plan(ctx context.Context, setup *runner.Setup) (plan *runner.Pl
 		return nil, err
 	}
 	if e.options.NoRecount {
-		plan.Tokenizer, plan.TokenizerError = nil, errors.New("no_recount is set")
+		plan.Tokenizer, plan.TokenizerError, spec.Tokenizer = nil, errors.New("no_recount is set"), ""
 	}
 	plan.Takes, plan.Tuning, plan.Lines = append(plan.Takes, row.KnobKVType, row.KnobThinkLevel), []string{"STRATA_"}, e.detail.planLines()
 	e.asked.kv, e.asked.level = spec.KVType, spec.ThinkLevel

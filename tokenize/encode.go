@@ -32,7 +32,7 @@ type span struct{ start, end int }
 
 func newEncoder(t *Tokenizer, textBytes int) *encoder {
 	e := &encoder{t: t, ids: make([]int32, 0, textBytes/3+8), cache: map[string]span{}, merger: merger{t: t}}
-	e.walk = walk{first: true, failure: &t.failure, deadline: time.Now().Add(patience + time.Duration(textBytes)*patiencePerByte)}
+	e.walk = walk{first: true, failure: t.failure, deadline: time.Now().Add(patience + time.Duration(textBytes)*patiencePerByte)}
 	switch {
 	case t.hub != nil:
 		e.alphabet = hubAlphabet()
@@ -53,8 +53,12 @@ func newEncoder(t *Tokenizer, textBytes int) *encoder {
 
 // encode cuts out the special tokens and encodes the fragments between them.
 func (e *encoder) encode(text string, control bool) {
-	if e.t.hub != nil {
+	switch {
+	case e.t.hub != nil:
 		e.encodeHub(text, control)
+		return
+	case e.t.spellsOnly:
+		e.ids = e.t.spelling().appendLongest(e.ids, text)
 		return
 	}
 	start, strip := 0, false

@@ -25,7 +25,7 @@ type addedToken struct {
 func (t *Tokenizer) addTokens(added []addedToken) error {
 	v, p := &t.vocab, t.hub
 	v.Tokens = slices.Clone(v.Tokens) // the index keeps to the model's own
-	w := &walk{alphabet: hubAlphabet(), failure: &t.failure, deadline: time.Now().Add(patience)}
+	w := &walk{alphabet: hubAlphabet(), failure: t.failure, deadline: time.Now().Add(patience)}
 	known := map[string]int32{}
 	var settings strings.Builder
 	for _, a := range added {

@@ -11,6 +11,9 @@ func (v *Vocabulary) mendLibraryKeys(architecture string) {
 	}
 	if v.Model == "gpt2" && cmp.Or(v.Pre, "default") == "default" {
 		meant := map[string]string{"gptoss": "gpt-4o", "mistral3": "tekken", "llama4": "llama4", "lfm2": "lfm2", "glm4moelite": "glm4"}
+		if len(v.Tokens) > 128009 && v.Tokens[128009] == "<|eot_id|>" {
+			meant["llama"] = "llama-bpe" // it has the vocabulary of Llama 3
+		}
 		v.Pre = cmp.Or(meant[architecture], v.Pre)
 	}
 }

@@ -2,6 +2,7 @@ package tokenize
 
 import (
 	"encoding/json"
+	"fmt"
 	"testing"
 )
 
@@ -23,6 +24,21 @@ func TestKeysOfOllamasLibrary(t *testing.T) {
 			t.Errorf("%+v: %v", c, err)
 		} else if tok.Family() != c.want {
 			t.Errorf("%+v: the family is %s", c, tok.Family())
+		}
+	}
+}
+
+func TestLlama3ThatNamesNoRule(t *testing.T) {
+	tokens := make([]string, 128010)
+	for id := range tokens {
+		tokens[id] = fmt.Sprint(id)
+	}
+	tokens[128009] = "<|eot_id|>"
+	for pre, want := range map[string]string{"": "gpt2/llama-bpe", "default": "gpt2/llama-bpe", "smaug-bpe": "gpt2/smaug-bpe"} {
+		keys := pairKeys(pre, "ab")
+		keys[keyPrefix+"tokens"] = tokens
+		if got := must(FromMetadata(metadata(keys))).Family(); got != want {
+			t.Errorf("%q is read as %s", pre, got)
 		}
 	}
 }

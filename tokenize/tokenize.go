@@ -34,8 +34,10 @@ type Tokenizer struct {
 	merges   index
 	specials specials
 	hub      *pipeline // nil unless it was read from a tokenizer.json
-	failure  failure
+	failure  *failure
 	unknown  int32 // or -1
+	// spellsOnly says that the rule that chooses among the tokens is not known.
+	spellsOnly bool
 	// before and after are the ids that Options.BOS adds.
 	before, after []int32
 	// byteIDs spells a byte of a symbol that is no token; -1 drops the byte.
@@ -125,6 +127,8 @@ func (t *Tokenizer) appendPiece(dst []byte, id int32) []byte {
 		return append(dst, token...)
 	case t.scheme == byteLevel:
 		return appendUnmapped(dst, token)
+	case t.vocab.Model == "rwkv":
+		return appendUnescaped(dst, token)
 	default:
 		return append(dst, strings.ReplaceAll(token, spaceMark, " ")...)
 	}

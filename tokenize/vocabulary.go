@@ -74,11 +74,20 @@ func New(v Vocabulary) (*Tokenizer, error) {
 
 // build is New for a vocabulary whose slices it may keep and change.
 func build(v Vocabulary) (*Tokenizer, error) {
-	t := &Tokenizer{vocab: v}
-	if err := t.chooseScheme(); err != nil {
-		return nil, err
+	t := &Tokenizer{vocab: v, failure: new(failure)}
+	// What Encode does not need is left until its first use.
+	t.digest, t.spelling = sync.OnceValue(t.computeDigest), sync.OnceValue(t.newSpeller)
+	unknown, err := t.chooseScheme(), t.vocab.complete()
+	if unknown != nil {
+		unknown = fmt.Errorf("%w, so only the model's tokenizer.json can count its tokens", unknown)
 	}
-	if err := t.vocab.complete(); err != nil {
+	switch {
+	case unknown != nil && err == nil:
+		t.spellsOnly = true
+		return nil, unknownRule{unknown, t}
+	case unknown != nil:
+		return nil, unknown
+	case err != nil:
 		return nil, damaged(err)
 	}
 	var twice int
@@ -96,8 +105,6 @@ func build(v Vocabulary) (*Tokenizer, error) {
 	t.specials = newSpecials(t)
 	t.findByteIDs()
 	t.findJoins()
-	// What Encode does not need is left until its first use.
-	t.digest, t.spelling = sync.OnceValue(t.computeDigest), sync.OnceValue(t.newSpeller)
 	return t, nil
 }
 
@@ -119,15 +126,13 @@ func (t *Tokenizer) chooseScheme() error {
 		v.Pre = cmp.Or(v.Pre, "default")
 		var known bool
 		if t.pre, known = findPreTokenizer(v.Pre); !known {
-			return fmt.Errorf("%w: the pre-tokenizer %.64q is not known, so this model's tokens cannot be counted; docs/tokenizers.md lists the known ones",
-				ErrUnsupported, v.Pre)
+			return fmt.Errorf("%w: the pre-tokenizer %.64q is not known", ErrUnsupported, v.Pre)
 		}
 		if t.pre.has(characters) {
 			t.scheme = characterLevel
 		}
 	default:
-		return fmt.Errorf("%w: the tokenizer model %.64q is not llama, gpt2 or gemma4, so this model's tokens cannot be counted",
-			ErrUnsupported, v.Model)
+		return fmt.Errorf("%w: the tokenizer model %.64q is not llama, gpt2 or gemma4", ErrUnsupported, v.Model)
 	}
 	return nil
 }

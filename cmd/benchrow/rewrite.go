@@ -14,13 +14,13 @@ import (
 func rewriteCommands() []*cli.Command {
 	asJSON := func() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print the row as JSON"} }
 	return []*cli.Command{{
-		Name: "recount", ArgsUsage: "DIR --model GGUF",
+		Name: "recount", ArgsUsage: "DIR --model PATH",
 		Usage: "recount a row's tokens, and release the figures that were withheld",
 		Description: `The bundle must verify, and its signature is dropped. It exits 0 if the row is then valid.
 
 Example:
   benchrow recount rows/strata-1 --model model-00001-of-00002.gguf`,
-		Flags: []cli.Flag{&cli.StringFlag{Name: "model", Required: true, TakesFile: true, Usage: "the model's `GGUF` file, or its tokenizer folder"}, asJSON()},
+		Flags: []cli.Flag{&cli.StringFlag{Name: "model", Required: true, TakesFile: true, Usage: "the model at `PATH`: a GGUF file, a tokenizer.json, or a model's or tokenizer's folder"}, asJSON()},
 		Action: func(ctx context.Context, cmd *cli.Command) error {
 			result, err := rewrite(cmd, func(dir string) (*runner.Result, error) { return runner.Recount(ctx, dir, cmd.String("model")) })
 			if err == nil && result.Row.Verdict != row.VerdictValid {

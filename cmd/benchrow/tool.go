@@ -20,16 +20,16 @@ import (
 
 func toolCommands() []*cli.Command {
 	return []*cli.Command{{
-		Name: "tokenize", ArgsUsage: "--model GGUF FILE",
+		Name: "tokenize", ArgsUsage: "--model PATH FILE",
 		Usage: "count the tokens of a file, with the tokenizer that recounts rows",
 		Description: `The text is taken byte for byte: special tokens are parsed, and escapes are not. FILE - is the standard input.
 BOS is added if the vocabulary asks for it, as llama-tokenize does.
 
 Examples:
   benchrow tokenize --model model.gguf prompt.txt
-  echo Hello | benchrow tokenize --model model.gguf --no-bos --ids -`,
+  echo Hello | benchrow tokenize --model tokenizer.json --no-bos --ids -`,
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "model", TakesFile: true, Usage: "the model's `GGUF` file, or its tokenizer folder"},
+			&cli.StringFlag{Name: "model", TakesFile: true, Usage: "the model at `PATH`: a GGUF file, a tokenizer.json, or a model's or tokenizer's folder"},
 			&cli.BoolFlag{Name: "no-bos", Usage: "add no BOS, and no EOS"},
 			&cli.BoolFlag{Name: "ids", Usage: "print the ids as a JSON array, in place of their number"},
 			&cli.BoolFlag{Name: "json", Usage: "changes nothing: the number and the array are both JSON"},
@@ -55,7 +55,7 @@ Example:
 
 func runTokenize(ctx context.Context, cmd *cli.Command, args []string) error {
 	if cmd.String("model") == "" {
-		return errors.New("no model is named; give --model with a GGUF file")
+		return errors.New("no model is named; give --model with a GGUF file, a tokenizer.json or a model's folder")
 	}
 	t, err := tokenize.Open(cmd.String("model"))
 	if err != nil {
@@ -66,6 +66,9 @@ func runTokenize(ctx context.Context, cmd *cli.Command, args []string) error {
 		return err
 	}
 	ids := t.Encode(text, tokenize.Options{BOS: !cmd.Bool("no-bos")})
+	if err := t.Err(); err != nil {
+		return err
+	}
 	if !cmd.Bool("ids") {
 		_, err := fmt.Fprintln(command.Stdout(cmd), len(ids))
 		return err

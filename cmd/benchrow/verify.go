@@ -34,7 +34,7 @@ Examples:
   benchrow verify rows/strata-1 --model model.gguf
   benchrow verify published/ollama-row.json --json`,
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "model", TakesFile: true, Usage: "redo the recount with the model's `GGUF` file, or its tokenizer folder"},
+			&cli.StringFlag{Name: "model", TakesFile: true, Usage: "redo the recount with the model at `PATH`: a GGUF file, a tokenizer.json, or a model's or tokenizer's folder"},
 			&cli.StringFlag{Name: "signers", TakesFile: true, Usage: "fail unless signed by a key in `FILE`, in ssh-keygen's format of allowed signers"},
 			&cli.BoolFlag{Name: "require-valid", Usage: "fail unless the verdict is valid, under the row's own rules and under today's"},
 			&cli.BoolFlag{Name: "json", Usage: "print one JSON document"},

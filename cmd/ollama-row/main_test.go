@@ -178,7 +178,7 @@ func TestSentencePiece(t *testing.T) {
 
 func TestUnsupportedVocabularyIsWithheld(t *testing.T) {
 	useTools(t)
-	r, _ := runRow(t, small("--model", tinyModel(t, tinymodel.Options{PreTokenizer: "deepseek-llm"}))...)
+	r, _ := runRow(t, small("--model", tinyModel(t, tinymodel.Options{PreTokenizer: "unheard-of"}))...)
 	if r.Verdict != row.VerdictIncomplete || r.Runs[0].Decode.Reason != row.CodeCountUnverified || rowtest.Count(r.Findings, row.CodeCountUnverified) != 1 {
 		t.Errorf("verdict %s, findings %v", r.Verdict, r.Findings)
 	}

@@ -161,6 +161,9 @@ func (c *checklist) runs() {
 	yes, no := "", "there is no recount"
 	if v := c.Vocabulary; v != nil {
 		yes, no = fmt.Sprintf("the engine's counts agree with the %s vocabulary %s", v.Family, v.SHA256.Short()), "not every request stands"
+		if v.SpellsOnly {
+			counted, no = false, "the vocabulary's rule is not known, so the engine's token ids stand in as weaker evidence"
+		}
 	}
 	c.add("Tokens were recounted", counted, yes, no, row.CodeCountMismatch)
 	if len(runs) == 0 {

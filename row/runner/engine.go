@@ -128,7 +128,8 @@ type Plan struct {
 
 	// Tokenizer is the model's own, for the recount. Never substitute another.
 	Tokenizer *tokenize.Tokenizer
-	// TokenizerError says why there is none. The row's figures are then withheld.
+	// TokenizerError says why there is none. The row's figures are then withheld, unless
+	// the spec names a tokenizer, or it wraps a [tokenize.Speller] and the engine sends token ids.
 	TokenizerError error
 	// Lines are shown in row.log, the report and a dry run; [row.Claim] has those that come later.
 	Lines []row.Line

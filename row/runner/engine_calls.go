@@ -21,6 +21,8 @@ type arm struct {
 	log    *rowLog
 	target target
 	ready  bool
+
+	counter counter
 }
 
 // await waits until the model can serve.

@@ -117,6 +117,9 @@ func (s *supervisor) adopt(ctx context.Context, setup *Setup) (err error) {
 	if err := spec.resolve(plan, &setup.Spec); err != nil {
 		return err
 	}
+	if s.arm.counter, err = newCounter(plan, setup.Spec.Tokenizer); err != nil {
+		return err
+	}
 	server.apiKey, server.secrets = spec.APIKey, s.log.secrets
 	mark := workMark{ID: spec.ID, Bundle: absolute(spec.Out), Secrets: s.log.secrets.fingerprints()}
 	if err := errors.Join(row.CheckFree(spec.Out), s.site.folder.mark(mark)); err != nil {

@@ -18,7 +18,7 @@ var ErrSealed = errors.New("the bundle is sealed")
 func views() []row.View { return []row.View{report.View()} }
 
 // Recount counts a sealed bundle's tokens with the vocabulary at model, a GGUF
-// file or a tokenizer folder, and derives its row again. That releases figures
+// file, a tokenizer.json or a folder, and derives its row again. That releases figures
 // that were withheld for want of a vocabulary. The bundle must verify, or the
 // error wraps [row.ErrInconsistent]; its signature is dropped. After an error
 // the bundle is as it was, unless the error wraps [ErrUnsealed].

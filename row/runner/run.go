@@ -48,6 +48,8 @@ type Progress struct {
 	Done, Total int64
 	// Bytes is true if they count bytes.
 	Bytes bool
+	// Warning, if set, is what the user should hear now, and not when the row has ended.
+	Warning string
 }
 
 // Result is a sealed bundle.

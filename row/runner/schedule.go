@@ -32,12 +32,16 @@ type schedule struct {
 
 func (s *schedule) warmUp(ctx context.Context) error {
 	s.log.progress("warming up", 0, 0)
-	replies, err := s.ask(ctx, s.work.probe(workload.WarmUp, 0))
+	short := s.work.probe(workload.WarmUp, 0)
+	replies, err := s.ask(ctx, short)
 	if err != nil {
 		return err
 	}
 	if q := replies[0].Request; q.HTTPStatus != 0 {
 		return fmt.Errorf("the engine refused the warm-up: %s", q.Error)
+	}
+	if err := s.tryTokenizer(ctx, short, replies[0].Request.Report.PromptTokens); err != nil {
+		return err
 	}
 	// The short prompt has shown what the template adds; in a long one, a tokenizer's small differences would hide that.
 	if long, needed := s.work.longWarmUp(s.arm.plan.Tokenizer); needed {

@@ -36,7 +36,7 @@ func (j Job) series() row.Ask { return row.Ask{Workload: j.kind, Depth: j.Prompt
 // The rules weigh a run against its peers, so one of an earlier workload may be among them.
 func (s *schedule) replaceLost(ctx context.Context) error {
 	allowed := s.work.spares()
-	s.losses.Tokenizer = s.arm.plan.Tokenizer
+	s.losses.Tokenizer = s.arm.counter.tokenizer
 	for s.losses.Tokenizer != nil && s.spares < allowed {
 		places, err := s.losses.Find(ctx, s.log.events)
 		if err != nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/row"
-	"github.com/benchrow/benchrow/tokenize"
 )
 
 // supervisor takes one row through its phases. Its parts do the work.
@@ -111,6 +110,7 @@ func (s *supervisor) preflight(ctx context.Context) error {
 		LeastPauseSeconds: leastPause.Seconds(),
 		Harness:           row.Harness{Program: identity.Self(), Command: s.log.secrets.hideAll(s.command)},
 	}, s.planned(), plan.Findings)
+	s.arm.counter.warn(s.log)
 	if err := s.pins.open(ctx); err != nil {
 		return err
 	}
@@ -233,22 +233,14 @@ func (s *supervisor) close(ctx context.Context, how ending) {
 
 // seal recounts, and turns the journal into a bundle.
 func (s *supervisor) seal(ctx context.Context) (*row.Row, error) {
-	log, plan := s.log, s.arm.plan
+	log := s.log
 	log.phase = row.PhaseDerive
 	log.progress("recounting", 0, 0)
 	if err := s.site.folder.handOver(log.writer, log.secrets.hide); err != nil {
 		log.finding(lostLog(err))
 	}
 	if len(s.schedule.sent) > 0 {
-		recount := &row.Recount{Error: "the arm has no vocabulary for this model"}
-		err := plan.TokenizerError
-		if plan.Tokenizer != nil {
-			recount, err = row.CountTokens(ctx, log.events, plan.Tokenizer)
-		}
-		if err != nil {
-			recount = &row.Recount{Error: err.Error(), Unsupported: errors.Is(err, tokenize.ErrUnsupported)}
-		}
-		log.note(row.Event{Recount: recount})
+		log.note(row.Event{Recount: s.arm.counter.recount(ctx, log.events)})
 	}
 	return log.writer.Seal(ctx, views()...)
 }

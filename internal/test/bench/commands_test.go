@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,64 +10,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/test/rowtest"
 	"github.com/benchrow/benchrow/internal/test/testenv"
 	"github.com/benchrow/benchrow/row"
-	"github.com/benchrow/benchrow/tokenize"
 )
-
-// goComments returns so many tokens of the comments in Go's own source: varied
-// English with code in it, which every machine that runs this has.
-func goComments(b *testing.B, t *tokenize.Tokenizer, tokens int) string {
-	root := strings.TrimSpace(string(must(exec.Command("go", "env", "GOROOT").Output())(b)))
-	var text strings.Builder
-	for _, path := range must(identity.Walk(filepath.Join(root, "src")))(b) {
-		if !strings.HasSuffix(path, ".go") {
-			continue
-		}
-		for line := range strings.Lines(string(must(os.ReadFile(path))(b))) {
-			if comment, ok := strings.CutPrefix(strings.TrimLeft(line, "\t"), "// "); ok {
-				text.WriteString(comment)
-				if tokens -= t.Count(comment); tokens <= 0 {
-					return text.String()
-				}
-			}
-		}
-	}
-	b.Fatal("Go's source has too few comments")
-	return ""
-}
-
-func BenchmarkTokenize(b *testing.B) {
-	for _, name := range []string{"qwen3", "llama-spm"} {
-		packed := must(os.Open(testenv.Sample(b, "vocab/"+name+".gguf.gz")))(b)
-		defer packed.Close()
-		model, text := filepath.Join(b.TempDir(), name+".gguf"), filepath.Join(b.TempDir(), "text")
-		must(0, os.WriteFile(model, must(io.ReadAll(must(gzip.NewReader(packed))(b)))(b), 0o644))(b)
-		tokenizer := must(tokenize.Open(model))(b)
-		for _, size := range []struct{ tokens, target int }{{128 << 10, 5}, {1280 << 10, 10}} {
-			must(0, os.WriteFile(text, []byte(goComments(b, tokenizer, size.tokens)), 0o644))(b)
-			c := race(b, 5,
-				[]string{testenv.Tool(b, "benchrow"), "tokenize", "--model", model, "--ids", "--no-bos", text},
-				[]string{testenv.Tool(b, "llama-tokenize"), "-m", model, "--ids", "--log-disable", "--no-bos", "--no-escape", "-f", text})
-			var ours, theirs []int32
-			must(0, json.Unmarshal([]byte(c[0].output), &ours))(b)
-			must(0, json.Unmarshal([]byte(c[1].output), &theirs))(b)
-			if !slices.Equal(ours, theirs) {
-				b.Fatalf("%s: the ids differ", name)
-			}
-			ratio := c[1].seconds / c[0].seconds
-			result(fmt.Sprintf("`benchrow tokenize`, %s, %dK tokens", name, len(ours)>>10),
-				fmt.Sprintf("%.3f s, %.0f MiB: %.1fx", c[0].seconds, c[0].mib, ratio), fmt.Sprintf("llama-tokenize: %.2f s, %.0f MiB", c[1].seconds, c[1].mib),
-				fmt.Sprintf("%dx, less memory", size.target), ratio >= float64(size.target) && c[0].mib < c[1].mib)
-		}
-	}
-}
 
 func BenchmarkPin(b *testing.B) {
 	dir, random := b.TempDir(), rand.NewChaCha8([32]byte{})

@@ -57,8 +57,8 @@ func must[T any](v T, err error) func(testing.TB) T {
 	}
 }
 
-// timeChild runs a program and prints its seconds and peak MiB on stderr. A
-// child's peak starts from its parent's, so the parent is this small process.
+// timeChild runs a program and prints its seconds, peak MiB and CPU seconds on stderr.
+// A child's peak starts from its parent's, so the parent is this small process.
 func timeChild(args []string) {
 	cmd := exec.Command(args[0], args[1:]...)
 	var errs strings.Builder
@@ -68,20 +68,21 @@ func timeChild(args []string) {
 		fmt.Fprintln(os.Stderr, err, errs.String())
 		os.Exit(1)
 	}
-	fmt.Fprintln(os.Stderr, time.Since(start).Seconds(), float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024)
+	fmt.Fprintln(os.Stderr, time.Since(start).Seconds(), float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024,
+		(cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
 	os.Exit(0)
 }
 
 // A cost is a whole process's median time and memory, and its last output.
 type cost struct {
-	seconds, mib float64
-	output       string
+	seconds, mib, cpu float64
+	output            string
 }
 
 // race runs commands in turn, several times, so that a slow moment hits all alike.
 func race(b *testing.B, rounds int, commands ...[]string) []cost {
 	costs := make([]cost, len(commands))
-	seconds, mib := make([][]float64, len(commands)), make([][]float64, len(commands))
+	seconds, mib, cpu := make([][]float64, len(commands)), make([][]float64, len(commands)), make([][]float64, len(commands))
 	outPath := filepath.Join(b.TempDir(), "out")
 	for range rounds {
 		for i, args := range commands {
@@ -94,10 +95,10 @@ func race(b *testing.B, rounds int, commands ...[]string) []cost {
 			if err != nil {
 				b.Fatalf("%.200s: %s", strings.Join(args, " "), &report)
 			}
-			var s, m float64
-			must(fmt.Sscan(report.String(), &s, &m))(b)
-			seconds[i], mib[i] = append(seconds[i], s), append(mib[i], m)
-			costs[i] = cost{median(seconds[i]), median(mib[i]), string(must(os.ReadFile(outPath))(b))}
+			var s, m, c float64
+			must(fmt.Sscan(report.String(), &s, &m, &c))(b)
+			seconds[i], mib[i], cpu[i] = append(seconds[i], s), append(mib[i], m), append(cpu[i], c)
+			costs[i] = cost{median(seconds[i]), median(mib[i]), median(cpu[i]), string(must(os.ReadFile(outPath))(b))}
 		}
 	}
 	return costs

@@ -39,6 +39,10 @@ func newProgress(w io.Writer) *progress {
 }
 
 func (p *progress) show(step runner.Progress) {
+	if step.Warning != "" {
+		p.say("warning: " + plain.Text(step.Warning))
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	pause := 100 * time.Millisecond
