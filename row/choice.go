@@ -76,7 +76,12 @@ func readLetter(answer string, tokens []SampledToken, options int) Choice {
 	if m == nil || optionIndex(m[1], options) < 0 || pronoun.MatchString(answer) {
 		return Choice{}
 	}
-	c := Choice{Letter: m[1]}
+	return withRivals(m[1], tokens, options)
+}
+
+// withRivals gives a letter with the options' letters that the engine listed at its place.
+func withRivals(letter string, tokens []SampledToken, options int) Choice {
+	c := Choice{Letter: letter}
 	for _, t := range tokens {
 		if bareLetter(t.Token) != c.Letter {
 			continue

@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/row/workload"
 )
 
@@ -14,18 +15,26 @@ import (
 // options are lines such as "A. Honey". It also leaves unparsed a letter that
 // is followed by an option's text that is not its own.
 func ReadAnswer(prompt, answer string, tokens []SampledToken, options int) Choice {
-	c := readLetter(answer, tokens, options)
-	if c.Letter == "" {
-		return c
-	}
-	at := answerLetter.FindStringSubmatchIndex(answer)
-	chosen, rest := optionIndex(c.Letter, options), answer[at[3]:]
-	texts := optionTexts(prompt, options)
-	if listsOptions(rest, chosen, options) || namesAnother(rest, chosen, options) || mislabels(rest, chosen, texts) || (chosen == 0 && isArticle(rest, texts)) {
+	written, rest := findLetter(answer)
+	letter := strings.ToUpper(written)
+	chosen := optionIndex(letter, options)
+	if chosen < 0 {
 		return Choice{}
 	}
-	return c
+	texts := optionTexts(prompt, options)
+	if listsOptions(rest, chosen, options) || namesAnother(rest, chosen, options) || mislabels(rest, chosen, texts) ||
+		isWord(letter, rest, chosen, texts) || retracts(rest, chosen, options, texts) {
+		return Choice{}
+	}
+	if written != letter {
+		tokens = each.Map(tokens, func(t SampledToken) SampledToken {
+			return SampledToken{t.capital(), each.Map(t.Top, Logprob.capital)}
+		})
+	}
+	return withRivals(letter, tokens, options)
 }
+
+func (l Logprob) capital() Logprob { return Logprob{strings.ToUpper(l.Token), l.Logprob} }
 
 // readAgain reads an answer as the release that wrote the journal did.
 func (o *observed) readAgain(q *Request, prompt, answer string) Choice {
@@ -50,9 +59,6 @@ var (
 	otherLetter = regexp.MustCompile(`^[*_.)\]]*(?:,? +(?:or|and) +| *[/|&] *)[*_(\[]*([A-Z])(?:$|[^\pL\pN'’-])` +
 		`|^[*_)\]]*[,; ] *[*_(\[]*([A-Z])(?:$|[,;.)\]*\r\n]| +(?:or|and|[A-Z])\b)` +
 		`|(?i:\b(?:the|correct|final) answer(?: is:?|:))[\s*_(\[]+([A-Z])(?:$|[.,!)\]*\r\n])`)
-	// nextWord matches a clause in lower case after a letter, and afterLetter the words that cannot follow the article.
-	nextWord    = regexp.MustCompile(`^ +(\p{Ll}.*(?:[.,!?:]|\b(?:question|answer|option)).*)`)
-	afterLetter = regexp.MustCompile(`^(?:is|was|has|would|should|must|might|could|seems|appears|looks|sounds|fits|matches|best|because|since|as|for|given|due|based|with|which|and|but|not)\b`)
 	// labelled matches the text that follows a letter as an option's does, up to the end of its line.
 	labelled = regexp.MustCompile(`^[*_]*(?:[.):\]]+|\s+[-–—:(])[*_]*[ \t]*([^\n]*)`)
 	// remark matches the words with which a model comments on its choice.
@@ -75,12 +81,6 @@ func namesAnother(rest string, chosen, options int) bool {
 		other := optionIndex(m[1]+m[2]+m[3], options)
 		return other >= 0 && other != chosen
 	})
-}
-
-// isArticle reports whether the text after an A makes it the first word of a phrase that is not its option.
-func isArticle(rest string, texts []string) bool {
-	m := nextWord.FindStringSubmatch(rest)
-	return m != nil && !afterLetter.MatchString(m[1]) && (texts == nil || (bareText(m[1]) != texts[0] && bareText("a "+m[1]) != texts[0]))
 }
 
 // optionTexts gives the first lines of a prompt's last lettered options, or nil.

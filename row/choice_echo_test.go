@@ -1,8 +1,10 @@
 package row_test
 
 import (
+	"strings"
 	"testing"
 
+	"github.com/benchrow/benchrow/internal/prose"
 	"github.com/benchrow/benchrow/internal/test/rowtest"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/workload"
@@ -32,6 +34,14 @@ func TestEchoedOptionsAreNoAnswer(t *testing.T) {
 			"A. Iron is sweet": "", "A good question! The answer is C.": "", "A bee makes it.": "", "B. Hmm, no, the answer is C.": "",
 			"A is correct": "A", "A because bees make it": "A", "A, not B": "A", "A, B is wrong": "A", "A honey": "A", "A. Iron is not sweet, but honey is": "A",
 			"A. The answer is A.": "A", "A and nothing else": "A",
+		}},
+		{[]string{"Wasp", "A bee", "E. coli", "B vitamins", "D major", "six", "seven", "eight", "nine", "ten"}, map[string]string{
+			"A bee makes it": "", "A bee": "", "A good choice here": "", "A Tale of Two Cities": "", "A 5 kg weight": "", "A is a common": "", "A is wrong; the": "", "Option A is not": "",
+			"E. coli": "", "B vitamins are": "", "D major": "", "I choose C": "", "I Robot": "", "I is correct": "I", "A? No": "", "A. Wasp is wrong": "", "B. Wait, it's C.": "",
+			"(I) and (II) hold, so C": "", "B looks odd, so C": "", "e.g. a wasp": "", "a wasp": "", "i think so": "", "The answer is a": "", "Antworte": "", "Answers": "", "Optional": "",
+			"c": "C", "c.": "C", "(c)": "C", "a": "A", "The correct answer is c.": "C", `$\boxed{C}$`: "C", `\(\boxed{\text{C}}\)`: "C", "The best option is C.": "C", "The answer is option C": "C",
+			`{"answer": "C"}`: "C", "<answer>C</answer>": "C", "答案：C": "C", "Antwort: C": "C", "C. E. coli": "C", "B. A bee": "B", "A wasp": "A", "C is the best answer": "C",
+			"A " + strings.Join(prose.Words()[:7], " "): "A",
 		}},
 		{[]string{"The milk of a goat", "Wool"}, map[string]string{"A) The milk of a goat B) Wool": ""}},
 		{[]string{"one", "two", "three", "four"}, map[string]string{

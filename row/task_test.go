@@ -89,7 +89,7 @@ func TestLeastAccuracy(t *testing.T) {
 func TestReadChoice(t *testing.T) {
 	for answer, want := range map[string]string{
 		"B": "B", " B.": "B", "\n\n**C**": "C", "(A) because": "A", "Answer: D": "D", "The correct answer is **B**": "B", "answer:\nA": "A",
-		"": "", "E": "", "b": "", "Because": "", "I think A": "", "A-level": "", "B12": "", "Answer": "", "D'oh": "",
+		"": "", "E": "", "b": "B", "Because": "", "I think A": "", "A-level": "", "B12": "", "Answer": "", "D'oh": "",
 	} {
 		if got := row.ReadChoice(answer, nil, 4).Letter; got != want {
 			t.Errorf("%q gives %q, want %q", answer, got, want)
