@@ -67,7 +67,7 @@ func parseSum(line string) (Checksum, error) {
 	line, escaped := strings.CutPrefix(line, `\`)
 	digits, name, _ := strings.Cut(line, " ")
 	if end := strings.LastIndex(name, ") = "); digits == "SHA256" && end > 0 && name[0] == '(' {
-		digits, name = name[end+len(") = "):], name[1:end]
+		digits, name = strings.TrimRight(name[end+len(") = "):], " \t"), name[1:end]
 	} else if name != "" && (name[0] == ' ' || name[0] == '*') {
 		name = name[1:]
 	}

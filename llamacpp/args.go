@@ -21,7 +21,7 @@ import (
 type arguments struct{ llamaserver.Flags }
 
 var (
-	flagWord   = regexp.MustCompile(`^--?[A-Za-z][\w.-]*$`)
+	flagWord   = regexp.MustCompile(`^--?[A-Za-z][\w.-]*(?:$|=)`)
 	joinedFlag = regexp.MustCompile(`(?s)^(--?[A-Za-z][\w.-]*)(=|\s+)(.*)$`)
 )
 
@@ -35,7 +35,7 @@ func newArguments(given []string, env map[string]string) arguments {
 		switch {
 		case m == nil:
 			words = append(words, word)
-		case m[2] != "=" && !strings.ContainsAny(m[3], `{"'`) && slices.ContainsFunc(strings.Fields(m[3]), flagWord.MatchString):
+		case !strings.ContainsAny(m[3], `{"'`) && slices.ContainsFunc(strings.Fields(m[3]), flagWord.MatchString):
 			given = append(strings.Fields(word), given...)
 		default:
 			words = append(words, m[1], m[3])

@@ -11,8 +11,9 @@ import (
 )
 
 func TestArgumentsAreSplit(t *testing.T) {
-	given := []string{"-ngl", "-1", "-fa on -ctk q8_0", "--top-k=3", "--lora my file.gguf", `--chat-template-kwargs {"a": "x -y z"}`, "-ot exps=CPU"}
-	want := []string{"-ngl", "-1", "-fa", "on", "-ctk", "q8_0", "--top-k", "3", "--lora", "my file.gguf", "--chat-template-kwargs", `{"a": "x -y z"}`, "-ot", "exps=CPU"}
+	given := []string{"-ngl", "-1", "-fa on -ctk q8_0", "--top-k=3", "--lora my file.gguf", `--chat-template-kwargs {"a": "x -y z"}`, "-ot exps=CPU", "-fa on --ctx-size=8192", "--top-k=3 --min-p=0"}
+	want := []string{"-ngl", "-1", "-fa", "on", "-ctk", "q8_0", "--top-k", "3", "--lora", "my file.gguf", "--chat-template-kwargs", `{"a": "x -y z"}`, "-ot", "exps=CPU",
+		"-fa", "on", "--ctx-size", "8192", "--top-k", "3", "--min-p", "0"}
 	if diff := cmp.Diff(want, newArguments(given, nil).Words); diff != "" {
 		t.Error(diff)
 	}

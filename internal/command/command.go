@@ -132,6 +132,27 @@ func List(cmd *cli.Command, name string) []string {
 	return all
 }
 
+// Files is List for paths, which may have commas of their own: of the pieces between commas, the longest run that names a file is one.
+func Files(cmd *cli.Command, name string) []string {
+	var all []string
+	for _, value := range cmd.StringSlice(name) {
+		for pieces := strings.Split(value, ","); len(pieces) > 0; {
+			n := len(pieces)
+			path := func() string { return strings.TrimSpace(strings.Join(pieces[:n], ",")) }
+			for ; n > 1; n-- {
+				if _, err := os.Stat(path()); err == nil {
+					break
+				}
+			}
+			if path() != "" {
+				all = append(all, path())
+			}
+			pieces = pieces[n:]
+		}
+	}
+	return all
+}
+
 // Operands returns a command's arguments if there are from least to most of
 // them; a negative most is no limit.
 func Operands(cmd *cli.Command, least, most int) ([]string, error) {

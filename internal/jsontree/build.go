@@ -1,6 +1,7 @@
 package jsontree
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/benchrow/benchrow/internal/textfile"
@@ -13,6 +14,11 @@ type builder struct {
 	byHand bool // the limits of lenient reading apply, and a repeated key is an error
 
 	line, lineFrom, values int // the line is that of the offset lineFrom
+
+	most   int      // the entries after which reading stops, or 0
+	full   bool     // it has
+	lists  []string // the keys that may hold the entries
+	inList bool     // the first value's current member has one
 }
 
 var kinds = [256]Kind{'n': Null, 't': Bool, 'f': Bool, '0': Number, '"': String, '[': Array, '{': Object}
@@ -63,6 +69,9 @@ func (b *builder) items(v *Value, depth int) error {
 				return err
 			}
 		}
+		if depth == 1 {
+			b.inList = key != nil && slices.Contains(b.lists, strings.ToLower(key.Text))
+		}
 		item, err := b.value(depth + 1)
 		if err != nil {
 			return err
@@ -71,6 +80,9 @@ func (b *builder) items(v *Value, depth int) error {
 			item.Key, item.Line = key.Text, key.Line
 		}
 		v.Items = append(v.Items, item)
+		if b.full = b.full || (depth == 1 || depth == 2 && b.inList) && len(v.Items) == b.most; b.full {
+			return nil
+		}
 	}
 	_, err := b.Next()
 	return b.explain(err)

@@ -21,15 +21,20 @@ const (
 // ParseLenient returns the values that follow one another in text: one for a
 // JSON document, one a line for JSON Lines. It allows comments and trailing
 // commas, and refuses a duplicate key. Its errors are of type *textfile.Error.
-func ParseLenient(text string) ([]*Value, error) {
-	b := builder{Tokens: NewTokens(strict(text)), text: text, byHand: true, line: 1}
+func ParseLenient(text string) ([]*Value, error) { return ParseFirst(text, 0) }
+
+// ParseFirst is ParseLenient, but stops once it has n entries: values, or
+// items of a list that is the first value or its member of one of those names. 0 is no limit.
+func ParseFirst(text string, n int, names ...string) ([]*Value, error) {
+	b := builder{Tokens: NewTokens(strict(text)), text: text, byHand: true, line: 1, most: n, lists: names}
 	var values []*Value
-	for b.skip(b.To, space) < len(text) {
+	for !b.full && b.skip(b.To, space) < len(text) {
 		v, err := b.value(1)
 		if err != nil {
 			return nil, err
 		}
-		values = append(values, v)
+		values, b.most = append(values, v), 0
+		b.full = b.full || len(values) == n
 	}
 	return values, nil
 }

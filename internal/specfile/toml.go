@@ -2,9 +2,11 @@ package specfile
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 
@@ -157,7 +159,11 @@ func (b *builder) value(v *jsontree.Value, n *unstable.Node, depth int) error {
 
 func syntaxError(text string, at int, cause string) error {
 	line, _, _ := strings.Cut(text[strings.LastIndexByte(text[:at], '\n')+1:], "\n")
-	line = strings.TrimSpace(line)
+	line = strings.Trim(line, " \t")
+	// The parser names a character by its first byte.
+	if r, size := utf8.DecodeRuneInString(text[at:]); size > 1 {
+		cause = strings.ReplaceAll(cause, fmt.Sprintf("%#U", text[at]), fmt.Sprintf("%#U", r))
+	}
 	return textfile.Errorf(textfile.LineAt(text, at), "%s is not valid TOML (%s); %s", textfile.Quote(line), plain.Clip(cause, 200), syntaxCure(line))
 }
 

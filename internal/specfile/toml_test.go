@@ -42,3 +42,11 @@ func TestTOMLAgreesWithItsLibrary(t *testing.T) {
 		agree(t, "a = "+value)
 	}
 }
+
+func TestANoBreakSpaceIsNamed(t *testing.T) {
+	for _, text := range []string{"a\u00a0= 1", "a =\u00a01", "\u00a0a = 1", "a = 1\u00a0"} {
+		if _, err := parseTOML(text); err == nil || strings.Contains(err.Error(), "U+00C2") || !strings.Contains(err.Error(), "no-break") {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
+}

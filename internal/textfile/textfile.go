@@ -141,6 +141,12 @@ func UTF8(data []byte) (string, error) {
 		return "", Errorf(0, "this is a workbook or a zip archive, not text; unpack it, or save the sheet as CSV")
 	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
 		return "", Errorf(0, "this is compressed with gzip; unpack it first")
+	case bytes.HasPrefix(data, []byte("\x28\xb5\x2f\xfd")):
+		return "", Errorf(0, "this is compressed with zstd; unpack it first")
+	case bytes.HasPrefix(data, []byte("ARROW1\x00")), bytes.HasPrefix(data, []byte("\xff\xff\xff\xff")):
+		return "", Errorf(0, "this is an Arrow table, not text; save it as Parquet, JSON Lines or CSV")
+	case bytes.HasPrefix(data, []byte("version https://git-lfs.")):
+		return "", Errorf(0, "this is a Git LFS pointer, not the data; run `git lfs pull` in its repository")
 	}
 	text, err := transcode(data)
 	if err != nil {

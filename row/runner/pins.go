@@ -83,7 +83,18 @@ func (p *pinner) expected(files []identity.File) ([]identity.File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", p.spec.Sums, err)
 	}
-	return identity.Expect(files, sums, filepath.Dir(absolute(p.spec.Sums))), nil
+	folder := filepath.Dir(absolute(p.spec.Sums))
+	// A name may end in a space, but far more often only its line does.
+	for i, sum := range sums {
+		path := sum.Path
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(folder, path)
+		}
+		if !isRegular(path) {
+			sums[i].Path = strings.TrimRight(sum.Path, " \t")
+		}
+	}
+	return identity.Expect(files, sums, folder), nil
 }
 
 func (p *pinner) hashing(step string) identity.Options {

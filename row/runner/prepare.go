@@ -23,6 +23,7 @@ var errPlan = errors.New("the engine's plan needs a kind, and a command unless t
 
 // prepare does all that can fail through bad input, before anything is written.
 func prepare(ctx context.Context, engine Engine, given Spec, options Options) (_ *supervisor, err error) {
+	unused := given.unusedByPrompts()
 	if arm, ok := engine.(Defaulter); ok {
 		m := machine.Open(options.instruments(&given))
 		given, err = arm.Defaults(ctx, given, m.Devices(ctx))
@@ -51,7 +52,7 @@ func prepare(ctx context.Context, engine Engine, given Spec, options Options) (_
 	if err != nil {
 		return nil, err
 	}
-	s.log.finding(work.findings...)
+	s.log.finding(append(unused, work.findings...)...)
 	setup := &Setup{work: work}
 	if err := s.site.open(ctx, engine, options); err != nil {
 		return nil, err
@@ -141,8 +142,8 @@ func (s *Spec) resolve(plan *Plan, arms *Spec) error {
 	switch {
 	case !validID.MatchString(plan.Kind):
 		return errPlan
-	case s.Kind != "" && s.Kind != plan.Kind:
-		return fmt.Errorf("the spec is for the %s arm, and this is the %s arm; use the other command, or change kind", s.Kind, plan.Kind)
+	case s.Kind != "" && !strings.EqualFold(strings.TrimSpace(s.Kind), plan.Kind):
+		return fmt.Errorf("the spec's kind is %q, and this arm's is %q; use that arm's command, or change kind", s.Kind, plan.Kind)
 	case s.Commit != "" && s.Source == "":
 		return errors.New("a commit is given, but no source tree; add source")
 	}

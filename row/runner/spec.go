@@ -111,7 +111,9 @@ type Spec struct {
 	SLO SLO `json:"slo,omitzero"`
 	// Tasks are files of scored decisions.
 	Tasks []string `json:"tasks,omitempty" spec:"path"`
-	// Limit asks only so many items from the start of each task.
+	// Fields says which columns of the task and prompt files are which, as in "passage=article,choices=a+b+c,answer_from_1=key".
+	Fields string `json:"fields,omitempty"`
+	// Limit asks only so many items from the start of each task or, if there is no task, prompts from the start of their file.
 	Limit int `json:"limit,omitempty"`
 	// LeastAccuracy is the accuracy, from 0 to 1, below which a task makes the row not valid.
 	LeastAccuracy float64 `json:"least_accuracy,omitempty"`

@@ -18,14 +18,7 @@ var replyTokens = map[workload.Kind]int{"": answerTokens, workload.KindText: 64,
 func (w *work) scoredTasks() ([]Workload, error) {
 	var all []Workload
 	items := 0
-	for _, path := range w.spec.Tasks {
-		file, err := workload.ReadTask(path)
-		if err != nil {
-			return nil, err
-		}
-		if limit := w.spec.Limit; limit > 0 && limit < len(file.Items) {
-			file.Items = file.Items[:limit]
-		}
+	for _, file := range w.own.Tasks {
 		w.read(file.Path, file.SHA256, file.EncodingGuess)
 		task, err := w.scoredTask(file)
 		if err != nil {

@@ -18,6 +18,7 @@ type work struct {
 	salt      string
 	freshSalt bool
 	reference *row.Reference
+	own       OwnFiles
 
 	// What the workloads add to the plan.
 	generator   string
@@ -48,6 +49,10 @@ func newWork(spec *Spec, own []Workload) (*work, error) {
 		w.salt, w.freshSalt = freshSalt(), true
 	}
 
+	var err error
+	if w.own, err = spec.ReadOwnFiles(); err != nil {
+		return nil, err
+	}
 	for _, plan := range w.builtIn() {
 		list, err := plan()
 		if err != nil {

@@ -25,16 +25,9 @@ func (w *work) builtIn() []func() ([]Workload, error) {
 }
 
 func (w *work) promptFile() ([]Workload, error) {
-	path := w.spec.Prompts
-	if path == "" {
+	path, file := w.spec.Prompts, w.own.Prompts
+	if file == nil {
 		return nil, nil
-	}
-	file, err := workload.ReadPrompts(path)
-	if err != nil {
-		return nil, err
-	}
-	if len(file.Prompts) > maxRuns {
-		return nil, fmt.Errorf("%s has %d prompts, and a row holds at most %d; split the file", path, len(file.Prompts), maxRuns)
 	}
 	if w.spec.Think && slices.ContainsFunc(file.Prompts, func(p workload.Prompt) bool { return p.Body != nil }) {
 		const cure = "Put reasoning_effort into each body."

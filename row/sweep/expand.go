@@ -14,12 +14,12 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/specfile"
 	"github.com/benchrow/benchrow/internal/textfile"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/runner"
-	"github.com/benchrow/benchrow/row/workload"
 )
 
 // expand makes a cell of each combination of choices, the last axis varying fastest.
@@ -175,6 +175,39 @@ type input struct {
 	err    error
 }
 
+func checkRereadable(path string) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+		return fmt.Errorf("%s cannot be read once for each row; save it as a file", path)
+	}
+	return nil
+}
+
+// ownFiles reads a spec's prompt file and tasks, and returns their digests.
+func (l *loader) ownFiles(s *runner.Spec) (digests []identity.Digest, err error) {
+	paths := append([]string{s.Prompts}, s.Tasks...)
+	key := fmt.Sprintf("%q %q %d", paths, s.Fields, s.Limit)
+	if known, ok := l.own[key]; ok {
+		return known, nil
+	}
+	if err := errors.Join(each.Map(paths, checkRereadable)...); err != nil {
+		return nil, err
+	}
+	own, err := s.ReadOwnFiles()
+	if err != nil {
+		return nil, err
+	}
+	if file := own.Prompts; file != nil {
+		l.guessed(file.EncodingGuess)
+		digests = append(digests, file.SHA256)
+	}
+	for _, task := range own.Tasks {
+		l.guessed(task.EncodingGuess)
+		digests = append(digests, task.SHA256)
+	}
+	l.own[key] = digests
+	return digests, nil
+}
+
 // readInputs checks a spec's inputs, and returns their digests: a row of an edited task is another row.
 func (l *loader) readInputs(s *runner.Spec, armFiles []string) (digests []identity.Digest, err error) {
 	read := func(role, path string, digest func() (identity.Digest, error)) {
@@ -183,33 +216,15 @@ func (l *loader) readInputs(s *runner.Spec, armFiles []string) (digests []identi
 		}
 		in, known := l.inputs[role+path]
 		if !known {
-			if info, statErr := os.Stat(path); statErr == nil && !info.Mode().IsRegular() && !info.IsDir() {
-				in.err = fmt.Errorf("%s cannot be read once for each row; save it as a file", path)
-			} else {
+			if in.err = checkRereadable(path); in.err == nil {
 				in.digest, in.err = digest()
 			}
 			l.inputs[role+path] = in
 		}
 		digests, err = append(digests, in.digest), in.err
 	}
-	read("prompts", s.Prompts, func() (identity.Digest, error) {
-		file, err := workload.ReadPrompts(s.Prompts)
-		if err != nil {
-			return identity.Digest{}, err
-		}
-		l.guessed(file.EncodingGuess)
-		return file.SHA256, nil
-	})
-	for _, path := range s.Tasks {
-		read("task", path, func() (identity.Digest, error) {
-			task, err := workload.ReadTask(path)
-			if err != nil {
-				return identity.Digest{}, err
-			}
-			l.guessed(task.EncodingGuess)
-			return task.SHA256, nil
-		})
-	}
+	own, err := l.ownFiles(s)
+	digests = slices.Clone(own)
 	read("reference", s.Reference, func() (identity.Digest, error) {
 		reference, salt, err := row.ReadReference(s.Reference)
 		return identity.Sum(fmt.Append(nil, reference.Prompts, salt)), err

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/specfile"
@@ -39,7 +40,7 @@ func Load(path string, arms ...Arm) (*Sweep, error) {
 	if filepath.Ext(path) == planExtension {
 		return loadPlan(path)
 	}
-	l := &loader{path: path, arms: arms, inputs: map[string]input{}}
+	l := &loader{path: path, arms: arms, inputs: map[string]input{}, own: map[string][]identity.Digest{}}
 	if err := l.readBase(); err != nil {
 		return nil, err
 	}
@@ -69,6 +70,7 @@ type loader struct {
 	idBase spec // the same over the first thresholds, so that no later default changes an id
 	axes   []axis
 	inputs map[string]input
+	own    map[string][]identity.Digest // of prompt files and tasks, by what they are and how they are read
 
 	warnings []row.Finding
 }

@@ -230,3 +230,16 @@ func TestEachGuessedFileIsNamedOnce(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestFieldsAreAnAxis(t *testing.T) {
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "t.csv"), "story,question,answer\nIt fell.,Did it?,yes")
+	const base = "base = {kind = 'fake', tasks = ['t.csv']}\n"
+	if ids := idsOf(load(t, dir, base+"repetitions = 1\nmatrix.fields = ['passage=story', 'ignore=story']")); len(ids) != 2 {
+		t.Errorf("rows %q", ids)
+	}
+	_, err := Load(write(t, filepath.Join(dir, "bad.toml"), base+"matrix.fields = ['passage=story', 'passage=tale']"), arms(filepath.Join(dir, "arm"))...)
+	if err == nil || !strings.Contains(err.Error(), `"story" would not be asked`) {
+		t.Errorf("the file is not read again for other fields: %v", err)
+	}
+}

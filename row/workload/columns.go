@@ -16,7 +16,26 @@ const (
 	forOptions // all of them
 	forOption  // one of them
 	forAnswer
+	forInput  // text after the question
+	forWrong  // options beside an answer that is the right one's text
+	forScores // options with a score each
+	forIgnoring
+
+	// Only prompts have these.
+	forSystem
+	forMessages
+	forTurns // a conversation, of which the first question is asked
+	forBody
+	forName
+	forGroup
+	forDepth
+	forMaxTokens
 )
+
+// String names the parts that hold text.
+func (p purpose) String() string {
+	return map[purpose]string{forPassage: "passage", forQuestion: "question", forInput: "input"}[p]
+}
 
 type column struct {
 	purpose purpose
@@ -27,6 +46,22 @@ type column struct {
 	// position orders the options: a letter's place from 0, or the number as written.
 	position int
 	numbered bool
+	// named is set if fields or a layout gave the purpose, and displaced if they gave it to another column instead.
+	named, displaced bool
+}
+
+func promptColumnOf(name string) column {
+	switch key := foldKey(name); key {
+	case "prompt", "messages", "system", "name", "id", "group", "depth", "input", "passage":
+		return parts[key]
+	case "context":
+		return column{purpose: forPassage}
+	case "body":
+		return column{purpose: forBody}
+	case "maxtokens":
+		return column{purpose: forMaxTokens}
+	}
+	return column{}
 }
 
 func columnOf(name string) column {

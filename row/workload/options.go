@@ -9,33 +9,67 @@ import (
 	"github.com/benchrow/benchrow/internal/textfile"
 )
 
-// readOptions returns an item's options, or nil if it has none.
-func (r record) readOptions() ([]string, error) {
-	options, err := keyedOptions(r.options)
-	if err != nil {
-		return nil, err
+// readOptions returns an item's options, or nil if it has none, and the labels by which its answer may name them.
+func (f *itemReader) readOptions(r record) (options, labels []string, err error) {
+	if values := r.values[forOption]; len(values) > 0 && f.of(values[0].Key).named {
+		options, labels, err = f.namedOptions(values)
+	} else {
+		options, err = keyedOptions(values)
 	}
-	if v := r.values[forOptions]; v != nil {
-		listed, err := listedOptions(v)
+	if err != nil {
+		return nil, nil, err
+	}
+	if v := r.first(forOptions); v != nil {
+		listed, own, err := listedOptions(v)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if listed = trimEmpty(listed); len(listed) > 0 && len(options) > 0 {
-			return nil, textfile.Errorf(v.Line, "options are given both in %s and one by one; keep one of the two", textfile.Quote(v.Key))
+			return nil, nil, f.refuse(v.Line, "options are given both in %s and one by one; keep one of the two, as with %s", textfile.Quote(v.Key), flag("ignore", v.Key))
+		} else if len(listed) > 0 {
+			options, labels = listed, own
 		}
-		options = append(options, listed...)
 	}
+	if len(options) == 0 {
+		return nil, nil, nil
+	}
+	if labels != nil {
+		labels = labels[:len(options)]
+	}
+	return withoutLetters(options), labels, checkOptions(r.line, options)
+}
+
+func checkOptions(line int, options []string) error {
 	switch gap := slices.Index(options, ""); {
-	case len(options) == 0:
-		return nil, nil
 	case len(options) > maxOptions:
-		return nil, tooManyOptions(r.line)
+		return tooManyOptions(line)
 	case gap >= 0:
-		return nil, textfile.Errorf(r.line, "option %s is empty, but a later one is not; fill it in, or move the others up", letter(gap))
+		return textfile.Errorf(line, "option %s is empty, but a later one is not; fill it in, or remove the item", letter(gap))
 	case len(options) == 1:
-		return nil, textfile.Errorf(r.line, `only one option, %s; give two or more, as a list, in columns A, B and so on, or in one cell with "|" between them`, textfile.Quote(options[0]))
+		return textfile.Errorf(line, `only one option, %s; remove the item, or give two or more: as a list, in columns A, B and so on, or in one cell with "|" between them`, textfile.Quote(options[0]))
 	}
-	return withoutLetters(options), nil
+	return nil
+}
+
+// namedOptions reads the columns that fields list. If they have letters, an answer's letter is a column's, in whatever order they were listed.
+func (f *itemReader) namedOptions(values []*jsontree.Value) (options, labels []string, err error) {
+	slots, letters, names := make([]*jsontree.Value, maxOptions), make([]string, maxOptions), make([]string, maxOptions)
+	lettered := true
+	for _, v := range values {
+		at, c := f.of(v.Key).position, columnOf(v.Key)
+		if slots[at] != nil {
+			return nil, nil, textfile.Errorf(v.Line, "two columns are named %s; rename one", textfile.Quote(v.Key))
+		}
+		slots[at], letters[at], names[at] = v, letter(c.position), v.Key
+		lettered = lettered && c.purpose == forOption && !c.numbered
+	}
+	if options, err = plainList(slots); lettered {
+		return options, letters, err
+	}
+	if slices.ContainsFunc(names, func(name string) bool { i, _ := cutLetter(name); return i >= 0 }) {
+		return options, nil, err // a name such as x must not pass for an answer's letter
+	}
+	return options, names, err
 }
 
 func tooManyOptions(line int) error {
@@ -81,16 +115,15 @@ func plainList(values []*jsontree.Value) ([]string, error) {
 	return slices.Clone(trimEmpty(texts)), nil
 }
 
-// listedOptions reads options that share one key or cell.
-func listedOptions(v *jsontree.Value) ([]string, error) {
-	switch {
+// listedOptions reads options that share one key or cell, with their labels if they come in pairs.
+func listedOptions(v *jsontree.Value) (options, labels []string, err error) {
+	switch texts, marks := member(v, "text"), member(v, "label"); {
 	case len(v.Items) > maxOptions:
-		return nil, tooManyOptions(v.Line)
+		return nil, nil, tooManyOptions(v.Line)
+	case texts != nil && marks != nil:
+		return labelledOptions(v.Line, marks.Items, texts.Items)
 	case v.Kind == jsontree.Object:
-		if texts, labels := member(v, "text"), member(v, "label"); texts != nil && labels != nil {
-			return labelledOptions(v.Line, labels.Items, texts.Items)
-		}
-		return keyedOptions(v.Items)
+		options, err = keyedOptions(v.Items)
 	case v.Kind == jsontree.Array && len(v.Items) > 0 && member(v.Items[0], "label") != nil:
 		var labels, texts []*jsontree.Value
 		for _, item := range v.Items {
@@ -98,8 +131,14 @@ func listedOptions(v *jsontree.Value) ([]string, error) {
 		}
 		return labelledOptions(v.Line, labels, texts)
 	case v.Kind == jsontree.Array:
-		return plainList(v.Items)
+		options, err = plainList(v.Items)
+	default:
+		options, err = cellOptions(v)
 	}
+	return options, nil, err
+}
+
+func cellOptions(v *jsontree.Value) ([]string, error) {
 	cell, err := plain(v)
 	if err != nil || cell == "" {
 		return nil, err
@@ -121,17 +160,19 @@ func listedOptions(v *jsontree.Value) ([]string, error) {
 	return plainList(each.Map(parts, func(part string) *jsontree.Value { return &jsontree.Value{Kind: jsontree.String, Text: part} }))
 }
 
-func labelledOptions(line int, labels, texts []*jsontree.Value) ([]string, error) {
+func labelledOptions(line int, labels, texts []*jsontree.Value) (options, own []string, err error) {
 	if len(labels) != len(texts) || len(texts) == 0 || slices.Contains(labels, nil) || slices.Contains(texts, nil) {
-		return nil, textfile.Errorf(line, `each option needs one "label" and one "text"`)
+		return nil, nil, textfile.Errorf(line, `each option needs one "label" and one "text"`)
 	}
 	var keyed []*jsontree.Value
 	for i, text := range texts[:min(len(texts), maxOptions+1)] {
-		option := *text
-		option.Key = labels[i].Text
-		keyed = append(keyed, &option)
+		keyed, own = append(keyed, rekeyed(text, labels[i].Text)), append(own, strings.ToUpper(strings.TrimSpace(labels[i].Text)))
 	}
-	return keyedOptions(keyed)
+	slices.SortFunc(own, func(a, b string) int { return columnOf(a).position - columnOf(b).position })
+	if options, err = keyedOptions(keyed); len(options) > len(own) {
+		own = nil // there is a gap, which is refused
+	}
+	return options, own, err
 }
 
 // bracketed reads a list of quoted strings or of numbers in a cell, as JSON,

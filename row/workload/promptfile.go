@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,12 +14,6 @@ import (
 	"github.com/benchrow/benchrow/internal/textfile"
 )
 
-// The limits of a prompt file and of a task file.
-const (
-	maxFileBytes = 32 << 20
-	maxEntries   = 100_000
-)
-
 // PromptFile is a user's own prompts.
 type PromptFile struct {
 	// Path is the file's path as it was given.
@@ -27,6 +22,8 @@ type PromptFile struct {
 	SHA256 identity.Digest
 	// Prompts is in the file's order, and never empty.
 	Prompts []Prompt
+	// Keys lists the file's columns or keys.
+	Keys []string
 	// EncodingGuess is a warning, if the file's code page was guessed.
 	EncodingGuess string
 }
@@ -35,87 +32,87 @@ type PromptFile struct {
 //
 //	"text"
 //	[{"role": "user", "content": "text"}]
-//	{"prompt": "text"}                       optionally with system, name, depth and max_tokens
+//	{"prompt": "text"}                       optionally with system, name, group, depth and max_tokens
 //	{"messages": [...]}                      likewise
 //	{"model": "m", "messages": [...], ...}   a request body, kept byte for byte
-//	{"body": {...}}                          the same, optionally with name and depth
+//	{"body": {...}}                          the same, optionally with name, group and depth
 //
-// The path may be a pipe. An error names the line and the cure.
-func ReadPrompts(path string) (*PromptFile, error) {
+// It also reads tables, and the layouts of well-known prompt sets. The path may be a pipe. An error names the line and the cure.
+func ReadPrompts(path string) (*PromptFile, error) { return Reader{}.Prompts(path) }
+
+// Prompts reads a prompt file, as [ReadPrompts] does.
+func (rd Reader) Prompts(path string) (*PromptFile, error) {
 	data, err := textfile.ReadBytes(path, maxFileBytes)
 	if err != nil {
 		return nil, err
 	}
-	prompts, err := parsePrompts(data)
-	if err != nil {
-		return nil, textfile.In(path, err)
-	}
-	return &PromptFile{Path: path, SHA256: identity.Sum(data), Prompts: prompts, EncodingGuess: textfile.Guess(path, data)}, nil
+	file, err := rd.parsePrompts(path, data)
+	return file, in(path, data, err)
 }
 
-func parsePrompts(data []byte) ([]Prompt, error) {
-	text, err := textfile.UTF8(data)
-	if err != nil {
+func (rd Reader) parsePrompts(path string, data []byte) (*PromptFile, error) {
+	entries, fields, err := rd.promptEntries(path, data)
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	entries, err := jsontree.ParseLenient(text)
-	if err != nil {
-		return nil, err
-	}
-	if len(entries) == 1 {
-		if list := cmp.Or(entries[0].Get("prompts"), entries[0]); list.Kind == jsontree.Array && !isChat(list) {
-			entries = list.Items
-		}
-	}
-	if len(entries) == 0 {
+	case len(entries) == 0:
 		return nil, textfile.Errorf(0, `no prompts; write one a line, such as {"prompt": "Tell a long story."}`)
-	}
-	if len(entries) > maxEntries {
+	case len(entries) > maxEntries:
 		return nil, tooMany(entries[maxEntries].Line)
 	}
-	var prompts []Prompt
+	file := &PromptFile{Path: path, SHA256: identity.Sum(data), EncodingGuess: guess(path, data)}
+	entries = limited(entries, rd.Limit)
+	if file.Keys, err = keysOf(entries...); err != nil {
+		return nil, err
+	}
 	type group struct {
 		name  string
 		depth int
 	}
-	repeats, notes := map[group]int{}, map[string]bool{}
+	repeats, reader := map[group]int{}, promptReader{fields: fields}
 	for i, entry := range entries {
-		p, err := readPrompt(entry, notes)
+		p, err := reader.read(entry)
+		if err == nil && !slices.ContainsFunc(p.Messages, func(m Message) bool { return strings.TrimSpace(m.Content) != "" }) {
+			err = textfile.Errorf(entry.Line, "the prompt is empty; give it text, or remove it")
+		}
+		if fault, ok := errors.AsType[*textfile.Error](err); ok && i > 0 && entries[i-1].Line == entry.Line {
+			fault.Message = fmt.Sprintf("prompt %d: %s", i+1, fault.Message)
+		}
 		if err != nil {
 			return nil, err
-		}
-		if !slices.ContainsFunc(p.Messages, func(m Message) bool { return strings.TrimSpace(m.Content) != "" }) {
-			return nil, textfile.Errorf(entry.Line, "the prompt is empty; give it text, or remove it")
 		}
 		p.Name = cmp.Or(p.Name, fmt.Sprintf("prompt-%d", i+1))
 		p.Repeat = repeats[group{p.Group, p.Depth}]
 		repeats[group{p.Group, p.Depth}]++
-		prompts = append(prompts, p)
+		file.Prompts = append(file.Prompts, p)
 	}
-	return prompts, nil
+	return file, nil
+}
+
+// promptEntries reads JSON or a table. A column of quoted cells is both, and then the file's name decides.
+func (rd Reader) promptEntries(path string, data []byte) ([]*jsontree.Value, Fields, error) {
+	text, err := rd.text(data)
+	if err != nil {
+		return nil, rd.Fields, err
+	}
+	lists := []string{"prompts", "examples", "data"}
+	values, err := jsontree.ParseFirst(text, rd.most(), lists...)
+	if !isJSON(text) && (err != nil || namedTable(path)) {
+		table := textfile.Newlines(text)
+		_, _, noHeader := promptFormat.findHeader(table, rd.Fields)
+		if noHeader == nil || err != nil && (namedTable(path) || len(rd.Fields.parts) > 0) {
+			return promptFormat.table(table, rd.Fields, rd.most())
+		}
+	}
+	if len(values) == 1 && (isChat(values[0]) || values[0].Get("prompts") == nil && cmp.Or(member(values[0], "prompt"), member(values[0], "messages")) != nil) {
+		return values, rd.Fields, nil
+	}
+	entries, _ := unwrap(values, lists...)
+	return entries, rd.Fields, err
 }
 
 func isChat(list *jsontree.Value) bool {
 	return len(list.Items) > 0 && member(list.Items[0], "role") != nil
-}
-
-func readPrompt(entry *jsontree.Value, notes map[string]bool) (Prompt, error) {
-	switch {
-	case entry.Kind == jsontree.String:
-		return Prompt{Messages: fromUser(entry.Text)}, nil
-	case entry.Kind == jsontree.Array:
-		messages, err := readMessages(entry, false)
-		return Prompt{Messages: messages}, err
-	case entry.Kind != jsontree.Object:
-		return Prompt{}, textfile.Errorf(entry.Line, `found %s where a prompt should be; write text in quotes, or {"prompt": ...}`, entry.Describe())
-	case len(entry.Items) > maxColumns:
-		return Prompt{}, tooManyKeys(entry.Line)
-	case member(entry, "role") != nil:
-		return Prompt{}, textfile.Errorf(entry.Line, "a message outside a chat; put the messages of each prompt in brackets, [...]")
-	case slices.ContainsFunc(entry.Items, func(v *jsontree.Value) bool { return isRequestKey(v.Key) }):
-		return readBody(entry)
-	}
-	return readEntry(entry, notes)
 }
 
 // isRequestKey reports whether a key is one that only an engine can act on.
@@ -127,86 +124,6 @@ func isRequestKey(key string) bool {
 		"frequency_penalty", "presence_penalty", "repeat_penalty", "response_format", "format", "grammar",
 		"reasoning_effort", "think", "chat_template_kwargs", "cache_prompt", "ignore_eos", "keep_alive",
 	}, key)
-}
-
-// entryFields picks out the keys of this package's own format. Others are the
-// notes that data sets carry, unless they look like a slip. Those found to be
-// notes are remembered, as a file repeats them in every entry.
-func entryFields(entry *jsontree.Value, notes map[string]bool) (map[string]*jsontree.Value, error) {
-	fields := map[string]*jsontree.Value{}
-	for _, v := range entry.Items {
-		if v.Kind == jsontree.Null || notes[v.Key] {
-			continue
-		}
-		switch key := foldKey(v.Key); key {
-		case "prompt", "messages", "body", "system", "name", "id", "group", "depth", "maxtokens":
-			if old := fields[key]; old != nil {
-				return nil, jsontree.Repeated(v.Key, v.Line, old.Line)
-			}
-			fields[key] = v
-		default:
-			name, likely := textfile.Nearest(v.Key, []string{"prompt", "messages", "system", "depth", "max_tokens"})
-			if likely && member(entry, name) == nil {
-				return nil, misspelt(v, name)
-			}
-			if err := note(notes, v); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return fields, nil
-}
-
-// readEntry reads an object in this package's own format.
-func readEntry(entry *jsontree.Value, notes map[string]bool) (Prompt, error) {
-	fields, err := entryFields(entry, notes)
-	if err != nil {
-		return Prompt{}, err
-	}
-	p, err := readContent(entry, fields)
-	if err != nil {
-		return p, err
-	}
-	if p.Name, err = label(cmp.Or(fields["name"], fields["id"])); err != nil {
-		return p, err
-	}
-	if p.Group, err = label(fields["group"]); err != nil {
-		return p, err
-	}
-	if v := fields["depth"]; v != nil {
-		if p.Depth, err = count(v); err != nil {
-			return p, err
-		}
-	}
-	if v := fields["maxtokens"]; v != nil {
-		p.MaxTokens, err = count(v)
-	}
-	return p, err
-}
-
-func readContent(entry *jsontree.Value, fields map[string]*jsontree.Value) (p Prompt, err error) {
-	text, messages, body, system := fields["prompt"], fields["messages"], fields["body"], fields["system"]
-	switch {
-	case body != nil && cmp.Or(text, messages, system, fields["maxtokens"]) != nil:
-		return p, textfile.Errorf(entry.Line, `a "body" is sent as it stands, so only "name", "group" and "depth" can go beside it; move the rest inside`)
-	case body != nil:
-		return readBody(body)
-	case (text == nil) == (messages == nil):
-		return p, textfile.Errorf(entry.Line, `an entry needs exactly one of "prompt", "messages" and "body"`)
-	case text != nil && text.Kind == jsontree.String:
-		p.Messages = fromUser(text.Text)
-	case text != nil && !isChat(text):
-		return p, mustBe(text, "text in quotes")
-	default:
-		p.Messages, err = readMessages(cmp.Or(messages, text), false)
-	}
-	if system != nil && system.Kind != jsontree.String {
-		return p, mustBe(system, "text in quotes")
-	}
-	if system != nil && system.Text != "" {
-		p.Messages = slices.Insert(p.Messages, 0, Message{roleSystem, system.Text})
-	}
-	return p, err
 }
 
 func readBody(body *jsontree.Value) (p Prompt, err error) {

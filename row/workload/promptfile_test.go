@@ -26,6 +26,14 @@ func promptEntries() []string {
 	}
 }
 
+func parsePrompts(data []byte) ([]Prompt, error) {
+	file, err := Reader{}.parsePrompts("p", data)
+	if err != nil {
+		return nil, err
+	}
+	return file.Prompts, nil
+}
+
 func TestPromptFileLayouts(t *testing.T) {
 	want := []Prompt{
 		{Name: "prompt-1", Messages: fromUser(" Hi ")},

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/benchrow/benchrow/internal/jsontree"
@@ -15,15 +16,65 @@ const (
 	maxTitleLines = 100
 )
 
-// tableRecords reads CSV or TSV into one object a row, keyed by the header.
-func tableRecords(text string) ([]*jsontree.Value, error) {
-	header, rows, err := findHeader(text)
-	if err != nil {
-		return nil, err
+// table reads CSV or TSV into one object a row, keyed by the header. It also
+// gives the fields, which for a table without a header name those keys.
+func (f format) table(text string, fields Fields, most int) (_ []*jsontree.Value, _ Fields, err error) {
+	header, rows := firstRow(text)
+	if placed, ok := fields.placed(); ok {
+		fields = placed
+		for i := range header {
+			header[i] = byPlace(strconv.Itoa(i + 1))
+		}
+	} else if header, rows, err = f.findHeader(text, fields); err != nil {
+		return nil, fields, err
 	}
 	header = trimEmpty(header)
+	records, err := tableRecords(header, rows, f.resolve(header, fields), most)
+	return records, fields, err
+}
+
+// firstRow splits the first row at the delimiter that gives the most cells. The reader is still before that row.
+func firstRow(text string) (cells []string, rows rowReader) {
+	rest := strings.TrimLeft(text, "\n")
+	for _, delimiter := range []byte(delimiters) {
+		start := rowReader{rest, delimiter, 1 + len(text) - len(rest)}
+		trial := start
+		if row, err := trial.next(); err == nil && len(row) > len(cells) {
+			cells, rows = row, start
+		}
+	}
+	return cells, rows
+}
+
+// mmluFields are the columns of MMLU's tables, which have no header.
+const mmluFields = "question=1,choices=2+3+4+5,answer_letter=6"
+
+// isMMLU reports whether a table opens with rows of a question, four options and a letter.
+func isMMLU(text string) bool {
+	_, rows := firstRow(text)
+	n, sentences, seconds := 0, 0, 0
+	for rows.rest != "" && n < maxTitleLines {
+		cells, err := rows.next()
+		if cells = trimEmpty(cells); err == nil && len(cells) == 0 {
+			continue
+		}
+		if len(cells) != 6 || len(cells[5]) != 1 || !strings.Contains("ABCD", cells[5]) || n == 0 && columnOf(cells[0]).purpose != forNothing {
+			return false
+		}
+		// After an id or a subject, the question would pass for option A.
+		if n++; words(cells[0]) > 2 {
+			sentences++
+		}
+		if strings.HasSuffix(cells[1], "?") && !strings.HasSuffix(cells[0], "?") {
+			seconds++
+		}
+	}
+	return 2*sentences > n && 4*seconds < n
+}
+
+func tableRecords(header []string, rows rowReader, roles *roles, most int) ([]*jsontree.Value, error) {
 	var records []*jsontree.Value
-	for values := 0; rows.rest != ""; {
+	for values := 0; rows.rest != "" && len(records) < most; {
 		if rows.rest[0] == '\n' {
 			rows.rest, rows.line = rows.rest[1:], rows.line+1
 			continue
@@ -43,15 +94,12 @@ func tableRecords(text string) ([]*jsontree.Value, error) {
 				filled, len(header), textfile.Quote(cells[filled-1]), rows.delimiter)
 		}
 		// In a short row, the answer may have slid into the place of an option.
-		if len(cells) < len(header) && slices.ContainsFunc(header[len(cells):], func(h string) bool { return columnOf(h).purpose == forAnswer }) {
+		if len(cells) < len(header) && slices.ContainsFunc(header[len(cells):], func(h string) bool { return roles.of(h).purpose == forAnswer }) {
 			return nil, textfile.Errorf(line, "%d cells under a header of %d, the last being %s; add a %q for each empty cell, or remove the line if it is no item",
 				len(cells), len(header), textfile.Quote(cells[len(cells)-1]), rows.delimiter)
 		}
-		if len(records) == maxEntries {
-			return nil, tooMany(line)
-		}
 		if values += min(len(cells), len(header)); values > jsontree.MaxValues {
-			return nil, textfile.Errorf(line, "more than the limit of %d cells; split the file", jsontree.MaxValues)
+			return nil, textfile.Errorf(line, "more than the limit of %d cells; use --limit, or split the file", jsontree.MaxValues)
 		}
 		record := &jsontree.Value{Kind: jsontree.Object, Line: line}
 		for i, cell := range cells[:min(len(cells), len(header))] {
@@ -64,9 +112,9 @@ func tableRecords(text string) ([]*jsontree.Value, error) {
 
 // findHeader finds the line that names the most known columns, one of them the
 // question, and so the delimiter too. What stands above it is a title.
-func findHeader(text string) (header []string, rows rowReader, err error) {
+func (f format) findHeader(text string, fields Fields) (header []string, rows rowReader, err error) {
 	const longestLine = 16 << 10
-	best, number := 0, 0
+	best, number, whole := 0, 0, text
 	for line := range strings.Lines(text) {
 		text = text[len(line):]
 		if number++; number > maxTitleLines {
@@ -75,7 +123,7 @@ func findHeader(text string) (header []string, rows rowReader, err error) {
 		for _, delimiter := range []byte(delimiters) {
 			candidate := rowReader{line[:min(len(line), longestLine)], delimiter, number}
 			cells, err := candidate.next()
-			if score := headerScore(cells); err == nil && score > best {
+			if score := headerScore(cells, f.resolve(cells, fields)); err == nil && score > best {
 				best, header, rows = score, cells, rowReader{text, delimiter, number + 1}
 			}
 		}
@@ -85,15 +133,18 @@ func findHeader(text string) (header []string, rows rowReader, err error) {
 		}
 	}
 	if best == 0 {
-		return nil, rows, textfile.Errorf(0, `not JSON, and no header with a "question" column in the first %d lines; start the table with a line such as question,A,B,C,D,answer`, maxTitleLines)
+		first, _ := firstRow(whole)
+		name, _, _ := strings.Cut(f.header, ",")
+		return nil, rows, textfile.Errorf(0, `not JSON, and no header with a %q column in the first %d lines; name it with --fields %[1]s=KEY (by its number if there is no header), or start the table with a line such as %[3]s; %s`,
+			name, maxTitleLines, f.header, listKeys(first))
 	}
 	return header, rows, nil
 }
 
-func headerScore(cells []string) int {
+func headerScore(cells []string, roles *roles) int {
 	known, question := 0, false
 	for _, cell := range cells {
-		if purpose := columnOf(cell).purpose; purpose != forNothing {
+		if purpose := roles.of(cell).purpose; purpose != forNothing && purpose != forIgnoring {
 			known++
 			question = question || purpose == forQuestion
 		}

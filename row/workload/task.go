@@ -21,7 +21,11 @@ type Task struct {
 	SHA256 identity.Digest
 	// Items is in the file's order, and never empty.
 	Items []Item
-	// Ignored lists the columns or keys that were not used, for a dry run to show.
+	// Layout names the data set whose layout the file has, if it is a known one.
+	Layout string
+	// Keys lists the file's columns or keys.
+	Keys []string
+	// Ignored lists those that were not used.
 	Ignored []string
 	// EncodingGuess is a warning, if the file's code page was guessed.
 	EncodingGuess string
@@ -100,26 +104,33 @@ func (t Task) ItemsDigest() identity.Digest {
 // layouts that editors, spreadsheets and data sets produce. The content decides
 // the format, and the path may be a pipe. Where a file can be read in two ways,
 // the error names the line, the value and the cure.
-func ReadTask(path string) (*Task, error) {
+func ReadTask(path string) (*Task, error) { return Reader{}.Task(path) }
+
+// Task reads a task, as [ReadTask] does.
+func (rd Reader) Task(path string) (*Task, error) {
 	data, err := textfile.ReadBytes(path, maxFileBytes)
 	if err != nil {
 		return nil, err
 	}
-	task, err := parseTask(path, data)
-	return task, textfile.In(path, err)
+	task, err := rd.parseTask(path, data)
+	return task, in(path, data, err)
 }
 
-func parseTask(path string, data []byte) (*Task, error) {
-	text, err := textfile.Decode(data)
+func (rd Reader) parseTask(path string, data []byte) (*Task, error) {
+	text, err := rd.text(data)
 	if err != nil {
 		return nil, err
 	}
-	var name string
+	task := &Task{Path: path, SHA256: identity.Sum(data), EncodingGuess: guess(path, data)}
 	var records []*jsontree.Value
-	if strings.TrimSpace(text) == "" || isJSON(text) {
-		name, records, err = jsonRecords(text)
+	if text = textfile.Newlines(text); isJSON(text) {
+		task.Name, records, err = jsonRecords(text, rd.most())
 	} else {
-		records, err = tableRecords(text)
+		if _, placed := rd.Fields.placed(); !placed && isMMLU(text) {
+			task.Layout = "MMLU"
+			rd.Fields = known("", "", mmluFields, layout{}).fields
+		}
+		records, rd.Fields, err = taskFormat.table(text, rd.Fields, rd.most())
 	}
 	switch {
 	case err != nil:
@@ -129,42 +140,38 @@ func parseTask(path string, data []byte) (*Task, error) {
 	case len(records) > maxEntries:
 		return nil, tooMany(records[maxEntries].Line)
 	}
-	items, ignored, err := readItems(records)
-	if err != nil {
+	if task.Keys, err = keysOf(records...); err != nil {
 		return nil, err
 	}
-	name = cmp.Or(name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), "task")
-	return &Task{Name: name, Path: path, SHA256: identity.Sum(data), Items: items, Ignored: ignored, EncodingGuess: textfile.Guess(path, data)}, nil
+	roles := taskFormat.resolve(task.Keys, rd.Fields)
+	if err := roles.check(); err != nil {
+		return nil, err
+	}
+	if task.Items, task.Ignored, err = readItems(records, roles); err != nil {
+		return nil, err
+	}
+	task.Items, task.Layout = limited(task.Items, rd.Limit), cmp.Or(task.Layout, roles.layout.name)
+	task.Name = cmp.Or(task.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), "task")
+	return task, nil
 }
 
-// isJSON looks at the first line that is no comment. A table's title may start
-// with a bracket too, as in "[draft] Quiz".
-func isJSON(text string) bool {
-	for line := range strings.Lines(text) {
-		line = strings.TrimSpace(line)
-		if line == "" || line[0] == '#' && !strings.ContainsAny(line[1:min(2, len(line))], delimiters) || strings.HasPrefix(line, "//") {
-			continue
+func jsonRecords(text string, most int) (name string, records []*jsontree.Value, err error) {
+	lists := []string{"items", "questions", "data", "examples"}
+	if records, err = jsontree.ParseFirst(text, most, lists...); err != nil {
+		return "", nil, err
+	}
+	records, holder := unwrap(records, lists...)
+	// BIG-bench states once what its items ask.
+	if prefix := member(holder, "task_prefix"); !isEmpty(prefix) {
+		if len(prefix.Text)*len(records) > maxFileBytes {
+			return "", nil, mustBe(prefix, "shorter, since each item repeats it")
 		}
-		inner := strings.TrimLeft(line, "[ \t")
-		return inner == "" || inner[0] == '{' || strings.HasPrefix(inner, "/*") || line[0] == '[' && strings.ContainsAny(inner[:1], `"]/`)
-	}
-	return false
-}
-
-// jsonRecords unwraps a list of items, or an object that holds one.
-func jsonRecords(text string) (name string, records []*jsontree.Value, err error) {
-	if records, err = jsontree.ParseLenient(text); err != nil || len(records) != 1 {
-		return "", records, err
-	}
-	top := records[0]
-	if top.Kind == jsontree.Array {
-		return "", top.Items, nil
-	}
-	for _, key := range []string{"items", "questions", "data", "examples"} {
-		if list := member(top, key); list != nil && list.Kind == jsontree.Array {
-			name, err = label(member(top, "name"))
-			return name, list.Items, err
+		for _, r := range records {
+			if r.Kind == jsontree.Object {
+				r.Items = append(r.Items, rekeyed(prefix, "passage"))
+			}
 		}
 	}
-	return "", records, nil
+	name, err = label(member(holder, "name"))
+	return name, records, err
 }

@@ -106,7 +106,7 @@ func TestItemsDigestSeesEveryChange(t *testing.T) {
 }
 
 func TestNamePassageLinesAndIgnoredColumns(t *testing.T) {
-	got, err := parseTask("t.csv", []byte("id,passage,question,answer,topic\nx,\"Ice\nis cold.\",Is it?,yes,t\ny,,\"Hamlet\" is a play?,yes,t"))
+	got, err := Reader{}.parseTask("t.csv", []byte("id,passage,question,answer,topic\nx,\"Ice\nis cold.\",Is it?,yes,t\ny,,\"Hamlet\" is a play?,yes,t"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -114,7 +114,7 @@ func TestNamePassageLinesAndIgnoredColumns(t *testing.T) {
 	if diff := cmp.Diff(want, got.Items); diff != "" || !slices.Equal(got.Ignored, []string{"topic"}) {
 		t.Errorf("ignored %q\n%s", got.Ignored, diff)
 	}
-	if got, err = parseTask("t.json", []byte(`{"name": "own", "items": [{"question": "Decide."}]}`)); err != nil || got.Name != "own" || got.Items[0].Answer != nil {
+	if got, err = (Reader{}).parseTask("t.json", []byte(`{"name": "own", "items": [{"question": "Is it late?"}]}`)); err != nil || got.Name != "own" || got.Items[0].Answer != nil {
 		t.Errorf("%+v, %v", got, err)
 	}
 }
@@ -122,12 +122,12 @@ func TestNamePassageLinesAndIgnoredColumns(t *testing.T) {
 func TestAmbiguousOrBrokenTasksNameLineValueAndCure(t *testing.T) {
 	const head = "question,A,B,C,answer\n"
 	for text, want := range map[string]string{
-		head + "q,x,y,z,1\nr,x,y,z,2":                `line 2: the answer "1" could mean B (counting from 0) or A (counting from 1); say which by renaming "answer" to "answer_from_0" or "answer_from_1"`,
+		head + "q,x,y,z,1\nr,x,y,z,2":                `line 2: the answer "1" could mean B (counting from 0) or A (counting from 1); say which with --fields answer_from_0=answer or --fields answer_from_1=answer`,
 		head + "q,x,y,z,0\nr,x,y,z,3":                `line 2: the answer "0" is a number, but the file's answers do not all count`,
 		head + "q,x,y,z,A\nr,x,y,z,3":                `line 3: the answer "3" is a number`,
 		head + "q,O,A,B,A":                           `could mean A (as a letter) or B (as an option's text)`,
 		head + "q,3,4,5,3":                           `could mean A (as an option's text) or C (counting from 1)`,
-		head + "q,Yes,No,,0":                         `could mean B (as an option's text) or A (counting from 0)`,
+		head + "q,Yes,No,,0":                         `could mean B (taking 1 for true and 0 for false) or A (counting from 0)`,
 		head + "q,x,x,z,x":                           `write it as a letter`,
 		head + "q,x,y,z,D":                           `line 2: the answer "D" is none of the 3 options`,
 		head + "q,x,y,z,A. y":                        `none of the 3 options`,
@@ -143,11 +143,11 @@ func TestAmbiguousOrBrokenTasksNameLineValueAndCure(t *testing.T) {
 		"":                                           `no items`,
 		"What?,x,y,z,A":                              `no header with a "question" column`,
 		"question,A,B,anwser\nq,x,y,A":               `did you mean "answer"?`,
-		"question,A,B,Lösung\nq,x,y,A":               `but "Lösung" is "A"; rename that to "answer"`,
+		"question,A,B,Lösung\nq,x,y,A":               `but "Lösung" is "A"; add --fields answer=Lösung`,
 		"question,A,A,answer\nq,x,y,A":               `once each`,
 		"id,question\n1,q\n1,r":                      `line 3: the id "1" is also that of the item on line 2`,
 		`{"question": "q", "text": "t"}`:             `names for the same thing`,
-		`{"question": "q", "endings": ["x", "y"]}`:   `rename it to "choices"`,
+		`{"question": "q", "endings": ["x", "y"]}`:   `add --fields choices=endings`,
 		`{"question": "q", "answer": ["yes", "no"]}`: `must be one option`,
 		`["q"]`: `where an item should be`,
 		"question,choices\nq," + strings.Repeat("x|", 27):  `limit of 26 options`,
@@ -164,13 +164,19 @@ func FuzzTask(f *testing.F) {
 	for _, seed := range taskSpellings() {
 		f.Add([]byte(seed))
 	}
+	for _, c := range layoutCases() {
+		f.Add([]byte(c.text))
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		task, err := parseTask("t", data)
+		task, err := Reader{}.parseTask("t", data)
 		if checkFitForAUser(t, err); err != nil {
 			return
 		}
 		for _, it := range task.Items {
 			n := len(it.Options)
+			if it.Kind != "" && it.Question != "" && n == 0 && it.Answer == nil && !slices.Contains(it.Accepted, "") {
+				continue
+			}
 			if it.Question == "" || n < 2 || n > maxOptions || it.Answer != nil && (*it.Answer < 0 || *it.Answer >= n) {
 				t.Fatalf("cannot be scored: %+v", it)
 			}

@@ -54,3 +54,16 @@ func TestFlagsOverrideTheFileOnlyWhereGiven(t *testing.T) {
 		t.Errorf("the spec has %s", got)
 	}
 }
+
+func TestATaskFilesNameMayHaveAComma(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("a, b.csv", nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var spec runner.Spec
+	armcmd.Arm{Name: "some-row", File: &spec, Spec: &spec, Engine: func(context.Context) (runner.Engine, error) { return nil, errors.ErrUnsupported }}.
+		Run(t.Context(), []string{"some-row", "--tasks", "c.csv, a, b.csv,d.csv", "--fields", "question=q", "--fields", "choices=a+b"}, nil, io.Discard, io.Discard)
+	if got := fmt.Sprintf("%q %s", spec.Tasks, spec.Fields); got != `["c.csv" "a, b.csv" "d.csv"] question=q,choices=a+b` {
+		t.Errorf("the spec has %s", got)
+	}
+}

@@ -141,8 +141,12 @@ func sharedFlags(s *runner.Spec) []Flag {
 	count("sessions", "run `N` agent-like conversations that take turns, opening at the first of --depths", &s.Sessions)
 	count("turns", "`N` requests in each conversation (default: 6)", &s.Turns)
 	table = append(table, trafficFlags(s)...)
-	repeated("tasks", "score the tasks in `FILE,FILE`", func(c *cli.Command) error { s.Tasks = command.List(c, "tasks"); return nil })
-	count("limit", "ask only the first `N` items of each task", &s.Limit)
+	repeated("tasks", "score the tasks in `FILE,FILE`", func(c *cli.Command) error { s.Tasks = command.Files(c, "tasks"); return nil })
+	repeated("fields", "say which columns of those files are which, in a `LIST` such as passage=article,choices=a+b+c,answer_from_1=key", func(c *cli.Command) error {
+		s.Fields = strings.Join(command.List(c, "fields"), ",")
+		return nil
+	})
+	count("limit", "ask only the first `N` items of each task or, without tasks, prompts of the file", &s.Limit)
 	boolean("think", "let the model reason before it answers", &s.Think)
 	value("think-level", "let it reason at `LEVEL`, such as low, medium or high", setText(&s.ThinkLevel))
 	count("think-budget", "at most `N` tokens of reasoning for a task's item (default: 1024)", &s.ThinkBudget)
@@ -176,7 +180,7 @@ func sharedFlags(s *runner.Spec) []Flag {
 
 // neverEmpty lists the flags that an unset shell variable must not turn off:
 // the row would pass without a check that was asked for, or measure something else.
-var neverEmpty = []string{"spec", "out", "engine", "prompts", "tasks", "checks", "require", "reference", "sums", "source", "commit", "cards", "flash-attention", "kv-type", "think-level"}
+var neverEmpty = []string{"spec", "out", "engine", "prompts", "tasks", "fields", "checks", "require", "reference", "sums", "source", "commit", "cards", "flash-attention", "kv-type", "think-level"}
 
 // applyFlags lays the flags that were given over a spec.
 func applyFlags(cmd *cli.Command, flags []Flag) error {

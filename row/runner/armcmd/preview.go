@@ -105,6 +105,9 @@ func printPreview(w io.Writer, p *runner.Preview) {
 	previewTraffic(add, plan)
 	for i, task := range p.Tasks {
 		add("task", "%s: %d items, digest %s", task.Name, len(task.Items), plan.Tasks[i].ItemsSHA256.Short())
+		if task.Layout != "" {
+			add("", "in the layout of %s", task.Layout)
+		}
 		if len(task.Ignored) > 0 {
 			add("", "ignored columns: %s", strings.Join(task.Ignored, ", "))
 		}
