@@ -64,7 +64,7 @@ func NVIDIA(options ...nvml.Option) Vendor {
 	return Vendor{Name: "nvidia", Variables: []string{visible}, Libraries: libraries, Open: func() Driver {
 		d := Driver{
 			Describe:    func(card residency.Card) Device { return describeNVIDIA("/", card) },
-			CardsCure:   "Whole residency and a card's energy need an NVIDIA card and its driver on Linux; nvidia-smi should list it.",
+			CardsCure:   "An NVIDIA card needs its driver on Linux, and nvidia-smi should list it.",
 			CounterCure: "Use a card from Volta on, or measure the whole machine with --meter.",
 		}
 		library, err := nvml.Open(options...)
