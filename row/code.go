@@ -82,6 +82,8 @@ const (
 	CodeColumnsIgnored     Code = "columns-ignored"
 	CodeItemsRefused       Code = "items-refused"
 	CodeAccuracyLow        Code = "accuracy-low"
+	CodeFidelityLow        Code = "fidelity-low"
+	CodeTemplateDiffers    Code = "template-differs"
 	CodeNoLogprobs         Code = "no-logprobs"
 	CodeNotMeasured        Code = "not-measured"
 	CodeStreamDisturbed    Code = "stream-disturbed"
@@ -205,6 +207,8 @@ var cures = map[Code]string{
 	CodeColumnsIgnored:     "If one holds a passage, options or the key, name it with --fields.",
 	CodeAnswersUnparsed:    "Read the answers in the journal; a model that reasons first needs --think.",
 	CodeItemsRefused:       "Raise --ctx or --think-budget.",
+	CodeFidelityLow:        "Use a larger quant or KV type, or lower least_fidelity in the spec.",
+	CodeTemplateDiffers:    "Score with the engine and the model file that the other row names, or have it run again with --fidelity.",
 	CodeAccuracyLow:        "Check the model and its template, or lower least_accuracy in the spec.",
 	CodeNoLogprobs:         "Use an engine that reports log probabilities.",
 	CodeNotMeasured:        "Ask for the workload that gives this figure.",

@@ -86,6 +86,7 @@ func derive(journal Journal, rules int) (*deriver, error) {
 	d.energy()
 	d.tasks()
 	d.traffic()
+	d.fidelity()
 	d.verdict()
 	d.bandwidthUsed()
 	d.thinFindings()
@@ -108,6 +109,7 @@ type observed struct {
 	claims    []Claim
 	requests  []*Request
 	texts     map[identity.Digest]string
+	led       []Led
 	windows   []Window
 	offers    []Offer
 	samples   []energy.Sample
@@ -180,6 +182,7 @@ func (o *observed) take(e *Event) {
 	collect(&o.postures, e.Posture)
 	collect(&o.proofs, e.Fences)
 	collect(&o.claims, e.Claim)
+	collect(&o.led, e.Led)
 	collect(&o.windows, e.Window)
 	collect(&o.offers, e.Offer)
 	o.pauses = append(o.pauses, e.Pauses...)

@@ -22,7 +22,7 @@ func (d *deriver) checkPlanWasRun() {
 	switch {
 	case !slices.Equal(asked, d.plan.Prompts):
 		why = fmt.Sprintf("the %d runs are not those of the %d planned prompts", len(asked), len(d.plan.Prompts))
-	case len(r.Runs)+len(r.ProbeRuns)+len(r.Tasks)+len(r.Sessions) == 0 && r.Traffic == nil:
+	case len(r.Runs)+len(r.ProbeRuns)+len(r.Tasks)+len(r.Sessions)+len(d.led) == 0 && r.Traffic == nil:
 		why = "nothing was measured"
 	case d.rules >= 2:
 		sent := d.sentRuns()
@@ -185,7 +185,7 @@ func (t sentRuns) againstCommand(command []string) string {
 
 // traceOfRequest finds what a request leaves behind in other events, without the request.
 func (d *deriver) traceOfRequest(phased bool) string {
-	named, ran := map[identity.Digest]bool{}, map[Workload]bool{"": true}
+	named, ran := map[identity.Digest]bool{}, map[Workload]bool{"": true, WorkloadFidelity: len(d.led) > 0}
 	for _, q := range d.requests {
 		named[q.PromptSHA256], named[q.OutputSHA256], ran[q.Workload] = true, true, true
 	}

@@ -48,6 +48,8 @@ type Event struct {
 	Request *Request `json:"request,omitempty"`
 	// Offer records a load of traffic.
 	Offer *Offer `json:"offer,omitempty"`
+	// Led is what the engine made of a reply that it was led along.
+	Led *Led `json:"led,omitempty"`
 	// Window marks a stretch of time whose energy is wanted.
 	Window *Window `json:"window,omitempty"`
 	// Samples are meter readings.

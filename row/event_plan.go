@@ -49,6 +49,8 @@ type Plan struct {
 	Workloads []WorkloadPlan `json:"workloads,omitempty"`
 	// Sessions describes the agent-like conversations.
 	Sessions *SessionPlan `json:"sessions,omitempty"`
+	// Fidelity describes the leading along a reference.
+	Fidelity *FidelityPlan `json:"fidelity,omitempty"`
 	// Tasks are the scored tasks.
 	Tasks []TaskPlan `json:"tasks,omitempty"`
 	// Traffic is the sustained load.

@@ -28,6 +28,8 @@ const (
 	JoulesPerToken    Unit = "J/tok"
 	JoulesPerDecision Unit = "J/decision"
 	Ratio             Unit = "ratio"
+	Nats              Unit = "nats"
+	Tokens            Unit = "tokens"
 	MiB               Unit = "MiB"
 )
 

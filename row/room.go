@@ -64,7 +64,7 @@ func (t *tally) add(e *Event, lines []byte) {
 	case e.Window != nil:
 		values := windowValues + readingValues*(t.sources+min(t.sources, 3))
 		t.rowValues, t.rowBytes = t.rowValues+values, t.rowBytes+values*bytesPerValue
-	case e.Text != nil, e.Samples != nil, e.Pauses != nil, e.Recount != nil, e.Foreign != nil:
+	case e.Text != nil, e.Samples != nil, e.Pauses != nil, e.Recount != nil, e.Led != nil, e.Foreign != nil:
 	default: // the row may repeat all of it
 		values := 1 + bytes.Count(lines, []byte(",")) + bytes.Count(lines, []byte("{")) + bytes.Count(lines, []byte("["))
 		t.rowValues, t.rowBytes = t.rowValues+values, t.rowBytes+len(lines)+values*bytesPerValue/4

@@ -106,6 +106,8 @@ type Row struct {
 	Tasks []Task `json:"tasks,omitempty"`
 	// Traffic holds the figures of sustained load.
 	Traffic *Traffic `json:"traffic,omitempty"`
+	// Fidelity says how far the model departs from a reference.
+	Fidelity *Fidelity `json:"fidelity,omitempty"`
 	// Energy holds the energy figures and their windows.
 	Energy Energy `json:"energy"`
 	// Imported is present if the row was converted from another format.

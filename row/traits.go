@@ -45,6 +45,7 @@ var builtIn = map[Workload]Traits{
 	WorkloadTTFT:        {Repeated: true, LeastRuns: 12, NoDecode: true}, // from 12 on, a 95th percentile says more than a median
 	WorkloadConcurrency: {Repeated: true},
 	WorkloadDomain:      {Given: true, Natural: true},
+	WorkloadFidelity:    {Given: true, Apart: true, NoDecode: true},
 	WorkloadSession:     {Given: true, Apart: true, Reuses: true},
 	WorkloadTask:        {Scored: true, Given: true, Window: TaskWork},
 	WorkloadTraffic:     {Sustained: true, Overlap: true, Window: TrafficWork},

@@ -73,6 +73,16 @@ func (v *verifier) internalChecks(data []byte) {
 	if r.Traffic != nil {
 		follows("/traffic", r.Traffic, r.Traffic.followed())
 	}
+	if f := r.Fidelity; f != nil && f.Top1.Status == Verified && len(f.Prompts) <= mostLed {
+		again := *f
+		again.score(func(value float64, unit Unit) Figure {
+			if unit == Nats {
+				return figure(value, unit, f.KL.bar())
+			}
+			return figure(value, unit)
+		})
+		follows(fidelityPath, f, again)
+	}
 	for i, stated := range r.Tasks {
 		if stated.Accuracy.Status == Verified {
 			again := stated

@@ -17,6 +17,7 @@ package tokenize
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 )
 
@@ -67,11 +68,14 @@ type Options struct {
 	// NoParseSpecial treats the spelling of a control token as ordinary text.
 	// User-defined tokens, such as <think>, are always recognised.
 	NoParseSpecial bool
+	// Generated is for text that continues a prompt, as [Tokenizer.Recount] reads it.
+	Generated bool
 }
 
 // Encode returns the ids of text, which may hold any bytes. It is never nil.
 func (t *Tokenizer) Encode(text string, o Options) []int32 {
 	e := newEncoder(t, len(text))
+	e.generated = o.Generated
 	if o.BOS {
 		e.ids = append(e.ids, t.before...)
 	}
@@ -146,3 +150,17 @@ func (t *Tokenizer) Family() string {
 // Digest returns the SHA-256, in hex, of everything that decides the ids. It
 // does not depend on the weights, nor on where a GGUF vocabulary was read from.
 func (t *Tokenizer) Digest() string { return t.digest() }
+
+// Pieces yields every id with its text. A control token has its spelling.
+func (t *Tokenizer) Pieces() iter.Seq2[int32, string] {
+	return func(yield func(int32, string) bool) {
+		for id, piece := range t.vocab.Tokens {
+			if text, _ := t.Decode([]int32{int32(id)}); text != "" {
+				piece = text
+			}
+			if !yield(int32(id), piece) {
+				return
+			}
+		}
+	}
+}

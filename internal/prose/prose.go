@@ -51,6 +51,13 @@ func Story(series string, n, tokens int) string {
 	return w.text.String()
 }
 
+// Passage is a [Story] without the request at its end, of about the given length.
+func Passage(series string, n, tokens int) string {
+	const request = 8
+	story := Story(series, n, tokens+request)
+	return story[:strings.LastIndex(story, "\n\n")]
+}
+
 type writer struct {
 	grammar
 	random *Random

@@ -28,6 +28,7 @@ type sheet struct {
 	Energy       section
 	Memory       []cardBars
 	Tasks        section
+	Fidelity     section
 	Findings     []findingGroup
 	Facts        []fact
 	Folded       []table
@@ -62,7 +63,7 @@ func newSheet(e Entry) *sheet {
 	r := e.Row
 	s := &sheet{
 		Row: r, Title: title(r), About: about(r), Meaning: meaning(r), Tiles: tiles(r),
-		Checks: checks(r), Speed: speed(r), Sessions: sessions(r), Traffic: traffic(r), Energy: power(r, e.Journal), Memory: cardMemory(r), Tasks: tasks(r),
+		Checks: checks(r), Speed: speed(r), Sessions: sessions(r), Traffic: traffic(r), Energy: power(r, e.Journal), Memory: cardMemory(r), Tasks: tasks(r), Fidelity: fidelity(r),
 		Findings: findings(r), Facts: facts(r), Folded: folded(r),
 	}
 	if r.Verdict != row.VerdictValid && r.Imported == nil {
@@ -171,6 +172,9 @@ func tiles(r *row.Row) []tile {
 		list = append(list, tile{"Energy", join(", ", "per output token", whose), summaryCell(joules)})
 	}
 	list = append(list, capacityTiles(r)...)
+	if f := r.Fidelity; f != nil && f.Mode != row.FidelityRecord {
+		list = append(list, tile{"Fidelity", "share of the same best token", estimateCell(f.Top1)})
+	}
 	for i := range r.Tasks[:min(len(r.Tasks), 4)] {
 		if r.State != row.Refused {
 			list = append(list, tile{"Accuracy", r.Tasks[i].Name, accuracyCell(&r.Tasks[i])})

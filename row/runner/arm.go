@@ -62,7 +62,7 @@ func (Trial) Setup(spec Spec) (s *Setup, err error) {
 		return nil, err
 	}
 	s = &Setup{Spec: spec.withDefaults()}
-	s.work, err = newWork(&s.Spec, nil)
+	s.work, err = newWork(context.Background(), &s.Spec, nil)
 	return s, err
 }
 

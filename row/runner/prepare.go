@@ -48,7 +48,7 @@ func prepare(ctx context.Context, engine Engine, given Spec, options Options) (_
 			return nil, err
 		}
 	}
-	work, err := newWork(s.spec, options.Workloads)
+	work, err := newWork(ctx, s.spec, options.Workloads)
 	if err != nil {
 		return nil, err
 	}
@@ -120,6 +120,11 @@ func (s *supervisor) adopt(ctx context.Context, setup *Setup) (err error) {
 	}
 	if s.arm.counter, err = newCounter(plan, setup.Spec.Tokenizer); err != nil {
 		return err
+	}
+	if l := s.schedule.work.leading; l != nil {
+		if err := l.adopt(plan); err != nil {
+			return err
+		}
 	}
 	server.apiKey, server.secrets = spec.APIKey, s.log.secrets
 	mark := workMark{ID: spec.ID, Bundle: absolute(spec.Out), Secrets: s.log.secrets.fingerprints()}

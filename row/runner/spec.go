@@ -113,7 +113,13 @@ type Spec struct {
 	Tasks []string `json:"tasks,omitempty" spec:"path"`
 	// Fields says which columns of the task and prompt files are which, as in "passage=article,choices=a+b+c,answer_from_1=key".
 	Fields string `json:"fields,omitempty"`
-	// Limit asks only so many items from the start of each task or, if there is no task, prompts from the start of their file.
+	// Fidelity records a reference, against which other configurations can be scored.
+	Fidelity bool `json:"fidelity,omitempty"`
+	// FidelityTo is a bundle along whose reference, or else whose outputs, the model is led.
+	FidelityTo string `json:"fidelity_to,omitempty" spec:"path"`
+	// LeastFidelity is the share of best tokens, from 0 to 1, that must be that row's for this one to be valid.
+	LeastFidelity float64 `json:"least_fidelity,omitempty"`
+	// Limit asks only so many items from the start of each task, check and fidelity reference or, if there is no task, prompts from the start of their file.
 	Limit int `json:"limit,omitempty"`
 	// LeastAccuracy is the accuracy, from 0 to 1, below which a task makes the row not valid.
 	LeastAccuracy float64 `json:"least_accuracy,omitempty"`

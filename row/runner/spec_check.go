@@ -99,6 +99,7 @@ func (s Spec) check(instruments machine.Options) error {
 	s.checkSessions(reject)
 	s.checkChecks(reject)
 	s.checkTraffic(reject)
+	s.checkFidelity(reject)
 	within("limit", s.Limit, 0, maxItems)
 	within("pid", s.PID, 0, 1<<22)
 	perRepeat := len(s.Depths)
@@ -114,11 +115,11 @@ func (s Spec) check(instruments machine.Options) error {
 		reject(tokens*leastBytesPerToken > maxPromptBytes, "the ladder's prompts have %.0f tokens, and a row holds at most %d MiB of prompts; lower depths or repeats, or use a sweep", tokens, maxPromptBytes/mib)
 	}
 	reject(!(s.LeastAccuracy >= 0 && s.LeastAccuracy <= 1), "least_accuracy is %g; give it as a share from 0 to 1", s.LeastAccuracy)
-	reject(len(s.Tasks)+len(s.Checks) == 0 && (s.Limit > 0 && s.Prompts == "" || s.LeastAccuracy > 0), "limit and least_accuracy apply to tasks, and there are none; add --tasks FILE")
+	reject(len(s.Tasks)+len(s.Checks) == 0 && (s.Limit > 0 && s.Prompts == "" && !s.Fidelity || s.LeastAccuracy > 0), "limit and least_accuracy apply to tasks, and there are none; add --tasks FILE")
 	reject(len(s.Tasks) == 0 && s.Prompts == "" && s.Fields != "", "fields names the columns of a task or prompt file, and there is none; add --tasks FILE or --prompts FILE")
 	_, badFields := workload.ParseFields(s.Fields)
 	reject(badFields != nil, "%v", badFields)
-	reject(s.NoLadder && s.Prompts == "" && !s.Probes && !s.Domains && !s.hasTraffic() && len(s.Checks)+len(s.Tasks)+len(s.Concurrency)+s.Sessions == 0, "without the ladder there is nothing to measure; add a workload, such as --probes, --tasks or --sessions")
+	reject(s.NoLadder && s.Prompts == "" && !s.Probes && !s.Domains && !s.hasTraffic() && !s.Fidelity && s.FidelityTo == "" && len(s.Checks)+len(s.Tasks)+len(s.Concurrency)+s.Sessions == 0, "without the ladder there is nothing to measure; add a workload, such as --probes, --tasks or --sessions")
 	reject(s.NoEnergy && len(s.Meter) > 0, "no_energy contradicts meter; drop one of them")
 	for _, url := range s.Meter {
 		err := machine.CheckURL(url)

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -17,6 +18,7 @@ type work struct {
 	workloads []Workload
 	salt      string
 	freshSalt bool
+	leading   *leading // nil without fidelity
 	reference *row.Reference
 	own       OwnFiles
 
@@ -33,7 +35,7 @@ type work struct {
 }
 
 // newWork plans what the spec asks for, and then a program's own workloads.
-func newWork(spec *Spec, own []Workload) (*work, error) {
+func newWork(ctx context.Context, spec *Spec, own []Workload) (*work, error) {
 	w := &work{spec: spec, findings: guessed(spec.EncodingGuess)}
 	if spec.Reference != "" {
 		ref, salt, err := row.ReadReference(spec.Reference)
@@ -51,6 +53,9 @@ func newWork(spec *Spec, own []Workload) (*work, error) {
 
 	var err error
 	if w.own, err = spec.ReadOwnFiles(); err != nil {
+		return nil, err
+	}
+	if err := w.readFidelity(ctx); err != nil {
 		return nil, err
 	}
 	for _, plan := range w.builtIn() {
@@ -93,6 +98,9 @@ func (w *work) describe(p *row.Plan) {
 	p.Prompts, p.Tasks, p.Groups, p.Spares = w.prompts, w.tasks, w.groups(), w.spares()
 	p.Sessions = w.sessionPlan
 	p.Traffic = w.spec.trafficPlan()
+	if w.leading != nil {
+		p.Fidelity = &w.leading.plan
+	}
 	for _, one := range w.workloads {
 		if !one.Kind.BuiltIn() {
 			p.Workloads = append(p.Workloads, row.WorkloadPlan{Kind: one.Kind, Traits: one.Traits})

@@ -10,7 +10,7 @@ import (
 )
 
 func TestThePlanListsEveryGroup(t *testing.T) {
-	w, err := newWork(&Spec{Depths: []int{64, 128}, Repeats: 3, Probes: true, Concurrency: []int{2}}, nil)
+	w, err := newWork(t.Context(), &Spec{Depths: []int{64, 128}, Repeats: 3, Probes: true, Concurrency: []int{2}}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

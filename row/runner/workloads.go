@@ -21,7 +21,7 @@ const (
 
 // builtIn lists what a spec can ask for, in the order in which it runs. Each gives no workload unless it is asked for.
 func (w *work) builtIn() []func() ([]Workload, error) {
-	return []func() ([]Workload, error){w.promptFile, w.ladder, w.probes, w.concurrency, w.domains, w.sessions, w.scoredTasks, w.checks, w.traffic}
+	return []func() ([]Workload, error){w.promptFile, w.ladder, w.probes, w.concurrency, w.domains, w.sessions, w.scoredTasks, w.checks, w.traffic, w.fidelity}
 }
 
 func (w *work) promptFile() ([]Workload, error) {

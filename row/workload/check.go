@@ -60,9 +60,7 @@ func needle(series string, n, depth, percent int, decoys bool) CheckItem {
 	if decoys {
 		count = 4
 	}
-	// The last paragraph asks for a long answer.
-	story := prose.Story(series, n, min(depth, MaxDepth)-count*needleTokens-questionTokens+8)
-	sentences := strings.SplitAfter(story[:strings.LastIndex(story, "\n\n")], ".")
+	sentences := strings.SplitAfter(prose.Passage(series, n, min(depth, MaxDepth)-count*needleTokens-questionTokens), ".")
 	var item CheckItem
 	var question string
 	for i, thing := range draw(random, strings.Fields(goods), count) {

@@ -20,6 +20,7 @@ func TestGeneratedWorkKeepsItsBytes(t *testing.T) {
 	}
 	for want, prompts := range map[string][]workload.Prompt{
 		"568d0d2edb86": workload.Sessions(2, 6, 512, ""),
+		"539cad7e7926": workload.FidelityPrompts(),
 		"cb5a793c266f": domains,
 		"93fd2aa44726": each.Map(workload.Recall([]int{32, 512}, ""), prompt),
 		"845051bd6f86": each.Map(workload.ToolUse("", json.RawMessage(`{"temperature": 0}`)), prompt),

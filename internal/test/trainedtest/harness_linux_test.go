@@ -26,6 +26,7 @@ func check(t *testing.T, err error) {
 // measured is a row whose bundle verifies.
 type measured struct {
 	*row.Row
+	dir     string
 	replies map[string]string // by the prompt's name
 }
 
@@ -43,7 +44,7 @@ func measure(t *testing.T, engine runner.Engine, spec runner.Spec) measured {
 	if err != nil || !v.OK || v.Row.State != row.Ended {
 		t.Fatalf("the row did not end in a bundle that verifies: %v, %v", err, result.Row.Findings)
 	}
-	m, texts := measured{v.Row, map[string]string{}}, v.Journal.Texts()
+	m, texts := measured{v.Row, result.Dir, map[string]string{}}, v.Journal.Texts()
 	for _, e := range v.Journal {
 		if q := e.Request; q != nil {
 			m.replies[q.Name] = texts[q.OutputSHA256]

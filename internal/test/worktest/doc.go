@@ -1,2 +1,2 @@
-// Package worktest runs sessions, domains and checks as whole rows, against a stand-in whose cache, memory and tool calls a test decides.
+// Package worktest runs sessions, domains, checks and fidelity as whole rows, against a stand-in whose cache, memory, tool calls and probabilities a test decides.
 package worktest

@@ -25,6 +25,7 @@ import (
 
 type request struct {
 	Messages  []workload.Message `json:"messages"`
+	Prompt    string             `json:"prompt"`
 	Tools     json.RawMessage    `json:"tools"`
 	MaxTokens int                `json:"max_tokens"`
 }
@@ -49,6 +50,7 @@ type standIn struct {
 	perToken  time.Duration                 // the time that it claims for a computed prompt token
 	inVain    bool                          // it computes the cached tokens too
 	answer    func(request) reply
+	completes func(w http.ResponseWriter, prompt string)
 
 	tokenizer *tokenize.Tokenizer
 	mu        sync.Mutex
@@ -58,7 +60,10 @@ type standIn struct {
 
 func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var q request
-	if r.URL.Path != chat.Path || json.NewDecoder(r.Body).Decode(&q) != nil {
+	if err := json.NewDecoder(r.Body).Decode(&q); err == nil && r.URL.Path == "/v1/completions" && s.completes != nil {
+		s.completes(w, q.Prompt)
+		return
+	} else if err != nil || r.URL.Path != chat.Path {
 		http.NotFound(w, r)
 		return
 	}
@@ -137,8 +142,14 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // measure runs a row without the ladder against the stand-in, and verifies its bundle.
 func (s *standIn) measure(t *testing.T, spec runner.Spec) *fakeengine.Sealed {
 	t.Helper()
+	result, err := s.run(t, spec)
+	testenv.Check(t, err)
+	return fakeengine.Verified(t, result.Dir)
+}
+
+func (s *standIn) run(t *testing.T, spec runner.Spec) (*runner.Result, error) {
 	dir := t.TempDir()
-	spec.Tokenizer, spec.Out = fakeengine.Model(t, dir), filepath.Join(dir, "row")
+	spec.Tokenizer, spec.Out = cmp.Or(spec.Tokenizer, fakeengine.Model(t, dir)), filepath.Join(dir, "row")
 	var err error
 	s.tokenizer, err = tokenize.Open(spec.Tokenizer)
 	testenv.Check(t, err)
@@ -146,7 +157,5 @@ func (s *standIn) measure(t *testing.T, spec runner.Spec) *fakeengine.Sealed {
 	defer server.Close()
 	spec.URL, spec.Model, spec.NoLadder, spec.NoEnergy = server.URL, "stand-in", true, true
 	spec.MaxTokens, spec.Thresholds = cmp.Or(spec.MaxTokens, 16), fakeengine.Thresholds()
-	result, err := runner.Run(t.Context(), openai.New(openai.Options{}), spec, runner.Options{Driver: residencytest.New()})
-	testenv.Check(t, err)
-	return fakeengine.Verified(t, result.Dir)
+	return runner.Run(t.Context(), openai.New(openai.Options{}), spec, runner.Options{Driver: residencytest.New()})
 }

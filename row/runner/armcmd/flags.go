@@ -146,7 +146,9 @@ func sharedFlags(s *runner.Spec) []Flag {
 		s.Fields = strings.Join(command.List(c, "fields"), ",")
 		return nil
 	})
-	count("limit", "ask only the first `N` items of each task or, without tasks, prompts of the file", &s.Limit)
+	count("limit", "ask only the first `N` items of each task, check and fidelity reference or, without tasks, prompts of the file", &s.Limit)
+	boolean("fidelity", "record a reference, against which other configurations can be scored", &s.Fidelity)
+	str("fidelity-to", "score this configuration against the reference or the outputs of `ROW`", &s.FidelityTo).TakesFile = true
 	boolean("think", "let the model reason before it answers", &s.Think)
 	value("think-level", "let it reason at `LEVEL`, such as low, medium or high", setText(&s.ThinkLevel))
 	count("think-budget", "at most `N` tokens of reasoning for a task's item (default: 1024)", &s.ThinkBudget)
@@ -180,7 +182,7 @@ func sharedFlags(s *runner.Spec) []Flag {
 
 // neverEmpty lists the flags that an unset shell variable must not turn off:
 // the row would pass without a check that was asked for, or measure something else.
-var neverEmpty = []string{"spec", "out", "engine", "prompts", "tasks", "fields", "checks", "require", "reference", "sums", "source", "commit", "cards", "flash-attention", "kv-type", "think-level"}
+var neverEmpty = []string{"spec", "out", "engine", "prompts", "tasks", "fields", "checks", "fidelity-to", "require", "reference", "sums", "source", "commit", "cards", "flash-attention", "kv-type", "think-level"}
 
 // applyFlags lays the flags that were given over a spec.
 func applyFlags(cmd *cli.Command, flags []Flag) error {

@@ -99,6 +99,11 @@ func printPreview(w io.Writer, p *runner.Preview) {
 			add("domain", "%s: %d prompts", g.Group, g.Runs)
 		}
 	}
+	if f := plan.Fidelity; f != nil && f.Mode == row.FidelityRecord {
+		add("fidelity", "a reference of %d prompts", f.Prompts)
+	} else if f != nil {
+		add("fidelity", "%d replies from the %s of %s", f.Prompts, f.Mode, f.Reference.ID)
+	}
 	for _, check := range plan.Tasks[len(p.Tasks):] {
 		add("check", "%s: %d items, digest %s", check.Name, len(check.Items), check.ItemsSHA256.Short())
 	}

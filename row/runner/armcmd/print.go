@@ -43,6 +43,7 @@ func PrintRow(w io.Writer, r *row.Row) {
 	}
 	printTraffic(w, r.Traffic)
 	if r.State == row.Ended {
+		printFidelity(w, r.Fidelity)
 		printEnergy(w, &r.Energy)
 	}
 	if len(r.Findings) > 0 {
