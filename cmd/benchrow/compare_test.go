@@ -111,7 +111,11 @@ func TestASecondRunIsNoDifferenceAndASlowdownIsFound(t *testing.T) {
 		t.Fatal(err)
 	}
 	e := c.Groups[0].Entries
-	if e[1].Outcome != compare.NoDifference || e[2].Outcome != compare.Worse || *e[2].Ratio < 0.75 || *e[2].Ratio > 0.85 {
+	want := compare.Worse
+	if e[2].Disturbed != "" {
+		want = compare.Undecided
+	}
+	if e[1].Outcome != compare.NoDifference || e[2].Outcome != want || *e[2].Ratio < 0.75 || *e[2].Ratio > 0.85 {
 		t.Error(text)
 	}
 	if len(c.Differences) != 1 || c.Differences[0].Name != "flags" {

@@ -37,6 +37,8 @@ func (o Options) metric() Metric {
 	return o.Metric
 }
 
+func (o Options) leastEffect() float64 { return *cmp.Or(o.LeastEffect, new(DefaultLeastEffect)) }
+
 // Check reports what is wrong with the options. [Rows] calls it too.
 func (o Options) Check() error {
 	var problems []error
@@ -69,7 +71,7 @@ func Rows(rows []*row.Row, o Options) (*Comparison, error) {
 		return nil, errors.New("there are no rows to compare")
 	}
 	c := &Comparison{
-		Metric: o.metric(), LowerIsBetter: o.metric().lowerIsBetter(), LeastEffect: *cmp.Or(o.LeastEffect, new(DefaultLeastEffect)),
+		Metric: o.metric(), LowerIsBetter: o.metric().lowerIsBetter(), LeastEffect: o.leastEffect(),
 		Differences: []Difference{}, Groups: []Group{},
 	}
 	rows, repeated := distinct(rows)
@@ -93,8 +95,9 @@ func Rows(rows []*row.Row, o Options) (*Comparison, error) {
 		}
 	}
 	c.findDifferences(pools)
+	j := newJudge(rows, o)
 	for _, samples := range lineUp(pools, o.AllowDifferentPrompts) {
-		c.Groups = append(c.Groups, c.group(samples, o.AllowDifferentPrompts))
+		c.Groups = append(c.Groups, c.group(samples, j))
 	}
 	if o.FailBelow > 0 {
 		c.Gate = c.gate(o.FailBelow, Conflicts(rows))
@@ -188,72 +191,31 @@ func lineUp(pools []*pool, anyPrompts bool) [][]*sample {
 	return measured
 }
 
-func (c *Comparison) group(samples []*sample, anyPrompts bool) Group {
-	g := Group{Clock: c.Metric.clock()}
+func (c *Comparison) group(samples []*sample, j judge) Group {
+	g := Group{Clock: c.Metric.clock(), LowerIsBetter: samples[0].metric().lowerIsBetter()}
 	var names []string
 	var base *sample
 	for _, s := range samples {
 		names = each.Once(names, s.group)
-		e := Entry{Side: s.pool.name, Prompts: strings.Join(s.promptNames(), "; "), Summary: s.summary}
-		switch {
-		case s.summary.Status != row.Verified:
-			e.Outcome, e.Reason = NoFigure, s.summary.String()
-		case base == nil:
-			e.Outcome, base = Baseline, s
-		case !base.samePrompts(s) && !anyPrompts:
-			e.Outcome, e.Reason = DifferentPrompts, "its prompts are not the baseline's"
-		case len(Conflicts(slices.Concat(base.pool.rows, s.pool.rows))) > 0:
-			e.Outcome, e.Reason = Undecided, "two of the rows claim to be one measurement"
-		default:
-			if !base.samePrompts(s) {
-				c.note("%s and %s were asked different prompts, which alone can change a figure", base.pool.name, s.pool.name)
+		e := j.entry(base, s)
+		winner, loser := s, base
+		switch e.Outcome {
+		case Baseline:
+			base = s
+		case Worse:
+			winner, loser = base, s
+			fallthrough
+		case Better:
+			e.Quality = j.quality(winner.pool, loser.pool).String()
+			if e.Basis == ByRuns && configuration(base.pool.typical) == configuration(s.pool.typical) {
+				c.note("%s and %s ran alike in all that the rows record, so what parts them may be only how one launch differs from the next", base.pool.name, s.pool.name)
 			}
-			c.judge(&e, base, s)
+		}
+		if e.P != nil && !base.samePrompts(s) {
+			c.note("%s and %s were asked different prompts, which alone can change a figure", base.pool.name, s.pool.name)
 		}
 		g.Entries = append(g.Entries, e)
 	}
 	g.Name = strings.Join(names, " / ")
 	return g
-}
-
-// gate asks of every side, in every group of the first, enough runs and a ratio that reaches least.
-func (c *Comparison) gate(least float64, conflicts []string) *Gate {
-	gate := &Gate{FailBelow: least, Failures: conflicts}
-	fail := func(format string, args ...any) { gate.Failures = append(gate.Failures, fmt.Sprintf(format, args...)) }
-	checked := 0
-	for _, g := range c.Groups {
-		base := g.Entries[0]
-		if base.Side != c.Sides[0].Name {
-			continue
-		}
-		if base.Outcome != Baseline {
-			fail("%s: the baseline has no verified figure: %s", g.Name, base.Reason)
-			continue
-		}
-		for _, side := range c.Sides[1:] {
-			checked++
-			i := slices.IndexFunc(g.Entries, func(e Entry) bool { return e.Side == side.Name })
-			if i < 0 {
-				fail("%s: %s did not measure it", g.Name, side.Name)
-				continue
-			}
-			e := g.Entries[i]
-			if e.Outcome != Better && e.Outcome != Worse && e.Outcome != NoDifference {
-				fail("%s: %s cannot be judged: %s", g.Name, side.Name, e.Reason)
-				continue
-			}
-			have, want := *e.Summary.Value, *base.Summary.Value
-			if c.LowerIsBetter {
-				have, want = want, have
-			}
-			if have < least*want {
-				fail("%s: %s reaches %.3f of the baseline's performance, which is below %g", g.Name, side.Name, have/want, least)
-			}
-		}
-	}
-	if checked == 0 && len(gate.Failures) == 0 {
-		fail("there is nothing to compare: that needs a baseline with %s figures, and another side", c.Metric)
-	}
-	gate.Passed = len(gate.Failures) == 0
-	return gate
 }

@@ -3,6 +3,7 @@ package compare
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
@@ -85,6 +86,8 @@ type Group struct {
 	Name string `json:"name"`
 	// Clock is the clock that its figures are on: benchrow, or none.
 	Clock string `json:"clock"`
+	// LowerIsBetter is the comparison's, but for fidelity, whose groups differ in it.
+	LowerIsBetter bool `json:"lower_is_better"`
 	// Entries has one entry for each side that has the group.
 	Entries []Entry `json:"entries"`
 }
@@ -98,7 +101,7 @@ const (
 	Better           Outcome = "better"            // There are enough runs, significance and the least effect.
 	Worse            Outcome = "worse"             // The same, in the other direction.
 	NoDifference     Outcome = "no-difference"     // There are enough runs, but no significance or too small an effect.
-	Undecided        Outcome = "undecided"         // There are too few runs, only one side is simulated, or two rows claim to be one.
+	Undecided        Outcome = "undecided"         // There are too few runs, only one side is simulated, the launches were disturbed, or two rows claim to be one.
 	NoFigure         Outcome = "no-figure"         // The side has no verified figure.
 	DifferentPrompts Outcome = "different-prompts" // It was asked other prompts than the baseline, and was not compared.
 )
@@ -117,11 +120,60 @@ type Entry struct {
 	Reason string `json:"reason,omitempty"`
 	// Ratio is the side's value over the baseline's, also where lower is better.
 	Ratio *float64 `json:"ratio,omitempty"`
-	// RatioInterval bounds the ratio by the ends of both sides' intervals.
+	// RatioInterval bounds the ratio. No side is better or worse while it holds 1.
 	RatioInterval *row.Interval `json:"ratio_interval,omitempty"`
 	// P is the chance of so clear a difference between sides that do not differ.
 	P *float64 `json:"p,omitempty"`
+	// Same is true if the sides are shown to be the same: the ratio's whole interval lies within the least effect.
+	Same bool `json:"same"`
+	// Basis says what the test counted, and so how far the outcome holds.
+	Basis Basis `json:"basis,omitempty"`
+	// Launches counts the side's rows that have a verified figure.
+	Launches int `json:"launches"`
+	// Pairs counts the pairs of launches, if they were compared in pairs.
+	Pairs int `json:"pairs,omitempty"`
+	// Disturbed says why the launches allow no verdict, such as a busy host.
+	Disturbed string `json:"disturbed,omitempty"`
+	// Needs says what would decide it, if the side is not better, worse or the same.
+	Needs string `json:"needs,omitempty"`
+	// Flips counts the answers that changed, for accuracy.
+	Flips *Flips `json:"flips,omitempty"`
+	// Quality says what the better of the two lost in quality, or that this was not measured. It is absent if both ran the same weights and cache, and neither has a score.
+	Quality string `json:"quality,omitempty"`
+
+	enough bool // the gate may take its ratio
 }
+
+// Basis says what a test counted.
+type Basis string
+
+// The bases of a test.
+const (
+	ByPairs    Basis = "pairs"           // Launches that were run in turns, pair by pair.
+	ByLaunches Basis = "launches"        // Launches that were not run in turns, so that a change of the machine looks like an effect.
+	ByRuns     Basis = "within-launches" // The runs of one launch a side. The outcome holds within those launches only.
+	ByItems    Basis = "items"           // A task's items, or the prompts of a fidelity reference.
+)
+
+// Verdict gives the outcome in words, with how far it holds.
+func (e Entry) Verdict() string {
+	text := strings.ReplaceAll(string(e.Outcome), "-", " ")
+	switch {
+	case e.Same:
+		text = "the same"
+	case e.Outcome == NoDifference:
+		text = "no difference shown"
+	}
+	if e.decided() {
+		text += map[Basis]string{ByRuns: ", within these launches only", ByLaunches: ", but not launched in turns"}[e.Basis]
+	}
+	if e.Reason != "" {
+		text += ": " + e.Reason
+	}
+	return text
+}
+
+func (e Entry) decided() bool { return e.Same || e.Outcome == Better || e.Outcome == Worse }
 
 // Gate is the outcome of a regression gate.
 type Gate struct {
@@ -131,4 +183,7 @@ type Gate struct {
 	Passed bool `json:"passed"`
 	// Failures says what fell short, and what could not be shown.
 	Failures []string `json:"failures,omitempty"`
+	// Doubts says what keeps the gate's result from being shown: a missing figure, a disturbed launch,
+	// or an interval that holds FailBelow. It is empty if some side is shown to fall short.
+	Doubts []string `json:"doubts,omitempty"`
 }

@@ -4,57 +4,113 @@ import (
 	"fmt"
 	"math"
 	"slices"
-
-	"golang.org/x/perf/benchmath"
+	"strings"
 
 	"github.com/benchrow/benchrow/row"
 )
 
-const (
-	// leastRuns is the smallest sample whose median has a 95% interval.
-	leastRuns = 6
-	alpha     = 0.05
-)
+// leastRuns is the smallest sample whose median has a 95% interval.
+const leastRuns = 6
 
-// judge sets one sample against the baseline's. Both have verified figures.
-func (c *Comparison) judge(e *Entry, base, s *sample) {
-	a, b := base.summary, s.summary
-	from, to := *a.Value, *b.Value
-	if ratio := to / from; from > 0 && !math.IsInf(ratio, 0) {
-		e.Ratio = &ratio
+// A judge sets samples against each other.
+type judge struct {
+	leastEffect float64
+	anyPrompts  bool
+	rows        []*row.Row
+}
+
+func newJudge(rows []*row.Row, o Options) judge {
+	return judge{leastEffect: o.leastEffect(), anyPrompts: o.AllowDifferentPrompts, rows: rows}
+}
+
+// entry says how a sample stands against a baseline with verified figures. Without one, it is the baseline.
+func (j judge) entry(base, s *sample) Entry {
+	e := Entry{Side: s.pool.name, Prompts: strings.Join(s.promptNames(), "; "), Summary: s.summary, Launches: len(s.launches())}
+	switch {
+	case s.summary.Status != row.Verified:
+		e.Outcome, e.Reason = NoFigure, s.summary.String()
+	case base == nil:
+		e.Outcome = Baseline
+	case !base.samePrompts(s) && !j.anyPrompts:
+		e.Outcome, e.Reason = DifferentPrompts, "its prompts are not the baseline's"
+	case len(Conflicts(slices.Concat(base.pool.rows, s.pool.rows))) > 0:
+		e.Outcome, e.Reason = Undecided, "two of the rows claim to be one measurement"
+	default:
+		if ratio := *s.summary.Value / *base.summary.Value; *base.summary.Value > 0 && !math.IsInf(ratio, 0) {
+			e.Ratio = &ratio
+		}
+		j.test(&e, base, s)
+		j.decide(&e, base, s)
 	}
-	if x, y := a.Interval, b.Interval; x != nil && y != nil && x.Low > 0 && !math.IsInf(y.High/x.Low, 0) {
+	return e
+}
+
+// test gives an entry its p, the ratio's interval, and what more would narrow that.
+func (j judge) test(e *Entry, base, s *sample) {
+	switch a, b := base.launches(), s.launches(); {
+	case s.metric() == Accuracy:
+		e.Basis, e.Needs = ByItems, "a task with more items"
+		if base.samePrompts(s) && base.summary.N == s.summary.N {
+			e.byItems(base, s)
+		} else {
+			e.byValues(base, s)
+		}
+	case len(a) == 1 && len(b) == 1:
+		e.Basis, e.Needs, e.Disturbed = ByRuns, "three or more launches a side, in turns", disturbed(a, b)
+		e.byValues(base, s)
+	default:
+		e.byLaunches(a, b, j.leastEffect)
+	}
+	if e.Disturbed != "" {
+		e.Needs = "launches in turns, on a quiet machine"
+	}
+}
+
+// byValues takes all figures of both sides as independent.
+func (e *Entry) byValues(base, s *sample) {
+	e.P = new(rankTest(base.summary.Values, s.summary.Values))
+	if x, y := base.summary.Interval, s.summary.Interval; x != nil && y != nil && x.Low > 0 && !math.IsInf(y.High/x.Low, 0) {
 		// Both intervals hold with at least this chance, whether or not they are independent.
 		e.RatioInterval = &row.Interval{Low: y.Low / x.High, High: y.High / x.Low, Confidence: x.Confidence + y.Confidence - 1}
 	}
+}
+
+// decide gives a tested entry its outcome.
+func (j judge) decide(e *Entry, base, s *sample) {
 	what := "verified figures"
 	switch {
-	case c.Metric == Accuracy:
+	case s.metric() == Accuracy:
 		what = "labelled items"
 	case base.perRun() > 1 || s.perRun() > 1:
 		what = "batches of streams"
 	}
-	runsA, runsB := a.N/base.perRun(), b.N/s.perRun()
-	if c.Metric == Accuracy && base.samePrompts(s) && a.N == b.N {
-		e.P = new(signTest(a.Values, b.Values))
-	} else {
-		e.P = new(rankTest(a.Values, b.Values))
-	}
-
-	e.Outcome = NoDifference
+	from, to, in := *base.summary.Value, *s.summary.Value, e.RatioInterval
+	runsA, runsB := base.summary.N/base.perRun(), s.summary.N/s.perRun()
+	e.Outcome, e.enough = NoDifference, true
 	switch {
 	case base.pool.typical.Simulated != s.pool.typical.Simulated:
-		e.Outcome, e.Reason = Undecided, "one side is simulated and the other is real"
+		e.Outcome, e.Reason, e.Needs, e.enough = Undecided, "one side is simulated and the other is real", "", false
 	case runsA < leastRuns || runsB < leastRuns:
 		e.Outcome, e.Reason = Undecided, fmt.Sprintf("it takes %d %s a side, and there are %d and %d", leastRuns, what, runsA, runsB)
+		e.Needs, e.enough = fmt.Sprintf("%d %s a side", leastRuns, what), false
 	case *e.P >= alpha:
 		e.Reason = "not significant"
-	case to == from || math.Abs(to-from) < c.LeastEffect*from:
-		e.Reason = fmt.Sprintf("below the least effect of %.3g%%", c.LeastEffect*100)
-	case (to < from) == c.LowerIsBetter:
+	case to == from || math.Abs(to-from) < j.leastEffect*from:
+		e.Reason = fmt.Sprintf("below the least effect of %.3g%%", j.leastEffect*100)
+	case e.Disturbed != "":
+		e.Outcome, e.Reason = Undecided, e.Disturbed
+	case in != nil && in.Low <= 1 && 1 <= in.High:
+		e.Reason = "the ratio's interval holds 1"
+	case (to < from) == s.metric().lowerIsBetter():
 		e.Outcome = Better
 	default:
 		e.Outcome = Worse
+	}
+	if e.Outcome == NoDifference && e.Disturbed == "" && in != nil && in.Low > 1-j.leastEffect && in.High < 1+j.leastEffect {
+		e.Same = true
+	}
+	if e.decided() {
+		e.Needs = ""
 	}
 }
 
@@ -64,82 +120,4 @@ func (s *sample) perRun() int {
 		return max(first.of.Streams, 1)
 	}
 	return 1
-}
-
-// rankTest is the Mann-Whitney U test, which assumes nothing about the distribution.
-func rankTest(a, b []float64) float64 {
-	sample := func(values []float64) *benchmath.Sample {
-		return benchmath.NewSample(slices.Clone(values), &benchmath.DefaultThresholds)
-	}
-	// With ties, the library's two-sided figure depends on the order of its samples; the larger is safe.
-	p := max(benchmath.AssumeNothing.Compare(sample(a), sample(b)).P, benchmath.AssumeNothing.Compare(sample(b), sample(a)).P)
-	if !(p < 1) {
-		return 1
-	}
-	return p
-}
-
-// signTest is the exact two-sided test on the items in which two sides differ.
-// With one row a side, it is McNemar's.
-func signTest(a, b []float64) float64 {
-	up, down := 0, 0
-	for i := range a {
-		switch {
-		case b[i] > a[i]:
-			up++
-		case b[i] < a[i]:
-			down++
-		}
-	}
-	n := float64(up + down)
-	tail, logTerm := 0.0, -n*math.Ln2
-	for k := range min(up, down) + 1 {
-		tail += math.Exp(logTerm)
-		logTerm += math.Log((n - float64(k)) / float64(k+1))
-	}
-	return min(2*tail, 1)
-}
-
-// summarizeItems scores each labelled item by the share of the rows that got
-// it right. A repeated row mostly repeats its answers, so it adds no items.
-func summarizeItems(parts []series) row.Summary {
-	var hits []float64
-	var sum row.Summary
-	rows := 0.0
-	for _, part := range parts {
-		if part.summary.Status != row.Verified {
-			continue
-		}
-		rows++
-		item := 0
-		for _, d := range part.task.Decisions {
-			if d.Answer == "" {
-				continue
-			}
-			if item == len(hits) {
-				hits = append(hits, 0)
-			}
-			if d.Right() {
-				hits[item]++
-			}
-			item++
-		}
-		// The span of the rows' own intervals: pooling must not narrow it.
-		if in := part.task.AccuracyInterval; in != nil && sum.Interval == nil {
-			sum.Interval = new(*in)
-		} else if in != nil {
-			sum.Interval.Low, sum.Interval.High = min(sum.Interval.Low, in.Low), max(sum.Interval.High, in.High)
-		}
-	}
-	if len(hits) == 0 {
-		return row.Summarize(row.Ratio, nil)
-	}
-	total := 0.0
-	for i := range hits {
-		total += hits[i]
-		hits[i] /= rows
-	}
-	sum.Figure = row.Figure{Status: row.Verified, Value: new(total / rows / float64(len(hits))), Unit: row.Ratio}
-	sum.N, sum.Of, sum.Values = len(hits), len(hits), hits
-	return sum
 }

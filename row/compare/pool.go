@@ -14,8 +14,10 @@ import (
 type pool struct {
 	name    string
 	rows    []*row.Row
-	typical *row.Row // the first that is not void, if there is one
-	samples []*sample
+	typical *row.Row   // the first that is not void, if there is one
+	counted []*row.Row // those that are not void, or else the first
+	samples []*sample  // of the metric that is compared
+	others  map[Metric][]*sample
 }
 
 // A sample is a pool's figures in one group.
@@ -87,32 +89,61 @@ func (p *pool) gather(o Options) error {
 					p.typical.ID, r.ID, p.name, f.name, a, b)
 			}
 		}
+	}
+	p.counted, p.others = rows, map[Metric][]*sample{}
+	var err error
+	p.samples, err = p.join(o.metric(), o.AllowDifferentPrompts)
+	return err
+}
+
+// join gives the pool's figures of a metric, group by group. It leaves out those of other prompts, and reports the first.
+func (p *pool) join(m Metric, anyPrompts bool) (samples []*sample, err error) {
+	for _, r := range p.counted {
 		var joined []*sample
 		for _, s := range seriesOf(r) {
-			if s.metric != o.metric() {
+			if s.metric != m {
 				continue
 			}
+			s.row = r
 			next := &sample{pool: p, group: s.group, parts: []series{s}}
-			i := slices.IndexFunc(p.samples, func(have *sample) bool { return have.group == s.group && !slices.Contains(joined, have) })
+			i := slices.IndexFunc(samples, func(have *sample) bool { return have.group == s.group && !slices.Contains(joined, have) })
 			switch {
 			case i < 0:
-				p.samples, joined = append(p.samples, next), append(joined, next)
-			case !p.samples[i].samePrompts(next) && (!o.AllowDifferentPrompts || s.metric == Accuracy):
+				samples, joined = append(samples, next), append(joined, next)
+			case !samples[i].samePrompts(next) && (!anyPrompts || s.metric == Accuracy):
 				cure := "run them with the same --salt or --reference, or allow different prompts"
 				if s.task != nil {
 					cure = "pool only rows of the same task file and limit"
 				}
-				return fmt.Errorf("%s and %s cannot be pooled as %q: they differ in the prompts of %s; %s", p.typical.ID, r.ID, p.name, s.group, cure)
+				err = cmp.Or(err, fmt.Errorf("%s and %s cannot be pooled as %q: they differ in the prompts of %s; %s", p.typical.ID, r.ID, p.name, s.group, cure))
 			default:
-				p.samples[i].parts, joined = append(p.samples[i].parts, s), append(joined, p.samples[i])
+				samples[i].parts, joined = append(samples[i].parts, s), append(joined, samples[i])
 			}
 		}
 	}
-	for _, s := range p.samples {
+	for _, s := range samples {
 		s.summarize()
+	}
+	return samples, err
+}
+
+// of gives the pool's figures of any metric, to be shown beside the one that is compared.
+func (p *pool) of(m Metric) []*sample {
+	if _, known := p.others[m]; !known {
+		p.others[m], _ = p.join(m, true)
+	}
+	return p.others[m]
+}
+
+// in gives the pool's figures of a metric in one group, or nil.
+func (p *pool) in(m Metric, group string) *sample {
+	if s := each.First(p.of(m), func(s *sample) bool { return s.group == group }); s != nil {
+		return *s
 	}
 	return nil
 }
+
+func (s *sample) metric() Metric { return s.parts[0].metric }
 
 func (s *sample) summarize() {
 	var figures []row.Figure
@@ -130,8 +161,13 @@ func (s *sample) summarize() {
 	}
 	s.summary = row.Summarize(s.parts[0].summary.Unit, figures)
 	s.summary.Of = of
-	if s.parts[0].metric == Accuracy && s.summary.Status == row.Verified {
+	switch launches := s.launches(); {
+	case s.summary.Status != row.Verified:
+	case s.metric() == Accuracy:
 		s.summary = summarizeItems(s.parts)
+	case len(launches) > 1 && s.summary.Interval != nil:
+		on := scaleOf(launches)
+		s.summary.Interval = holding(meanOf(on.values(launches)).interval(on.back), s.summary.Value)
 	}
 }
 

@@ -22,8 +22,14 @@ func remarks(rows []*row.Row) []string {
 				say("%s, %s: %d of %d runs were lost to a disturbance, and spares replaced %d", r.ID, g.Name(), g.Lost, g.Runs, g.Replaced)
 			}
 		}
+		// These come once for each workload.
+		for _, code := range []row.Code{row.CodeHostBusy, row.CodeSwapping} {
+			if f := warning(r, code); f != nil {
+				say("%s, %s", r.ID, f.Message)
+			}
+		}
 		for _, f := range r.Findings {
-			if f.Severity == row.Warning && (f.Code == row.CodeDrift || f.Code == row.CodeOutputShort || f.Code == row.CodeOwnTimings) {
+			if f.Severity == row.Warning && slices.Contains([]row.Code{row.CodeDrift, row.CodeOutputShort, row.CodeOwnTimings}, f.Code) {
 				say("%s, %s", r.ID, f.Message)
 			}
 		}
@@ -41,6 +47,10 @@ func Conflicts(rows []*row.Row) []string {
 	}
 	slices.Sort(list)
 	return slices.Compact(list)
+}
+
+func warning(r *row.Row, code row.Code) *row.Finding {
+	return each.First(r.Findings, func(f row.Finding) bool { return f.Code == code && f.Severity == row.Warning })
 }
 
 func superseded(r *row.Row) bool {

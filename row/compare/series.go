@@ -53,16 +53,26 @@ func (m Metric) clock() string {
 
 // A series is one row's repeated figures of one metric in one group.
 type series struct {
-	metric  Metric
-	group   string
-	prompts promptSet
-	summary row.Summary
-	of      *row.Group // nil for energy, accuracy and memory
-	meter   string     // whose joules they are, unless the cards'
-	task    *row.Task  // nil unless the figures are a task's
+	row       *row.Row // set in a pool
+	metric    Metric
+	group     string
+	prompts   promptSet
+	summary   row.Summary
+	of        *row.Group // nil for energy, accuracy and memory
+	meter     string     // whose joules they are, unless the cards'
+	meterName string
+	task      *row.Task // nil unless the figures are a task's
 	// benchmark and unit, if set, are its names in the Go benchmark format.
 	benchmark, unit string
 }
+
+// The groups of figures that have no workload of their own.
+const (
+	peak           = "peak"
+	perOutputToken = "per output token"
+)
+
+func (s series) perOutputToken() bool { return strings.HasPrefix(s.group, perOutputToken) }
 
 // A promptSet is what was asked for one series.
 type promptSet struct {
@@ -107,7 +117,7 @@ func seriesOf(r *row.Row) []series {
 	probes := promptSet{name: probesName(r), salt: r.Prompts.Salt}
 	for _, m := range metered(r) {
 		all = append(all,
-			series{metric: Energy, group: m.group("per output token"), prompts: probes, summary: m.PerOutputToken, meter: m.key},
+			series{metric: Energy, group: m.group(perOutputToken), prompts: probes, summary: m.PerOutputToken, meter: m.key, meterName: m.name},
 			series{metric: Energy, group: m.group("per prompt token"), prompts: probes, summary: m.PerPromptToken, meter: m.key})
 	}
 	all = append(all, sessionSeries(r)...)
@@ -125,8 +135,8 @@ func seriesOf(r *row.Row) []series {
 		// Memory follows the context, which is among the differences, and not the prompts' words.
 		prompts := promptSet{name: promptsName(r)}
 		all = append(all,
-			series{metric: RAM, group: "peak", prompts: prompts, summary: alone(m.PeakRAM)},
-			series{metric: VRAM, group: "peak", prompts: prompts, summary: alone(m.PeakVRAM)})
+			series{metric: RAM, group: peak, prompts: prompts, summary: alone(m.PeakRAM)},
+			series{metric: VRAM, group: peak, prompts: prompts, summary: alone(m.PeakVRAM)})
 	}
 	return all
 }

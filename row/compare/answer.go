@@ -1,0 +1,274 @@
+package compare
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/benchrow/benchrow/internal/each"
+	"github.com/benchrow/benchrow/row"
+)
+
+// Answer is the result of [Rank]: which configuration to run, as far as the rows can tell.
+type Answer struct {
+	// Sentence is the answer for a stranger. It claims only what the tests show, and says what the fastest lost in quality.
+	Sentence string `json:"sentence"`
+	// Group is the group of the speeds in the sentence and the configurations: the first that most of them measured.
+	Group string `json:"group,omitempty"`
+	// Work says it in plain words, such as "prompts of 512 tokens".
+	Work string `json:"work,omitempty"`
+	// Meter says whose joules the energy figures are, such as "serving cards"; absent if there are none.
+	Meter string `json:"meter,omitempty"`
+	// Axes are the ways in which the configurations differ.
+	Axes []Axis `json:"axes"`
+	// Configurations are in the order of generation speed, fastest first.
+	Configurations []Configuration `json:"configurations"`
+	// Effects says what each value of each axis does, against that axis's first.
+	Effects []Effect `json:"effects,omitempty"`
+	// Floors says what each fidelity reference's own configuration scored against it.
+	Floors []Floor `json:"floors,omitempty"`
+	// Caveats are sentences that belong beside the answer, such as that another is faster at another depth.
+	Caveats []string `json:"caveats,omitempty"`
+}
+
+// Configuration is all launches of one engine, model and settings.
+type Configuration struct {
+	// Name is short, and unique in the answer.
+	Name string `json:"name"`
+	// Values has its value on each of the answer's axes.
+	Values []string `json:"values"`
+	// IDs are the ids of its rows, void ones included.
+	IDs []string `json:"rows"`
+	// Rows are those rows.
+	Rows []*row.Row `json:"-"`
+	// Simulated is true if its engine or a card was a stand-in.
+	Simulated bool `json:"simulated"`
+	// Speeds are those of the answer's group.
+	Speeds
+	// Groups has the speeds of every group that it ran, such as each depth.
+	Groups []Speeds `json:"groups,omitempty"`
+	// Energy is the gross joules per generated token, on the answer's meter.
+	Energy Measure `json:"energy"`
+	// RAM is the engine's peak of host memory.
+	RAM Measure `json:"ram"`
+	// VRAM is its peak of GPU memory.
+	VRAM Measure `json:"vram"`
+	// Size is that of the model's weights, in MiB.
+	Size Measure `json:"size"`
+	// Top1 is the share of positions at which its best token is the fidelity reference's.
+	Top1 Measure `json:"top1"`
+	// KL is a lower bound of its divergence from that reference.
+	KL Measure `json:"kl"`
+	// Reference is true if one of its rows is that reference.
+	Reference bool `json:"reference,omitempty"`
+	// Tasks has its accuracy in each task and check.
+	Tasks []Score `json:"tasks,omitempty"`
+	// BeatenBy names those that are shown to be better in something, and no worse in anything that it has a figure for, quality included.
+	BeatenBy []string `json:"beaten_by,omitempty"`
+	// Warnings are short phrases about its launches, such as "busy host in 2 of 3 launches".
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Speeds are a configuration's rates in one group.
+type Speeds struct {
+	// Group names it, such as "ladder 4096".
+	Group string `json:"group,omitempty"`
+	// Depth is the prompts' length in tokens, if the group is a step of the ladder.
+	Depth int `json:"depth,omitempty"`
+	// Generation is the decode rate.
+	Generation Measure `json:"generation"`
+	// Prompt is the prefill rate.
+	Prompt Measure `json:"prompt"`
+}
+
+// Measure is a configuration's figure over all its launches.
+type Measure struct {
+	row.Figure
+	// Interval is across launches if there are several, and else within the one.
+	Interval *row.Interval `json:"interval,omitempty"`
+	// Launches counts those that gave a verified figure.
+	Launches int `json:"launches"`
+}
+
+// Score is a configuration's accuracy in one task.
+type Score struct {
+	// Name names the task.
+	Name string `json:"name"`
+	Measure
+}
+
+// Rank gathers rows into configurations, and sets each against every other. Rows with one label that agree in all that
+// ran are launches of one configuration, unless [Options.By] pools them otherwise. The options' metric and gate play no part.
+func Rank(rows []*row.Row, o Options) (*Answer, error) {
+	if err := o.Check(); err != nil {
+		return nil, err
+	}
+	if len(rows) == 0 {
+		return nil, errors.New("there are no rows to compare")
+	}
+	rows, _ = distinct(rows)
+	pools, err := configurations(rows, o.By)
+	if err != nil {
+		return nil, err
+	}
+	k := ranking{judge: newJudge(rows, o), pools: pools, axes: axesOf(pools), entries: map[[2]*sample]Entry{}}
+	a := &Answer{Axes: []Axis{}, Floors: floors(rows)}
+	for i, name := range shortNames(pools, k.axes) {
+		pools[i].name = name
+	}
+	for _, x := range k.axes {
+		a.Axes = append(a.Axes, Axis{x.name, each.Once(nil, x.values...)})
+	}
+	if s := cmp.Or(k.commonest(Decode, nil), k.commonest(Prefill, nil)); s != nil {
+		k.group, a.Group, a.Work = s.group, s.group, work(s.parts[0].of)
+	}
+	if s := k.commonest(Energy, series.perOutputToken); s != nil {
+		k.energy, a.Meter = s.group, s.parts[0].meterName
+	}
+	for i := range pools {
+		a.Configurations = append(a.Configurations, k.configuration(i))
+	}
+	slices.SortStableFunc(a.Configurations, func(x, y Configuration) int {
+		first, _ := x.Generation.Get()
+		second, _ := y.Generation.Get()
+		return cmp.Compare(second, first)
+	})
+	a.Effects, a.Sentence, a.Caveats = k.effects(), k.sentence(a.Work), k.caveats()
+	return a, nil
+}
+
+// configurations pools launches. A void row may have stopped before its facts were read, so it joins the pool of its label.
+func configurations(rows []*row.Row, by []string) ([]*pool, error) {
+	lenient := Options{By: by, AllowDifferentPrompts: true}
+	if len(by) > 0 {
+		return makePools(rows, lenient)
+	}
+	lenient.By = []string{"label", "config"}
+	var kept, void []*row.Row
+	for _, r := range rows {
+		if r.Verdict == row.VerdictVoid && r.Label != "" && slices.ContainsFunc(rows, func(o *row.Row) bool { return o.Label == r.Label && o.Verdict != row.VerdictVoid }) {
+			void = append(void, r)
+		} else {
+			kept = append(kept, r)
+		}
+	}
+	pools, err := makePools(kept, lenient)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range void {
+		p := *each.First(pools, func(p *pool) bool { return p.typical.Label == r.Label })
+		p.rows = append(p.rows, r)
+	}
+	return pools, nil
+}
+
+// A ranking is what [Rank] works with.
+type ranking struct {
+	judge
+	pools         []*pool
+	axes          []axis
+	group, energy string // the groups of the headline figures
+	entries       map[[2]*sample]Entry
+}
+
+// commonest gives a sample of the first group in which most pools have a verified figure.
+func (k *ranking) commonest(m Metric, such func(series) bool) (best *sample) {
+	most := 0
+	for _, p := range k.pools {
+		for _, s := range p.of(m) {
+			if n := len(k.measured(m, s.group)); n > most && (such == nil || such(s.parts[0])) {
+				best, most = s, n
+			}
+		}
+	}
+	return best
+}
+
+// measured lists the pools' verified samples of a group, highest first.
+func (k *ranking) measured(m Metric, group string) []*sample {
+	list := slices.DeleteFunc(each.Map(k.pools, func(p *pool) *sample { return p.in(m, group) }), func(s *sample) bool { return !s.verified() })
+	slices.SortStableFunc(list, func(a, b *sample) int { return cmp.Compare(*b.summary.Value, *a.summary.Value) })
+	return list
+}
+
+// against says how a verified sample stands against another.
+func (k *ranking) against(base, s *sample) Entry {
+	key := [2]*sample{base, s}
+	if _, known := k.entries[key]; !known {
+		k.entries[key] = k.entry(base, s)
+	}
+	return k.entries[key]
+}
+
+func (s *sample) verified() bool { return s != nil && s.summary.Status == row.Verified }
+
+func (s *sample) measure(unit row.Unit) Measure {
+	if s == nil {
+		return Measure{Figure: row.Summarize(unit, nil).Figure}
+	}
+	return Measure{Figure: s.summary.Figure, Interval: s.summary.Interval, Launches: len(s.launches())}
+}
+
+func (p *pool) speeds(group string) Speeds {
+	decode := p.in(Decode, group)
+	s := Speeds{Group: group, Generation: decode.measure(row.TokensPerSecond), Prompt: p.in(Prefill, group).measure(row.TokensPerSecond)}
+	if decode != nil && decode.parts[0].of.Workload == row.WorkloadLadder {
+		s.Depth = decode.parts[0].of.Depth
+	}
+	return s
+}
+
+func (p *pool) size() Measure {
+	if n := p.typical.Model.WeightsBytes; n > 0 {
+		return Measure{Figure: row.Figure{Status: row.Verified, Value: new(float64(n) / (1 << 20)), Unit: row.MiB}, Launches: len(p.counted)}
+	}
+	return (*sample)(nil).measure(row.MiB)
+}
+
+func (k *ranking) configuration(i int) Configuration {
+	p := k.pools[i]
+	c := Configuration{
+		Name: p.name, Values: []string{}, IDs: each.Map(p.rows, func(r *row.Row) string { return r.ID }), Rows: p.rows, Simulated: p.typical.Simulated,
+		Speeds: p.speeds(k.group), Energy: p.in(Energy, k.energy).measure(row.JoulesPerToken),
+		RAM: p.in(RAM, peak).measure(row.MiB), VRAM: p.in(VRAM, peak).measure(row.MiB), Size: p.size(), Warnings: p.warnings(),
+	}
+	c.Top1, c.KL, c.Reference = k.fidelity(p)
+	for _, x := range k.axes {
+		c.Values = append(c.Values, x.values[i])
+	}
+	for _, s := range p.of(Decode) {
+		c.Groups = append(c.Groups, p.speeds(s.group))
+	}
+	for _, s := range p.of(Accuracy) {
+		c.Tasks = append(c.Tasks, Score{s.group, s.measure(row.Ratio)})
+	}
+	for _, other := range k.pools {
+		if other != p && k.beats(other, p) {
+			c.BeatenBy = append(c.BeatenBy, other.name)
+		}
+	}
+	return c
+}
+
+func (p *pool) warnings() []string {
+	var list []string
+	say := func(what string, such func(*row.Row) bool) {
+		switch n := count(p.rows, such); {
+		case n == len(p.rows):
+			list = append(list, what)
+		case n > 0:
+			list = append(list, fmt.Sprintf("%s in %d of %d launches", what, n, len(p.rows)))
+		}
+	}
+	say("failed", func(r *row.Row) bool { return r.Verdict == row.VerdictVoid })
+	say("figures missing", func(r *row.Row) bool { return r.Verdict == row.VerdictIncomplete })
+	for _, w := range []struct {
+		what string
+		code row.Code
+	}{{"busy host", row.CodeHostBusy}, {"speed drifted", row.CodeDrift}, {"swapping", row.CodeSwapping}, {"short replies", row.CodeOutputShort}} {
+		say(w.what, func(r *row.Row) bool { return warning(r, w.code) != nil })
+	}
+	return list
+}
