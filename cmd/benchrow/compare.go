@@ -1,12 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -17,11 +15,15 @@ import (
 	"github.com/benchrow/benchrow/row/compare"
 )
 
+// unjudged is the exit code at which git bisect run skips a commit.
+const unjudged = 125
+
 func compareCommands() []*cli.Command {
 	return []*cli.Command{{
 		Name: "compare", ArgsUsage: "A B...",
 		Usage: "show how rows differ, and how their verified figures compare",
 		Description: `Each row is set against the first. Nothing is better or worse without six runs a side, significance and the least effect.
+A verdict holds beyond the launches at hand only if each side pools several, run in turns.
 
 Examples:
   benchrow compare rows/before rows/after
@@ -33,6 +35,7 @@ Examples:
 			&cli.BoolFlag{Name: "allow-different-prompts", HideDefault: true, Usage: "compare rows that were asked different things"},
 			&cli.StringFlag{Name: "least-effect", Usage: "the smallest change that counts, as a `SHARE` or a percentage (default: 5%)"},
 			&cli.StringFlag{Name: "fail-below", Usage: "exit 1 unless every side is shown to reach `RATIO` of the first's performance"},
+			&cli.BoolFlag{Name: "bisect", HideDefault: true, Usage: "with --fail-below, exit 125 if that cannot be judged, which git bisect run skips"},
 			&cli.BoolFlag{Name: "json", HideDefault: true, Usage: "print the comparison as JSON"},
 		},
 		Action: runCompare,
@@ -65,6 +68,9 @@ func compareOptions(cmd *cli.Command) (compare.Options, error) {
 			return o, fmt.Errorf("--fail-below needs a ratio above 0, such as 0.95, not %q", cmd.String("fail-below"))
 		}
 	}
+	if cmd.Bool("bisect") && o.FailBelow == 0 {
+		return o, errors.New("--bisect needs --fail-below, the ratio that parts good from bad, such as 0.9")
+	}
 	return o, o.Check()
 }
 
@@ -83,6 +89,9 @@ func runCompare(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	rows, err := loadCompared(ctx, cmd, 2)
+	if cmd.Bool("bisect") && errors.Is(err, row.ErrInconsistent) {
+		return &command.Exit{Code: unjudged, Err: err}
+	}
 	if err != nil {
 		return err
 	}
@@ -90,130 +99,26 @@ func runCompare(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	if err := command.Show(cmd, c, func(w io.Writer) { printComparison(w, c) }); err != nil {
+	answer, err := compare.Rank(rows, options)
+	if err != nil {
+		return err
+	}
+	result := struct {
+		*compare.Comparison
+		Answer *compare.Answer `json:"answer"`
+	}{c, answer}
+	if err := command.Show(cmd, result, func(w io.Writer) { printOpening(w, c, answer); printComparison(w, c) }); err != nil {
 		return err
 	}
 	switch err := c.Check(); {
-	case err != nil || c.Passed():
+	case err != nil:
 		return err
+	case cmd.Bool("bisect") && c.Gate.Doubts != nil:
+		return &command.Exit{Code: unjudged, Err: fmt.Errorf("the gate cannot be judged: %s", c.Gate.Doubts[0])}
+	case c.Passed():
+		return nil
 	case c.Gate != nil:
 		return command.Fail(nil)
 	}
 	return command.Fail(fmt.Errorf("no two sides have verified %s figures", c.Metric))
-}
-
-func printComparison(w io.Writer, c *compare.Comparison) {
-	printDifferences(w, c)
-	direction := "higher"
-	if c.LowerIsBetter {
-		direction = "lower"
-	}
-	centre := "median"
-	if c.Metric == compare.Accuracy {
-		centre = "mean"
-	}
-	for _, g := range c.Groups {
-		fmt.Fprintln(w)
-		command.Printf(w, "%s, %s: %s, %s is better; clock: %s", c.Metric, g.Name, g.Entries[0].Summary.Unit, direction, g.Clock)
-		table := [][]string{{"side", "residency", "prompts", "n", centre + " (interval)", "ratio (interval)", "p", "outcome"}}
-		for _, e := range g.Entries {
-			side := c.Sides[slices.IndexFunc(c.Sides, func(s compare.Side) bool { return s.Name == e.Side })]
-			table = append(table, entryCells(side, e))
-		}
-		command.PrintTable(w, table)
-	}
-	if len(c.Notes) > 0 || c.Gate != nil {
-		fmt.Fprintln(w)
-	}
-	for _, note := range c.Notes {
-		command.Printf(w, "note: %s", note)
-	}
-	switch gate := c.Gate; {
-	case gate == nil:
-	case gate.Passed:
-		command.Printf(w, "The gate at %g passed.", gate.FailBelow)
-	default:
-		command.Printf(w, "The gate at %g FAILED:", gate.FailBelow)
-		for _, failure := range gate.Failures {
-			command.Printf(w, "  %s", failure)
-		}
-	}
-}
-
-func printDifferences(w io.Writer, c *compare.Comparison) {
-	switch {
-	case len(c.Sides) == 1:
-		command.Printf(w, "There is one side: %s.", sideName(c.Sides[0]))
-		return
-	case len(c.Differences) == 0:
-		fmt.Fprintln(w, "The rows agree in model, build, flags, prompts, template tokens, vocabulary, output length, card, power limit and residency.")
-		return
-	}
-	fmt.Fprintln(w, "The rows differ in:")
-	var table [][]string
-	for _, d := range c.Differences {
-		values := d.Values
-		if d.Name == "command" || d.Name == "settings" {
-			values = withoutSharedSettings(values)
-		}
-		name := d.Name
-		for i, value := range values {
-			table, name = append(table, []string{"  " + name, sideName(c.Sides[i]), value}), ""
-		}
-	}
-	command.PrintTable(w, table)
-}
-
-// shellWord matches one word of a quoted command line, with any spaces that it quotes.
-var shellWord = regexp.MustCompile(`(?:'[^']*'|\\.|[^\s'\\])+`)
-
-// withoutSharedSettings drops the NAME=value words that every line has.
-func withoutSharedSettings(lines []string) []string {
-	words := func(line string) []string { return shellWord.FindAllString(line, -1) }
-	short := make([]string, len(lines))
-	for i, line := range lines {
-		short[i] = cmp.Or(strings.Join(slices.DeleteFunc(words(line), func(word string) bool {
-			return strings.Contains(word, "=") && !slices.ContainsFunc(lines, func(other string) bool { return !slices.Contains(words(other), word) })
-		}), " "), "-")
-	}
-	return short
-}
-
-func sideName(s compare.Side) string {
-	name := s.Name
-	if len(s.Rows) > 1 {
-		name += fmt.Sprintf(" (%d rows)", len(s.Rows))
-	}
-	if s.Simulated {
-		name += " SIMULATED"
-	}
-	return name
-}
-
-func entryCells(side compare.Side, e compare.Entry) []string {
-	within := func(v *float64, in *row.Interval, format func(float64) string) string {
-		switch {
-		case v == nil:
-			return "-"
-		case in == nil:
-			return format(*v)
-		}
-		return fmt.Sprintf("%s (%s-%s)", format(*v), format(in.Low), format(in.High))
-	}
-	threePlaces := func(v float64) string { return strconv.FormatFloat(v, 'f', 3, 64) }
-	n, p := strconv.Itoa(e.Summary.N), within(e.P, nil, threePlaces)
-	if e.Summary.N != e.Summary.Of {
-		n += fmt.Sprintf(" of %d", e.Summary.Of)
-	}
-	if p == "0.000" {
-		p = "<0.001"
-	}
-	outcome := strings.ReplaceAll(string(e.Outcome), "-", " ")
-	if e.Reason != "" {
-		outcome += ": " + e.Reason
-	}
-	return []string{
-		sideName(side), string(side.Residency), e.Prompts, n,
-		within(e.Summary.Value, e.Summary.Interval, row.FormatValue), within(e.Ratio, e.RatioInterval, threePlaces), p, outcome,
-	}
 }

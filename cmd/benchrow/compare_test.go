@@ -54,6 +54,14 @@ func TestCompareAndExportExitCodes(t *testing.T) {
 		{0, []string{"compare", a, slow, "--metric", "speed", "--least-effect", "25%"}, "below the least effect of 25%"},
 		{0, []string{"compare", a, slow, "--fail-below", "0.75"}, "passed"},
 		{1, []string{"compare", a, slow, "--fail-below", "0.95"}, "reaches 0.800"},
+		{0, []string{"compare", a, slow}, "worse, within these launches only"},
+		{0, []string{"compare", a, slow, "--json"}, `"sentence": "SIMULATED: with prompts of 64 tokens`},
+		{0, []string{"compare", a, slow, "--fail-below", "0.75", "--bisect"}, "passed"},
+		{1, []string{"compare", a, slow, "--fail-below", "0.95", "--bisect"}, "reaches 0.800"},
+		{125, []string{"compare", a, few, "--fail-below", "0.5", "--bisect"}, "Deciding few takes 6"},
+		{125, []string{"compare", a, slow, "--metric", "energy", "--fail-below", "0.5", "--bisect"}, "cannot be judged"},
+		{125, []string{"compare", a, edited, "--fail-below", "0.5", "--bisect"}, "checksum-mismatch"},
+		{2, []string{"compare", a, slow, "--bisect"}, "needs --fail-below"},
 		{0, []string{"compare", a, few}, "undecided"},
 		{1, []string{"compare", a, few, "--fail-below", "0.5"}, "it takes 6"},
 		{1, []string{"compare", a, slow, "--metric", "energy"}, "unavailable"},
@@ -72,6 +80,21 @@ func TestCompareAndExportExitCodes(t *testing.T) {
 		{2, []string{"export", a, "--format", "xls"}, "benchstat, csv or markdown"},
 	} {
 		expectRun(t, c.code, c.args, c.says)
+	}
+}
+
+func TestEachDifferenceIsSaidOnce(t *testing.T) {
+	var text strings.Builder
+	printDifferences(&text, &compare.Comparison{
+		Sides: []compare.Side{{Name: "x model=q4"}, {Name: "x model=q8"}, {Name: "y model=q4"}, {Name: "y model=q8"}},
+		Differences: []compare.Difference{
+			{Name: "kind", Values: []string{"x", "x", "y", "y"}}, {Name: "model", Values: []string{"q4", "q8", "q4", "q8"}},
+			{Name: "build", Values: []string{"b1", "b1", "b2", "b2"}}, {Name: "residency", Values: []string{"whole", "partial", "partial", "whole"}},
+		},
+	})
+	const want = "The rows differ in: build all with x b1 all with y b2 residency x model=q4, y model=q8 whole x model=q8, y model=q4 partial"
+	if got := strings.Join(strings.Fields(text.String()), " "); got != want {
+		t.Error(text.String())
 	}
 }
 

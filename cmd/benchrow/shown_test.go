@@ -7,6 +7,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/test/rowtest"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/compare"
 	"github.com/benchrow/benchrow/row/runner/armcmd"
 )
 
@@ -44,7 +45,7 @@ func TestAReplacedRunIsShownAndCounts(t *testing.T) {
 	const shown = "1 lost, 1 replaced"
 	wantPrinted(t, j, "6 of 6 ("+shown+")")
 	a, b := rowtest.Bundle(t, rowtest.Journal(t, rowtest.Options{ID: "a", Depths: []int{64}})), rowtest.Bundle(t, j)
-	expectRun(t, 0, []string{"compare", a, b}, "  better\n", "1 of 6 runs were lost to a disturbance, and spares replaced 1")
+	expectRun(t, 0, []string{"compare", a, b}, "  better, within these launches only\n", "1 of 6 runs were lost to a disturbance, and spares replaced 1")
 	expectRun(t, 0, []string{"export", b, "--format", "markdown"}, shown)
 	expectRun(t, 0, []string{"export", b, "--format", "csv"}, ",1,1,64,false")
 	expectRun(t, 0, []string{"report", b, "--out", "-"}, shown, "spare 1")
@@ -63,7 +64,7 @@ func TestSettingsAreShownWhole(t *testing.T) {
 	if out := expectRun(t, 0, []string{"compare", bundle("a", "f16"), bundle("b", "q8_0")}, "  runner_KV_cache_type=q8_0\n"); strings.Contains(out, "flash") {
 		t.Errorf("a shared setting is shown:\n%s", out)
 	}
-	got := withoutSharedSettings([]string{`'a=it'\''s so' 'b=x y'`, `'a=it'\''s so' 'b=z y'`})
+	got := compare.Abridge([]string{`'a=it'\''s so' 'b=x y'`, `'a=it'\''s so' 'b=z y'`})
 	if want := []string{"'b=x y'", "'b=z y'"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
