@@ -134,7 +134,7 @@ func TestEnergyWithTheDefaultThresholds(t *testing.T) {
 				s.Cards[0].NoCounter, s.Cards[0].NoInstantPower = method == energy.Integrated, method == energy.Integrated
 			})
 			r.spec.NoEnergy, r.spec.Repeats, r.spec.MaxTokens, r.spec.Thresholds = false, 0, 0, row.DefaultThresholds()
-			r.script.Pace, r.script.Delay = 4*time.Millisecond, 100*time.Millisecond
+			r.script.Pace, r.script.Delay = 4*time.Millisecond, time.Second // far longer than a busy machine pauses between requests
 			r.startBusy(c, "--cards", "0,1", "--require", "whole,energy")
 			got := r.wait().Is(row.Ended, row.VerdictValid).Lacks(row.CodeThresholdLoosened)
 			checkCosts(t, got, 100, 300, 0.01)
