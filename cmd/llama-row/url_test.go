@@ -67,7 +67,9 @@ func TestURL(t *testing.T) {
 	}
 
 	// Behind a proxy, no process is the engine's, and its relative path leads nowhere.
-	proxy := httptest.NewServer(httputil.NewSingleHostReverseProxy(address))
+	forward := httputil.NewSingleHostReverseProxy(address)
+	forward.Transport = &http.Transport{DisableKeepAlives: true} // llama-server closes a connection after a stream
+	proxy := httptest.NewServer(forward)
 	defer proxy.Close()
 	r, _ = measure(t, row.VerdictIncomplete, "--url", proxy.URL)
 	if !found(r, row.CodeCountUnverified) || r.Runs[0].Decode.Value != nil || r.Residency.Verdict != residency.Unknown {
