@@ -162,7 +162,7 @@ func inFlight(asked []*weighed) (most int) {
 }
 
 // saturated reports whether a rate left a backlog: its last reply ended far later than it would have, had each
-// request been served as quickly as the quickest. A queue that holds a few requests is none.
+// request been served as quickly as the quickest. A queue of a few requests is none, unless they are much of the load.
 func (d *deriver) saturated(p *TrafficPoint, visits []visit) bool {
 	const queued = 3
 	if p.Users > 0 {
@@ -188,7 +188,8 @@ func (d *deriver) saturated(p *TrafficPoint, visits []visit) bool {
 		}
 		ended, couldHaveEnded, longest = max(ended, v.Span.To.Seconds()), max(couldHaveEnded, v.Due.Seconds()+unqueued), max(longest, unqueued)
 	}
-	return ended-couldHaveEnded > max(d.limits.SaturatedShare*float64(p.Requests)/p.Rate, queued*longest)
+	duration := float64(p.Requests) / p.Rate
+	return ended-couldHaveEnded > max(d.limits.SaturatedShare*duration, min(queued*longest, duration/2))
 }
 
 func (d *deriver) pointEnergy(p *TrafficPoint, index int, against bar) {

@@ -136,6 +136,13 @@ func (d *deriver) tellVisits(p *TrafficPoint, visits []visit, path string) {
 		d.note(CodeStreamIncomplete, Warning, path, "%s: %d of %d requests failed, and count as misses; in the first, %s", p.Name(), p.Failed, p.Requests, why)
 		d.lastCure("None is needed if the load is above the capacity; otherwise read the engine's log.")
 	}
+	switch plan := d.plan.Traffic; {
+	case p.Seconds < plan.DurationSeconds && p.Requests >= plan.MostRequests-2*p.Users && !p.Saturated:
+		d.note(CodeBundleFull, Info, path, "%s: the load ended after %s s, with the %d requests that the row has room for", p.Name(), FormatValue(p.Seconds), p.Requests)
+		d.lastCure("For a longer load, ask for fewer loads in one row, as numbers.")
+	case !p.Saturated && p.InFlight == p.Requests && p.Requests > 1:
+		d.note(CodeTooFewRequests, Warning, path, "%s: the last request was sent before any reply had ended, so the load never settled, and a longer one may be slower", p.Name())
+	}
 	if limit := visits[0].MaxTokens; p.OutputTokens != nil && *p.OutputTokens < d.limits.ShortShare*float64(limit) {
 		d.note(CodeOutputShort, Warning, path, "%s: the median reply ended after %.0f of %d tokens, so the load was lighter than was asked", p.Name(), *p.OutputTokens, limit)
 	}

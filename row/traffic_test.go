@@ -64,6 +64,21 @@ func TestTrafficMeetsItsLimitsBelowTheCapacityAndMissesThemAbove(t *testing.T) {
 	}
 }
 
+func TestALoadThatIsTooShortSaysSo(t *testing.T) {
+	o := fourASecond(0.1, "", perSecond(40), row.TrafficLoad{Users: 3})
+	r := rowtest.Derive(t, rowtest.Journal(t, o))
+	if !r.Traffic.Points[0].Saturated || !slices.ContainsFunc(r.Findings, func(f row.Finding) bool {
+		return f.Path == "/traffic/points/1" && strings.Contains(f.Message, "never settled")
+	}) {
+		t.Errorf("got %+v: %v", r.Traffic.Points, r.Findings)
+	}
+	o = fourASecond(60, "", row.TrafficLoad{Users: 3})
+	o.Traffic.MostRequests = 20
+	if r = rowtest.Derive(t, rowtest.Journal(t, o)); r.Verdict != row.VerdictValid || r.Traffic.Points[0].Requests != 18 || rowtest.Count(r.Findings, row.CodeBundleFull) != 1 {
+		t.Errorf("got %+v: %v", r.Traffic.Points, r.Findings)
+	}
+}
+
 func TestArrivalsArePoissonAtTheExactRate(t *testing.T) {
 	plan := row.TrafficPlan{Loads: []row.TrafficLoad{perSecond(50)}, DurationSeconds: 100, MostRequests: 1e4}
 	due, end := plan.Schedule(0, plan.Loads[0])
