@@ -58,6 +58,9 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 		report = last.report(request, e.load.Context)
 		report.HiddenTokens = e.hiddenTokens(report.Finish, thought, chat.Options.Stop) + last.markup
 	}
+	if report.Finish != "" {
+		x.Whole()
+	}
 	if x.Launched() {
 		e.consultLog(ctx, x.Server, logFrom, &report)
 	}

@@ -22,7 +22,7 @@ const (
 type bracket struct {
 	alone, met, missed *TrafficPoint // one user alone, the highest load that met the limits, and the lowest that missed them
 	doubted            *TrafficPoint // the last point, if it says nothing
-	doubts             int
+	doubts             int           // the points in a row that say nothing
 }
 
 func (l TrafficLoad) size() float64 { return cmp.Or(float64(l.Users), l.Rate) }
@@ -36,7 +36,7 @@ func (p *TrafficPlan) bracket(searched []TrafficPoint) (b bracket) {
 			b.doubted, b.doubts = point, b.doubts+1
 			continue
 		}
-		b.alone = cmp.Or(b.alone, point)
+		b.alone, b.doubts = cmp.Or(b.alone, point), 0
 		switch {
 		case p.Search == SearchRate && point == b.alone:
 		case *point.Met:

@@ -48,6 +48,9 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 	report := result.Report()
 	report.DecodeIncludesFirst = true
 	report.Finish = request.Finish(report, e.context-spareTokens)
+	if report.Finish != "" && err == nil {
+		x.Whole()
+	}
 	if report.Finish != "" {
 		e.fromMetrics(&report, readMetrics(ctx, x.Server), total)
 		e.fromLog(ctx, &report, x.Server)

@@ -28,9 +28,17 @@ func trafficSeries(r *row.Row) (all []series) {
 		return nil
 	}
 	// Under other limits or for another time, the same prompts give other figures.
-	name := fmt.Sprintf("traffic at %s tokens for %g s; %s", t.DepthNames(), t.DurationSeconds, t.SLO)
+	name := fmt.Sprintf("traffic at %s for %gs", t.DepthNames(), t.DurationSeconds)
+	for _, limit := range []struct {
+		format string
+		value  float64
+	}{{"ttft=%gs", t.SLO.TTFTSeconds}, {"decode=%g", t.SLO.Decode}, {"gap=%gs", t.SLO.GapSeconds}, {"attainment=%g", t.SLO.Attainment}} {
+		if limit.value > 0 {
+			name += ", " + fmt.Sprintf(limit.format, limit.value)
+		}
+	}
 	if r.Prompts.Salt != "" {
-		name += "; salt " + r.Prompts.Salt
+		name += ", salt " + r.Prompts.Salt
 	}
 	prompts := promptSet{name: name, salt: name}
 	for i, p := range t.Points {

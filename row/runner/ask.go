@@ -92,7 +92,7 @@ func (s *schedule) exchange(ctx context.Context, j Job, streams int) outcome {
 	// A long prompt takes long before its first token, and a queued one waits for those before it.
 	patience := silence * float64(streams) * (1 + float64(j.tokens(nil))/4096)
 	r := outcome{job: j, x: &Exchange{Server: s.arm.server.within(seconds(silence)), silence: seconds(silence), patience: seconds(patience),
-		chunks: &s.live.chunks, answered: j.answered, scored: j.lettered()}}
+		chunks: &s.live.chunks, answered: j.answered, whole: j.whole, scored: j.lettered()}}
 	request := j.request()
 	if request.Think {
 		request.ThinkLevel = s.work.spec.ThinkLevel

@@ -51,11 +51,12 @@ type Exchange struct {
 	calls          []workload.Call
 	ids            []int32
 	entries        int
-	textEnds       []int         // for each chunk, the length of text after it
-	scored         bool          // the log probabilities are wanted
-	sampled        []sampled     // those that came from the first text on
-	chunks         *atomic.Int64 // counts the row's, for those who watch
-	answered       func()        // unless nil, is called at the first output
+	textEnds       []int                // for each chunk, the length of text after it
+	scored         bool                 // the log probabilities are wanted
+	sampled        []sampled            // those that came from the first text on
+	chunks         *atomic.Int64        // counts the row's, for those who watch
+	answered       func()               // unless nil, is called at the first output
+	whole          func(read time.Time) // unless nil, is called by Whole
 }
 
 // Stream posts body to path, and returns the reply's body. The clock starts
@@ -74,6 +75,15 @@ func (x *Exchange) Stream(ctx context.Context, path string, body []byte) (io.Rea
 	x.sent = time.Now()
 	x.read = x.sent
 	return x.roundTrip(&timedConn{Conn: conn, x: x}, http.MethodPost, path, bytes.NewReader(body), int64(len(body)))
+}
+
+// Whole says that the stream was read to its end, and that Generate will return a finish and no error. An arm
+// with slow work left, such as reading a log, calls it first, so that a user of traffic need not wait to ask again.
+func (x *Exchange) Whole() {
+	if x.whole != nil && x.failed == nil {
+		x.whole(x.read)
+		x.whole = nil
+	}
 }
 
 func (x *Exchange) wait() time.Duration {

@@ -83,6 +83,7 @@ type point struct {
 	index  int
 	series string
 
+	streams  sync.WaitGroup
 	mu       sync.Mutex
 	outcomes []outcome
 }
@@ -107,19 +108,14 @@ func (p *point) run(ctx context.Context) error {
 	pauses := s.log.clock.throughout(s.log.epoch, func() {
 		sending, stop := context.WithCancel(ctx)
 		defer stop()
-		var streams sync.WaitGroup
 		p.From = s.log.now()
 		for n, j := range openers {
 			if j.Due = p.From + due[n]; !p.await(sending, j.Due) {
 				break
 			}
-			streams.Go(func() {
-				if !p.user(ctx, sending, j, len(openers)) {
-					stop()
-				}
-			})
+			p.streams.Go(func() { p.user(ctx, sending, stop, j, len(openers)) })
 		}
-		streams.Wait()
+		p.streams.Wait()
 		p.await(sending, p.From+end)
 	})
 	if after, _ := s.site.host.ownCPU(); known {
@@ -158,24 +154,30 @@ func (p *point) await(ctx context.Context, at time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// user sends a request and, under a load of users, those that follow it. It reports false if the row cannot go on.
-func (p *point) user(ctx, sending context.Context, j Job, streams int) bool {
+// user sends a request and, under a load of users, those that follow it. sending ends, and stop ends it, if the row cannot go on.
+func (p *point) user(ctx, sending context.Context, stop func(), j Job, streams int) {
+	type end struct {
+		read   time.Time
+		broken bool
+	}
 	for {
-		// The next prompt is written while the engine works on this one.
-		n, next := j.Prompt.Repeat, make(chan Job, 1)
-		if p.Users > 0 {
-			go func() { next <- p.job(n + p.Users) }()
+		n, ended, asked := j.Prompt.Repeat, make(chan end, 2), j
+		asked.whole = func(read time.Time) { ended <- end{read, false} }
+		p.streams.Go(func() {
+			r := p.send(ctx, asked, min(streams, maxConcurrency))
+			if errors.Is(r.err, errSilent) || r.x.sent.IsZero() {
+				stop()
+			}
+			ended <- end{r.x.read, r.err != nil || r.report.Finish == ""}
+		})
+		if p.Users == 0 {
+			return
 		}
-		r := p.send(ctx, j, min(streams, maxConcurrency))
-		if errors.Is(r.err, errSilent) || r.x.sent.IsZero() {
-			return false
+		j = p.job(n + p.Users) // while the engine works
+		e, again := <-ended, false
+		if j.Due, again = p.plan.Again(p.index, p.Offer, n, e.read.Sub(p.s.log.epoch), e.broken); !again || !p.await(sending, j.Due) {
+			return
 		}
-		due, again := p.plan.Again(p.index, p.Offer, n, r.x.read.Sub(p.s.log.epoch), r.err != nil || r.report.Finish == "")
-		if !again || !p.await(sending, due) {
-			return true
-		}
-		j = <-next
-		j.Due = due
 	}
 }
 

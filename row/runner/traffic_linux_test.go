@@ -1,11 +1,13 @@
 package runner_test
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -32,6 +34,31 @@ func TestTrafficSendsWhatIsDueAndCountsARefusalAsAMiss(t *testing.T) {
 	}
 	if o := got.Engine.Options; o.Slots != 12 || o.ContextTokens < 716 {
 		t.Errorf("the engine got %+v", o)
+	}
+}
+
+// lingering is an arm that has slow work left after each of a user's replies: until the next request has begun.
+type lingering struct {
+	fakeengine.Engine
+	begun    atomic.Int64
+	overtook atomic.Bool
+}
+
+func (l *lingering) Generate(ctx context.Context, x *runner.Exchange, request runner.Request) (row.Report, error) {
+	n := l.begun.Add(1)
+	report, err := l.Engine.Generate(ctx, x, request)
+	x.Whole()
+	for limit := time.Now().Add(20 * time.Second); n == 3 && !l.overtook.Load() && time.Now().Before(limit); time.Sleep(time.Millisecond) {
+		l.overtook.Store(l.begun.Load() > n)
+	}
+	return report, err
+}
+
+func TestAUserDoesNotWaitForTheArm(t *testing.T) {
+	r, arm := underTraffic(t), &lingering{}
+	r.engine, r.spec.Users.Auto, r.spec.SLO.TTFT = arm, true, runner.Duration(time.Nanosecond)
+	if r.run().Is(row.Ended, row.VerdictValid); !arm.overtook.Load() {
+		t.Error("the next request waited")
 	}
 }
 

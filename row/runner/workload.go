@@ -60,8 +60,9 @@ type Job struct {
 
 	// Only traffic has these.
 	arrival  *row.Arrival
-	answered func()  // is called at its first output
-	lasts    float64 // the seconds of its load
+	answered func()               // is called at its first output
+	whole    func(read time.Time) // is called by [Exchange.Whole]
+	lasts    float64              // the seconds of its load
 }
 
 // Reply is what the engine answered to a job.
