@@ -22,6 +22,22 @@ const (
 	decodeP10    Metric = "decode_p10"
 )
 
+// trafficMetric gives the metric of rows that have traffic and no runs, and none for others.
+func trafficMetric(rows []*row.Row) (m Metric) {
+	for _, r := range rows {
+		switch {
+		case len(r.Groups) > 0:
+			return ""
+		case r.Traffic == nil:
+		case r.Traffic.Search == "":
+			m = Goodput
+		case m == "":
+			m = Capacity
+		}
+	}
+	return m
+}
+
 func trafficSeries(r *row.Row) (all []series) {
 	t := r.Traffic
 	if t == nil {

@@ -22,6 +22,12 @@ func TestTrafficIsComparedOnlyUnderTheSameLimits(t *testing.T) {
 	if e := c.Groups[0].Entries; *e[1].Ratio != 2 || e[1].Outcome != compare.Undecided || e[2].Outcome != compare.DifferentPrompts {
 		t.Errorf("got %+v", e)
 	}
+	for _, r := range rows {
+		r.Groups = nil
+	}
+	if c, err = compare.Rows(rows, compare.Options{}); err != nil || c.Metric != compare.Capacity {
+		t.Errorf("traffic alone is compared by %+v, %v", c, err)
+	}
 	for format, want := range map[compare.Format]string{
 		compare.CSV: "traffic 2.5 req/s,goodput,req/s,verified", compare.Benchstat: "BenchmarkTraffic 1 2 capacity-users", compare.Markdown: "capacity: 2 users at 32 tokens",
 	} {

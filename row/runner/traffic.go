@@ -154,7 +154,7 @@ func (p *point) await(ctx context.Context, at time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// user sends a request and, under a load of users, those that follow it. sending ends, and stop ends it, if the row cannot go on.
+// user sends a request and, under a load of users, those that follow it. It calls stop, which ends sending, if the row cannot go on.
 func (p *point) user(ctx, sending context.Context, stop func(), j Job, streams int) {
 	type end struct {
 		read   time.Time
