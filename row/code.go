@@ -85,6 +85,7 @@ const (
 	CodeFidelityLow        Code = "fidelity-low"
 	CodeTemplateDiffers    Code = "template-differs"
 	CodeNoLogprobs         Code = "no-logprobs"
+	CodeSuiteDiffers       Code = "suite-differs"
 	CodeNotMeasured        Code = "not-measured"
 	CodeStreamDisturbed    Code = "stream-disturbed"
 	CodeRunsLost           Code = "runs-lost"
@@ -211,6 +212,7 @@ var cures = map[Code]string{
 	CodeTemplateDiffers:    "Score with the engine and the model file that the other row names, or have it run again with --fidelity.",
 	CodeAccuracyLow:        "Check the model and its template, or lower least_accuracy in the spec.",
 	CodeNoLogprobs:         "Use an engine that reports log probabilities.",
+	CodeSuiteDiffers:       "Run the row again with --suite, and this release.",
 	CodeNotMeasured:        "Ask for the workload that gives this figure.",
 
 	CodeNoMeter:          "Run `benchrow doctor` to see which meters this machine has.",

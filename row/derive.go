@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/identity"
@@ -87,6 +88,7 @@ func derive(journal Journal, rules int) (*deriver, error) {
 	d.tasks()
 	d.traffic()
 	d.fidelity()
+	d.suite()
 	d.verdict()
 	d.bandwidthUsed()
 	d.thinFindings()
@@ -290,6 +292,13 @@ func (d *deriver) life(journal Journal) {
 // describe copies what needs no judgement.
 func (d *deriver) describe() {
 	r := d.row
+	if len(d.start.Tags) > 0 && d.rules >= 2 {
+		r.Tags = map[string]string{}
+		for _, tag := range d.start.Tags {
+			key, value, _ := strings.Cut(tag, "=")
+			r.Tags[key] = value
+		}
+	}
 	r.Engine = Engine{URL: d.plan.URL, Command: d.plan.Command, Env: d.plan.Env, Options: d.plan.Options, Exit: d.exit}
 	if d.launch != nil {
 		r.Engine.SandboxCommand = d.launch.SandboxCommand

@@ -53,16 +53,21 @@ func (d *deriver) task(index int, plan TaskPlan, asked []*weighed) Task {
 			d.note(CodeEvidenceMissing, Error, path, "task %s: its %d items were not each asked once, in order", plan.Name, t.N)
 		}
 	}
+	// A suite asks its checks of every model, also of one that cannot do them.
+	unable, severity := withheld, Error
+	if d.inSuite(plan) {
+		unable, severity = unavailable, Warning
+	}
 	if why, cure := t.unasked(plan); why != "" && !d.imports() {
-		against = strongest(against, withheld(CodeItemsRefused))
-		d.note(CodeItemsRefused, Error, path, "task %s: %s, so there is no accuracy", t.Name, why)
+		against = strongest(against, unable(CodeItemsRefused))
+		d.note(CodeItemsRefused, severity, path, "task %s: %s, so there is no accuracy", t.Name, why)
 		d.lastCure(cure)
 	} else if t.Refused > 0 && !d.imports() {
 		d.note(CodeItemsRefused, Warning, path, "task %s: %d of %d items got no answer within the context or the thinking budget; they count as wrong", t.Name, t.Refused, t.N)
 	}
 	if d.cutOff(index) {
-		against = strongest(against, withheld(CodeAnswersUnparsed))
-		d.note(CodeAnswersUnparsed, Error, path, "task %s: every reply ran into its limit before it gave an answer, as when a model reasons first, so there is no accuracy and no time to the first answer", t.Name)
+		against = strongest(against, unable(CodeAnswersUnparsed))
+		d.note(CodeAnswersUnparsed, severity, path, "task %s: every reply ran into its limit before it gave an answer, as when a model reasons first, so there is no accuracy and no time to the first answer", t.Name)
 		d.lastCure("Add --think, with a --think-budget in which the model can finish.")
 	}
 	t.Time = Summarize(Seconds, times)
@@ -71,7 +76,7 @@ func (d *deriver) task(index int, plan TaskPlan, asked []*weighed) Task {
 	}
 	t.JoulesPerDecision, t.NetJoulesPerDecision = d.perWork(energy.Card, d.findWindow(TaskWork, index), JoulesPerDecision)
 	t.score(func(value float64, bars ...bar) Figure { return d.figure(value, Ratio, append(bars, against)...) })
-	d.incomplete = d.incomplete || against.stands()
+	d.incomplete = d.incomplete || against.stands() && (against.status != Unavailable || !d.inSuite(plan))
 	d.remarkOnTask(&t, plan, path)
 	return t
 }

@@ -130,6 +130,8 @@ type Start struct {
 	Kind string `json:"kind"`
 	// Label is the user's name for the configuration.
 	Label string `json:"label,omitempty"`
+	// Tags are the user's own notes, as KEY=value.
+	Tags []string `json:"tags,omitempty"`
 	// Simulated is true if the engine is a stand-in.
 	Simulated bool `json:"simulated,omitempty"`
 	// Require lists what must hold.

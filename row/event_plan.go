@@ -47,6 +47,8 @@ type Plan struct {
 	Reference *Reference `json:"reference,omitempty"`
 	// Workloads declare those that are not built in.
 	Workloads []WorkloadPlan `json:"workloads,omitempty"`
+	// Suite is the suite that the work is meant to be.
+	Suite *SuitePlan `json:"suite,omitempty"`
 	// Sessions describes the agent-like conversations.
 	Sessions *SessionPlan `json:"sessions,omitempty"`
 	// Fidelity describes the leading along a reference.

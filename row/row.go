@@ -44,6 +44,10 @@ type Row struct {
 	Kind string `json:"kind"`
 	// Label is the user's name for the configuration.
 	Label string `json:"label,omitempty"`
+	// Tags are the user's own notes. No rule reads them.
+	Tags map[string]string `json:"tags,omitempty"`
+	// Suite is present if the row ended, and its requests are those of a suite.
+	Suite *Suite `json:"suite,omitempty"`
 	// Simulated is true if the engine or a card was a stand-in.
 	Simulated bool `json:"simulated"`
 	// State says how far the row got.

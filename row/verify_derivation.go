@@ -201,8 +201,8 @@ func differ(path string, stated, want any, extras bool, report func(path string,
 func eachFigure(path string, node, other any, visit func(path string, figure map[string]any, other any)) {
 	switch node := node.(type) {
 	case map[string]any:
-		if path == "/engine" {
-			return // its detail is the arm's, and holds no figure
+		if path == "/engine" || path == "/tags" {
+			return // the arm's detail and the user's notes hold no figure
 		}
 		if status, ok := node["status"].(string); ok && slices.Contains([]Status{Verified, Withheld, Void, Unavailable}, Status(status)) {
 			visit(path, node, other)

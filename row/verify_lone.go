@@ -29,6 +29,9 @@ func (v *verifier) internalChecks(data []byte) {
 	if r.Verdict == VerdictValid {
 		v.checkValid(wrong)
 	}
+	if why := r.checkSuite(); why != "" {
+		wrong("/suite", "%s", why)
+	}
 	for i := range r.Runs {
 		checkRun(&r.Runs[i], fmt.Sprintf("/runs/%d", i), wrong)
 	}

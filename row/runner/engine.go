@@ -190,13 +190,17 @@ type Claim struct {
 
 // FitContext returns the context for the row: the spec's, or one that fits the
 // longest request. t may be nil, and trained 0, if they are unknown. The error
-// says what does not fit into what.
+// says what does not fit into what. A suite's parts that are beyond trained are left out.
 func (s *Setup) FitContext(t *tokenize.Tokenizer, trained int) (int, error) {
 	const (
 		leastTemplate = 16 // any chat template, and the spare tokens that some engines keep
 		step          = 512
 	)
-	prompt, output, name := s.work.longest(t)
+	if err := s.fitSuite(t, trained); err != nil {
+		return 0, err
+	}
+	j, prompt := s.work.longestJob(t)
+	output, name := j.MaxTokens, j.String()
 	need, asked := prompt+output+leastTemplate, s.Spec.ContextTokens
 	sum := fmt.Sprintf("%s needs a context of %d tokens (%d of prompt, %d of output, and the template)", name, need, prompt, output)
 	switch {

@@ -24,6 +24,9 @@ var errPlan = errors.New("the engine's plan needs a kind, and a command unless t
 // prepare does all that can fail through bad input, before anything is written.
 func prepare(ctx context.Context, engine Engine, given Spec, options Options) (_ *supervisor, err error) {
 	unused := given.unusedByPrompts()
+	if given, err = given.withSuite(); err != nil {
+		return nil, err
+	}
 	if arm, ok := engine.(Defaulter); ok {
 		m := machine.Open(options.instruments(&given))
 		given, err = arm.Defaults(ctx, given, m.Devices(ctx))
@@ -113,7 +116,7 @@ func newSupervisor(engine Engine, spec *Spec, options Options) *supervisor {
 // adopt checks the engine's plan, and settles what depended on it.
 func (s *supervisor) adopt(ctx context.Context, setup *Setup) (err error) {
 	plan, spec, server := s.arm.plan, s.spec, s.arm.server
-	s.log.secrets = findSecrets(slices.Concat(s.command, plan.Command, spec.EngineArgs, pairs(plan.Env), pairs(spec.Env)),
+	s.log.secrets = findSecrets(slices.Concat(s.command, plan.Command, spec.EngineArgs, pairs(plan.Env), pairs(spec.Env), pairs(spec.Tag)),
 		slices.Concat([]string{spec.APIKey, plan.APIKey}, plan.Secrets, s.meterSecrets)...)
 	if err := spec.resolve(plan, &setup.Spec); err != nil {
 		return err

@@ -20,6 +20,8 @@ type Spec struct {
 	ID string `json:"id,omitempty"`
 	// Label is your name for the configuration.
 	Label string `json:"label,omitempty"`
+	// Tag holds your own notes, which become the row's tags.
+	Tag map[string]string `json:"tag,omitempty"`
 	// Out is the bundle's folder; default: rows/ID. An existing row is never overwritten.
 	Out string `json:"out,omitempty" spec:"path"`
 	// Demo runs the arm's built-in example, and goes on unfenced if there is no sandbox.
@@ -67,6 +69,8 @@ type Spec struct {
 	// NoEnergy leaves out the meters, and the time that their windows take.
 	NoEnergy bool `json:"no_energy,omitempty"`
 
+	// Suite is quick or standard: a fixed set of workloads. Others can be added, and its own cannot be changed.
+	Suite row.SuiteName `json:"suite,omitempty"`
 	// Depths are the ladder's prompt lengths in tokens; default: 512 and 4096.
 	Depths []int `json:"depths,omitempty"`
 	// Repeats is the number of runs at each depth, and of each probe; default: 6, the least that gives an interval.

@@ -28,6 +28,7 @@ const (
 
 // withDefaults returns a copy with every default filled in.
 func (s Spec) withDefaults() Spec {
+	s, _ = s.withSuite() // check reports it
 	switch {
 	case len(s.Depths) > 0:
 	case s.Demo:
@@ -67,8 +68,9 @@ var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]{0,127}$`)
 func (s Spec) Check() error { return s.check(machine.Options{}) }
 
 func (s Spec) check(instruments machine.Options) error {
+	_, badSuite := s.withSuite()
 	s = s.withDefaults()
-	var problems []error
+	problems := []error{badSuite}
 	reject := func(wrong bool, format string, args ...any) {
 		if wrong {
 			problems = append(problems, fmt.Errorf(format, args...))
@@ -96,6 +98,7 @@ func (s Spec) check(instruments machine.Options) error {
 	within("threads", s.Threads, 0, 4096)
 	within("batch", s.Batch, 0, 1<<20)
 	s.checkKnobs(reject)
+	s.checkTags(reject)
 	s.checkSessions(reject)
 	s.checkChecks(reject)
 	s.checkTraffic(reject)

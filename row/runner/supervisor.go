@@ -107,8 +107,8 @@ func (s *supervisor) preflight(ctx context.Context) error {
 	s.log.begin(&row.Start{
 		Schema: row.JournalSchema, Rules: row.RulesVersion, ID: spec.ID, Kind: plan.Kind, Label: spec.Label, Simulated: plan.Simulated,
 		Require: spec.Require, Thresholds: spec.Thresholds, Host: identity.ReadHost(), WorkDir: s.site.folder.path,
-		LeastPauseSeconds: leastPause.Seconds(),
-		Harness:           row.Harness{Program: identity.Self(), Command: s.log.secrets.hideAll(s.command)},
+		Tags: s.log.secrets.hideAll(pairs(spec.Tag)), LeastPauseSeconds: leastPause.Seconds(),
+		Harness: row.Harness{Program: identity.Self(), Command: s.log.secrets.hideAll(s.command)},
 	}, s.planned(), plan.Findings)
 	s.arm.counter.warn(s.log)
 	if err := s.pins.open(ctx); err != nil {

@@ -21,6 +21,11 @@ type work struct {
 	leading   *leading // nil without fidelity
 	reference *row.Reference
 	own       OwnFiles
+	given     []Workload // by a program
+
+	unplanned    *work // as it was with its files read
+	metered      bool
+	suiteContext int // for which parts of the suite were left out
 
 	// What the workloads add to the plan.
 	generator   string
@@ -58,16 +63,34 @@ func newWork(ctx context.Context, spec *Spec, own []Workload) (*work, error) {
 	if err := w.readFidelity(ctx); err != nil {
 		return nil, err
 	}
+	w.given = own
+	w.unplanned = new(*w)
+	return w, w.plan()
+}
+
+// replan plans again, for a spec that has lost some of its work.
+func (w *work) replan() error {
+	unplanned, metered := w.unplanned, w.metered
+	*w = *unplanned
+	w.unplanned = unplanned
+	err := w.plan()
+	if metered {
+		w.meter()
+	}
+	return err
+}
+
+func (w *work) plan() error {
 	for _, plan := range w.builtIn() {
 		list, err := plan()
 		if err != nil {
-			return nil, err
+			return err
 		}
 		w.workloads = append(w.workloads, list...)
 	}
-	for _, one := range own {
+	for _, one := range w.given {
 		if !validID.MatchString(string(one.Kind)) || one.Kind.BuiltIn() || len(one.Planned) == 0 || slices.ContainsFunc(one.Planned, func(batch []Job) bool { return len(batch) == 0 }) {
-			return nil, fmt.Errorf("the workload %q needs a kind of its own, in letters and digits, and its planned jobs", one.Kind)
+			return fmt.Errorf("the workload %q needs a kind of its own, in letters and digits, and its planned jobs", one.Kind)
 		}
 		one.Planned = slices.Clone(one.Planned)
 		for i, batch := range one.Planned {
@@ -83,12 +106,12 @@ func newWork(ctx context.Context, spec *Spec, own []Workload) (*work, error) {
 			}
 		}
 	}
-	return w, w.foresee()
+	return w.foresee()
 }
 
 // meter adds the decode and prefill probes for their energy windows, if the spec has not asked for them.
 func (w *work) meter() {
-	if !w.spec.Probes {
+	if w.metered = true; !w.spec.Probes {
 		w.workloads = slices.Insert(w.workloads, min(len(w.prompts), 1), w.windowed(workload.Decode), w.windowed(workload.Prefill))
 	}
 }
@@ -96,7 +119,7 @@ func (w *work) meter() {
 func (w *work) describe(p *row.Plan) {
 	p.Generator, p.Salt, p.FreshSalt, p.Reference = w.generator, w.salt, w.freshSalt, w.reference
 	p.Prompts, p.Tasks, p.Groups, p.Spares = w.prompts, w.tasks, w.groups(), w.spares()
-	p.Sessions = w.sessionPlan
+	p.Sessions, p.Suite = w.sessionPlan, w.suitePlan()
 	p.Traffic = w.spec.trafficPlan()
 	if w.leading != nil {
 		p.Fidelity = &w.leading.plan
@@ -187,12 +210,12 @@ func (w *work) partsRoom() (most int) {
 	return most
 }
 
-// longest returns the sizes of the request that needs the most context, and its name.
-func (w *work) longest(t *tokenize.Tokenizer) (prompt, output int, name string) {
+// longestJob returns the request that needs the most context, and the size of its prompt.
+func (w *work) longestJob(t *tokenize.Tokenizer) (longest Job, prompt int) {
 	for _, j := range w.needed() {
-		if n := j.tokens(t); n+j.MaxTokens > prompt+output {
-			prompt, output, name = n, j.MaxTokens, j.String()
+		if n := j.tokens(t); n+j.MaxTokens > prompt+longest.MaxTokens {
+			longest, prompt = j, n
 		}
 	}
-	return prompt, output, name
+	return longest, prompt
 }

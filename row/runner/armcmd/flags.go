@@ -96,6 +96,7 @@ func sharedFlags(s *runner.Spec) []Flag {
 	str("spec", "read a TOML or JSON spec from `FILE`; flags override it", new(string)).TakesFile = true
 	str("out", "write the bundle to `DIR` (default: rows/ID); an existing row is never overwritten", &s.Out).TakesFile = true
 	str("label", "your `NAME` for this configuration", &s.Label)
+	repeated("tag", "note `KEY=VALUE` in the row; repeatable", func(c *cli.Command) error { return setPairs(&s.Tag, "--tag needs KEY=VALUE", c.StringSlice("tag")) })
 	boolean("demo", "run the built-in example", &s.Demo)
 	boolean("dry-run", "run the preflight and print the plan only", new(bool))
 	boolean("json", "print the row as JSON", new(bool))
@@ -108,7 +109,7 @@ func sharedFlags(s *runner.Spec) []Flag {
 		s.EngineArgs = c.StringSlice("engine-arg")
 		return nil
 	})
-	repeated("env", "set `NAME=VALUE` for the engine, which inherits only the variables of GPU drivers", func(c *cli.Command) error { return setEnv(s, c.StringSlice("env")) })
+	repeated("env", "set `NAME=VALUE` for the engine, which inherits only the variables of GPU drivers", func(c *cli.Command) error { return setPairs(&s.Env, "--env needs NAME=VALUE", c.StringSlice("env")) })
 	count("ctx", "a context of `N` tokens (default: one that fits the deepest prompt)", &s.ContextTokens)
 	count("threads", "`N` CPU threads (default: the engine's)", &s.Threads)
 	count("slots", "serve `N` requests at once (default: the highest concurrency or users; 8 for a rate or a search)", &s.Slots)
@@ -120,6 +121,7 @@ func sharedFlags(s *runner.Spec) []Flag {
 	str("api-key", "send `KEY` to the server; it never reaches the bundle", &s.APIKey).Sources = cli.EnvVars("BENCHROW_API_KEY")
 
 	category = WorkFlags
+	value("suite", "run the fixed workloads of `quick|standard`: about 2 or 15 minutes for an 8B model on a current card", setText(&s.Suite))
 	counts("depths", "the ladder's prompt lengths `N,N` in tokens (default: 512,4096)", &s.Depths)
 	count("repeats", "`N` runs at each depth (default: 6)", &s.Repeats)
 	value("spares", "replace up to `N` runs that a disturbance cost; 0 for none (default: a quarter of the runs, at least 3)", func(v string) error {
@@ -182,7 +184,7 @@ func sharedFlags(s *runner.Spec) []Flag {
 
 // neverEmpty lists the flags that an unset shell variable must not turn off:
 // the row would pass without a check that was asked for, or measure something else.
-var neverEmpty = []string{"spec", "out", "engine", "prompts", "tasks", "fields", "checks", "fidelity-to", "require", "reference", "sums", "source", "commit", "cards", "flash-attention", "kv-type", "think-level"}
+var neverEmpty = []string{"spec", "out", "engine", "suite", "prompts", "tasks", "fields", "checks", "fidelity-to", "require", "reference", "sums", "source", "commit", "cards", "flash-attention", "kv-type", "think-level"}
 
 // applyFlags lays the flags that were given over a spec.
 func applyFlags(cmd *cli.Command, flags []Flag) error {
@@ -208,16 +210,16 @@ func atLeast(least int, flag, value string) (int, error) {
 	return n, nil
 }
 
-func setEnv(s *runner.Spec, pairs []string) error {
-	if s.Env == nil {
-		s.Env = map[string]string{}
+func setPairs(to *map[string]string, need string, pairs []string) error {
+	if *to == nil {
+		*to = map[string]string{}
 	}
 	for _, pair := range pairs {
 		name, value, ok := strings.Cut(pair, "=")
 		if !ok {
-			return fmt.Errorf("--env needs NAME=VALUE, not %q", pair)
+			return fmt.Errorf("%s, not %q", need, pair)
 		}
-		s.Env[name] = value
+		(*to)[name] = value
 	}
 	return nil
 }

@@ -54,6 +54,12 @@ func printPreview(w io.Writer, p *runner.Preview) {
 		add("compile cache", "%s", c)
 	}
 	add("context", "%d tokens", plan.Options.ContextTokens)
+	if s := plan.Suite; s != nil {
+		add("suite", "%s", row.Suite{Name: s.Name, Version: s.Version})
+		if s.ContextTokens > 0 {
+			add("", "without the parts that do not fit the context of %d tokens", s.ContextTokens)
+		}
+	}
 	add("cards", "%s", joinOr(r.Residency.Cards, "none"))
 	add("meters", "%s", joinOr(each.Map(p.Meters, func(s energy.Source) string { return string(s.Kind) + " " + cmp.Or(s.Name, s.ID) }), "none"))
 	add("required", "%s", joinOr(r.Require, "nothing"))

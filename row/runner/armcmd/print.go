@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -32,6 +33,15 @@ func PrintRow(w io.Writer, r *row.Row) {
 	if r.State != row.Refused {
 		command.Printf(w, "residency: %s; fences held: %s; prompts: %s", r.Residency.Verdict, joinOr(r.FencesHeld, "none"), promptSet(r))
 		printRan(w, r)
+	}
+	if s := r.Suite; s != nil {
+		command.Printf(w, "suite: %s", s)
+		for _, gap := range s.LeftOut {
+			command.Printf(w, "  without %s: %s", gap.Part, gap.Reason)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(r.Tags)) {
+		command.Printf(w, "tag: %s=%s", key, r.Tags[key])
 	}
 	if len(r.Groups) > 0 {
 		printGroups(w, r.Groups, slices.ContainsFunc(r.Findings, func(f row.Finding) bool { return f.Code == row.CodeOwnTimings }))
