@@ -129,6 +129,9 @@ func (e *engine) checkTokenizer(ctx context.Context, server *runner.Server, plai
 	}
 	for _, words := range append(prose.Telling(), digits) {
 		r, err := e.ask(ctx, server, question(brief+words, 1, true))
+		if words == digits && objects(err) {
+			return nil // it could only have given a note
+		}
 		if err != nil || r.PromptTokens == nil {
 			return err
 		}
