@@ -58,6 +58,9 @@ func serve(addr, model, pace string) {
 		}
 		var first time.Time
 		for i := range request.MaxTokens {
+			if step >= 10*time.Millisecond { // a thread for each of many streams could not keep the pace
+				time.Sleep(time.Until(first.Add(time.Duration(i) * step)))
+			}
 			// Go's timers can be a millisecond late, which is a whole step.
 			for wait := time.Until(first.Add(time.Duration(i) * step)); wait > 0; wait = time.Until(first.Add(time.Duration(i) * step)) {
 				_ = syscall.Nanosleep(new(syscall.NsecToTimespec(int64(wait))), nil)
