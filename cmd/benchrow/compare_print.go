@@ -39,7 +39,7 @@ func printComparison(w io.Writer, c *compare.Comparison) {
 	printDifferences(w, c)
 	var after []string
 	centre := "median"
-	if c.Metric == compare.Accuracy {
+	if c.Metric == compare.Accuracy || c.Metric == compare.Fidelity {
 		centre = "mean"
 	}
 	for _, g := range c.Groups {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/row"
 )
@@ -20,6 +21,8 @@ type Answer struct {
 	Work string `json:"work,omitempty"`
 	// Meter says whose joules the energy figures are, such as "serving cards"; absent if there are none.
 	Meter string `json:"meter,omitempty"`
+	// Reference is what the figures of fidelity are against: the one that most configurations have; absent if none has any.
+	Reference *row.FidelitySource `json:"reference,omitempty"`
 	// Axes are the ways in which the configurations differ.
 	Axes []Axis `json:"axes"`
 	// Configurations are in the order of generation speed, fastest first.
@@ -60,7 +63,7 @@ type Configuration struct {
 	Top1 Measure `json:"top1"`
 	// KL is a lower bound of its divergence from that reference.
 	KL Measure `json:"kl"`
-	// Reference is true if one of its rows is that reference.
+	// Reference is true if one of its rows is that reference. Its fidelity is then the floor, or without one, 1 and 0.
 	Reference bool `json:"reference,omitempty"`
 	// Tasks has its accuracy in each task and check.
 	Tasks []Score `json:"tasks,omitempty"`
@@ -113,7 +116,7 @@ func Rank(rows []*row.Row, o Options) (*Answer, error) {
 		return nil, err
 	}
 	k := ranking{judge: newJudge(rows, o), pools: pools, axes: axesOf(pools), entries: map[[2]*sample]Entry{}}
-	a := &Answer{Axes: []Axis{}, Floors: floors(rows)}
+	a := &Answer{Axes: []Axis{}, Floors: k.floors}
 	for i, name := range shortNames(pools, k.axes) {
 		pools[i].name = name
 	}
@@ -125,6 +128,9 @@ func Rank(rows []*row.Row, o Options) (*Answer, error) {
 	}
 	if s := k.commonest(Energy, series.perOutputToken); s != nil {
 		k.energy, a.Meter = s.group, s.parts[0].meterName
+	}
+	if s := k.commonest(top1, nil); s != nil {
+		k.reference, a.Reference = s.parts[0].prompts.digests[0], &s.parts[0].row.Fidelity.Reference
 	}
 	for i := range pools {
 		a.Configurations = append(a.Configurations, k.configuration(i))
@@ -169,7 +175,8 @@ type ranking struct {
 	judge
 	pools         []*pool
 	axes          []axis
-	group, energy string // the groups of the headline figures
+	group, energy string          // the groups of the headline figures
+	reference     identity.Digest // of the headline fidelity
 	entries       map[[2]*sample]Entry
 }
 

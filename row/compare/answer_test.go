@@ -151,4 +151,12 @@ func TestAWinnerShowsWhatItLost(t *testing.T) {
 	b.launch("a", 100)
 	b.launch("b", 150, func(r *row.Row) { r.Engine.Options.KVType = "q4_0" })
 	says(t, b.second(t).Quality, "quality was not measured")
+
+	// Twelve equal answers do not clear another quant.
+	fast = made(t, rowtest.Options{ID: "fast", Label: "fast", Answers: "AAAAAAAAAAAB", DecodeRate: 150})
+	quant("Q2_K", 0)(fast)
+	a = ranked(t, good, fast)
+	if says(t, a.Sentence, "neither shown nor ruled out"); a.Configurations[1].BeatenBy != nil {
+		t.Errorf("beaten by %q", a.Configurations[1].BeatenBy)
+	}
 }

@@ -42,8 +42,8 @@ func (o Options) leastEffect() float64 { return *cmp.Or(o.LeastEffect, new(Defau
 // Check reports what is wrong with the options. [Rows] calls it too.
 func (o Options) Check() error {
 	var problems []error
-	if !slices.Contains([]Metric{Decode, Prefill, TTFT, Throughput, Energy, Accuracy, Session, Reuse, Goodput, Attainment, Capacity, RAM, VRAM}, o.metric()) {
-		problems = append(problems, fmt.Errorf("there is no metric %q; choose decode, prefill, ttft, throughput, energy, accuracy, session, reuse, goodput, attainment, capacity, ram or vram", o.Metric))
+	if !slices.Contains([]Metric{Decode, Prefill, TTFT, Throughput, Energy, Accuracy, Fidelity, Session, Reuse, Goodput, Attainment, Capacity, RAM, VRAM}, o.metric()) {
+		problems = append(problems, fmt.Errorf("there is no metric %q; choose decode, prefill, ttft, throughput, energy, accuracy, fidelity, session, reuse, goodput, attainment, capacity, ram or vram", o.Metric))
 	}
 	for _, key := range o.By {
 		if poolKey(key) == nil {
@@ -97,8 +97,11 @@ func Rows(rows []*row.Row, o Options) (*Comparison, error) {
 	}
 	c.findDifferences(pools)
 	j := newJudge(rows, o)
-	for _, samples := range lineUp(pools, o.AllowDifferentPrompts) {
+	for _, samples := range lineUp(pools, o.AllowDifferentPrompts && c.Metric != Fidelity) {
 		c.Groups = append(c.Groups, c.group(samples, j))
+	}
+	if c.Metric == Fidelity {
+		c.noteFidelity(pools, j)
 	}
 	if o.FailBelow > 0 {
 		c.Gate = c.gate(o.FailBelow, Conflicts(rows))
@@ -207,7 +210,9 @@ func (c *Comparison) group(samples []*sample, j judge) Group {
 			winner, loser = base, s
 			fallthrough
 		case Better:
-			e.Quality = j.quality(winner.pool, loser.pool).String()
+			if q := j.quality(winner.pool, loser.pool); q.lost || c.Metric != Fidelity && c.Metric != Accuracy {
+				e.Quality = q.String()
+			}
 			if e.Basis == ByRuns && configuration(base.pool.typical) == configuration(s.pool.typical) {
 				c.note("%s and %s ran alike in all that the rows record, so what parts them may be only how one launch differs from the next", base.pool.name, s.pool.name)
 			}

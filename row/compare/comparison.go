@@ -23,6 +23,8 @@ type Comparison struct {
 	Differences []Difference `json:"differences"`
 	// Groups hold the figures.
 	Groups []Group `json:"groups"`
+	// Floors says, for fidelity, what each reference's own configuration scored against it.
+	Floors []Floor `json:"floors,omitempty"`
 	// Gate is the outcome of the regression gate, if one was set.
 	Gate *Gate `json:"gate,omitempty"`
 	// Notes says what else a reader should know, such as a row that gave no figure.
@@ -41,6 +43,8 @@ func (c *Comparison) Check() error {
 		return errors.New("these are all the same row; name another to set it against")
 	case c.has(func(e Entry) bool { return e.Outcome == DifferentPrompts }):
 		return errors.New("the rows were asked different prompts; run them again with --reference, or pass --allow-different-prompts")
+	case c.Metric == Fidelity && !c.has(Entry.compared) && !slices.ContainsFunc(c.Sides, func(s Side) bool { return !measured(s) }):
+		return errors.New("the rows have different fidelity references; run them with --fidelity-to one and the same row")
 	case !c.has(Entry.compared) && !slices.ContainsFunc(c.Sides, func(s Side) bool { return !measured(s) }):
 		return errors.New("the rows have no prompts in common; run them at the same depths or tasks, or pass --allow-different-prompts to pair equally many groups in order")
 	}
@@ -124,7 +128,7 @@ type Entry struct {
 	RatioInterval *row.Interval `json:"ratio_interval,omitempty"`
 	// P is the chance of so clear a difference between sides that do not differ.
 	P *float64 `json:"p,omitempty"`
-	// Same is true if the sides are shown to be the same: the ratio's whole interval lies within the least effect.
+	// Same is true if the sides are shown to be the same: the ratio's whole interval lies within the least effect, or for fidelity within the floor.
 	Same bool `json:"same"`
 	// Basis says what the test counted, and so how far the outcome holds.
 	Basis Basis `json:"basis,omitempty"`
@@ -141,6 +145,7 @@ type Entry struct {
 	// Quality says what the better of the two lost in quality, or that this was not measured. It is absent if both ran the same weights and cache, and neither has a score.
 	Quality string `json:"quality,omitempty"`
 
+	noLoss bool // its fidelity is shown to be no worse
 	enough bool // the gate may take its ratio
 }
 
@@ -164,13 +169,25 @@ func (e Entry) Verdict() string {
 	case e.Outcome == NoDifference:
 		text = "no difference shown"
 	}
-	if e.decided() {
-		text += map[Basis]string{ByRuns: ", within these launches only", ByLaunches: ", but not launched in turns"}[e.Basis]
-	}
+	text += scope(e)
 	if e.Reason != "" {
 		text += ": " + e.Reason
 	}
 	return text
+}
+
+// scope ends a claim that rests on some entries with the limit of the weakest.
+func scope(entries ...Entry) string {
+	on := func(basis Basis) bool {
+		return slices.ContainsFunc(entries, func(e Entry) bool { return e.decided() && e.Basis == basis })
+	}
+	switch {
+	case on(ByRuns):
+		return ", within these launches only"
+	case on(ByLaunches):
+		return ", but not launched in turns"
+	}
+	return ""
 }
 
 func (e Entry) decided() bool { return e.Same || e.Outcome == Better || e.Outcome == Worse }

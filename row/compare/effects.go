@@ -57,9 +57,7 @@ func (k *ranking) effects() []Effect {
 				continue
 			}
 			e.Sentence = fmt.Sprintf("With %s %s in place of %s, generation speed %s, and prompt speed %s", e.Axis, e.To, e.From, e.Generation.words(), e.Prompt.words())
-			if all := slices.Concat(e.Generation.Cases, e.Prompt.Cases); slices.ContainsFunc(all, func(e Entry) bool { return e.decided() && e.Basis == ByRuns }) {
-				e.Sentence += ", within these launches only"
-			}
+			e.Sentence += scope(slices.Concat(e.Generation.Cases, e.Prompt.Cases)...)
 			if text := k.price(cases); text != "" {
 				e.Sentence += "; " + text
 			}

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -61,6 +62,14 @@ func holding(in *row.Interval, v *float64) *row.Interval {
 		return nil
 	}
 	return &row.Interval{Low: min(in.Low, *v), High: max(in.High, *v), Confidence: in.Confidence}
+}
+
+// span gives the interval that holds both, of which either may be absent.
+func span(a, b *row.Interval) *row.Interval {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	return holding(holding(a, &b.Low), &b.High)
 }
 
 // rankTest is the Mann-Whitney U test, which assumes nothing about the distribution.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
 )
@@ -71,8 +72,10 @@ func writeMarkdown(w *bytes.Buffer, rows []*row.Row) {
 				w.WriteString("\n" + plain.Markdown(fmt.Sprintf("Energy of %s, %s: %s for output, %s for the prompt", title(r), m.name, m.PerOutputToken.Figure, m.PerPromptToken.Figure)) + ".\n")
 			}
 		}
-		if text := trafficNote(r); text != "" {
-			w.WriteString("\n" + plain.Markdown(text) + ".\n")
+		for _, text := range []string{trafficNote(r), fidelityNote(r)} {
+			if text != "" {
+				w.WriteString("\n" + plain.Markdown(text) + ".\n")
+			}
 		}
 		if text := ran(r); text != "" {
 			w.WriteString("\n" + plain.Markdown(fmt.Sprintf("What ran in %s: %s", title(r), text)) + ".\n")
@@ -84,7 +87,7 @@ func writeMarkdown(w *bytes.Buffer, rows []*row.Row) {
 			w.WriteString("\n" + plain.Markdown(fmt.Sprintf("Peak memory of %s: %s", title(r), m)) + ".\n")
 		}
 	}
-	for _, remark := range remarks(rows) {
+	for _, remark := range append(remarks(rows), each.Map(floors(rows), Floor.String)...) {
 		w.WriteString("\nNote: " + plain.Markdown(remark) + ".\n")
 	}
 }

@@ -14,7 +14,8 @@ func (c *Comparison) gate(least float64, conflicts []string) *Gate {
 	checked, short := 0, false
 	for _, g := range c.Groups {
 		base := g.Entries[0]
-		if base.Side != c.Sides[0].Name {
+		// A ratio of divergences, one of which may be 0, is no share of a performance.
+		if base.Side != c.Sides[0].Name || c.Metric == Fidelity && g.LowerIsBetter {
 			continue
 		}
 		if base.Outcome != Baseline {

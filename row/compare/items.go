@@ -68,11 +68,7 @@ func summarizeItems(parts []series) row.Summary {
 			item++
 		}
 		// The span of the rows' own intervals: pooling must not narrow it.
-		if in := part.task.AccuracyInterval; in != nil && sum.Interval == nil {
-			sum.Interval = new(*in)
-		} else if in != nil {
-			sum.Interval.Low, sum.Interval.High = min(sum.Interval.Low, in.Low), max(sum.Interval.High, in.High)
-		}
+		sum.Interval = span(sum.Interval, part.task.AccuracyInterval)
 	}
 	if len(hits) == 0 {
 		return row.Summarize(row.Ratio, nil)

@@ -12,22 +12,31 @@ import (
 // leastRuns is the smallest sample whose median has a 95% interval.
 const leastRuns = 6
 
+// Reasons that several tests give.
+const (
+	halfSimulated = "one side is simulated and the other is real"
+	holdsOne      = "the ratio's interval holds 1"
+)
+
 // A judge sets samples against each other.
 type judge struct {
 	leastEffect float64
 	anyPrompts  bool
-	rows        []*row.Row
+	floors      []Floor
 }
 
 func newJudge(rows []*row.Row, o Options) judge {
-	return judge{leastEffect: o.leastEffect(), anyPrompts: o.AllowDifferentPrompts, rows: rows}
+	return judge{leastEffect: o.leastEffect(), anyPrompts: o.AllowDifferentPrompts, floors: floors(rows)}
 }
 
 // entry says how a sample stands against a baseline with verified figures. Without one, it is the baseline.
 func (j judge) entry(base, s *sample) Entry {
 	e := Entry{Side: s.pool.name, Prompts: strings.Join(s.promptNames(), "; "), Summary: s.summary, Launches: len(s.launches())}
+	if s.verified() {
+		e.Launches = max(e.Launches, 1) // a fidelity reference has its figures by definition
+	}
 	switch {
-	case s.summary.Status != row.Verified:
+	case !s.verified():
 		e.Outcome, e.Reason = NoFigure, s.summary.String()
 	case base == nil:
 		e.Outcome = Baseline
@@ -39,8 +48,12 @@ func (j judge) entry(base, s *sample) Entry {
 		if ratio := *s.summary.Value / *base.summary.Value; *base.summary.Value > 0 && !math.IsInf(ratio, 0) {
 			e.Ratio = &ratio
 		}
-		j.test(&e, base, s)
-		j.decide(&e, base, s)
+		if s.metric().ofFidelity() {
+			j.byPrompts(&e, base, s)
+		} else {
+			j.test(&e, base, s)
+			j.decide(&e, base, s)
+		}
 	}
 	return e
 }
@@ -89,7 +102,7 @@ func (j judge) decide(e *Entry, base, s *sample) {
 	e.Outcome, e.enough = NoDifference, true
 	switch {
 	case base.pool.typical.Simulated != s.pool.typical.Simulated:
-		e.Outcome, e.Reason, e.Needs, e.enough = Undecided, "one side is simulated and the other is real", "", false
+		e.Outcome, e.Reason, e.Needs, e.enough = Undecided, halfSimulated, "", false
 	case runsA < leastRuns || runsB < leastRuns:
 		e.Outcome, e.Reason = Undecided, fmt.Sprintf("it takes %d %s a side, and there are %d and %d", leastRuns, what, runsA, runsB)
 		e.Needs, e.enough = fmt.Sprintf("%d %s a side", leastRuns, what), false
@@ -100,7 +113,7 @@ func (j judge) decide(e *Entry, base, s *sample) {
 	case e.Disturbed != "":
 		e.Outcome, e.Reason = Undecided, e.Disturbed
 	case in != nil && in.Low <= 1 && 1 <= in.High:
-		e.Reason = "the ratio's interval holds 1"
+		e.Reason = holdsOne
 	case (to < from) == s.metric().lowerIsBetter():
 		e.Outcome = Better
 	default:

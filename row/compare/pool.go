@@ -101,7 +101,7 @@ func (p *pool) join(m Metric, anyPrompts bool) (samples []*sample, err error) {
 	for _, r := range p.counted {
 		var joined []*sample
 		for _, s := range seriesOf(r) {
-			if s.metric != m {
+			if s.metric != m && (m != Fidelity || !s.metric.ofFidelity()) {
 				continue
 			}
 			s.row = r
@@ -162,6 +162,8 @@ func (s *sample) summarize() {
 	s.summary = row.Summarize(s.parts[0].summary.Unit, figures)
 	s.summary.Of = of
 	switch launches := s.launches(); {
+	case s.metric().ofFidelity():
+		s.summarizeFidelity()
 	case s.summary.Status != row.Verified:
 	case s.metric() == Accuracy:
 		s.summary = summarizeItems(s.parts)

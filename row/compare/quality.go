@@ -11,10 +11,10 @@ import (
 // A quality is how one pool's answers stand against another's.
 type quality struct {
 	of, against string
-	scores      []string // each score that both have, in words; losses first
+	scores      []string // each score that both have, in words
 	lost        bool     // one is shown to be worse
 	gained      bool     // one is shown to be better
-	kept        bool     // there is no reason to think it worse
+	kept        bool     // a loss is ruled out, or there is no reason for one
 	unmeasured  bool     // the weights or the cache differ, and they have no score in common
 }
 
@@ -25,44 +25,56 @@ func (q quality) String() string {
 		return fmt.Sprintf("%s loses quality against %s (%s)", q.of, q.against, strings.Join(q.scores, "; "))
 	case q.unmeasured:
 		return fmt.Sprintf("quality was not measured, though %s and %s differ in model or KV cache; --fidelity and --fidelity-to measure it", q.of, q.against)
+	case len(q.scores) > 0 && !q.kept:
+		return fmt.Sprintf("a loss of quality of %s against %s is neither shown nor ruled out (%s)", q.of, q.against, strings.Join(q.scores, "; "))
 	case len(q.scores) > 0:
 		return fmt.Sprintf("%s is not shown to lose quality against %s (%s)", q.of, q.against, strings.Join(q.scores, "; "))
 	}
 	return ""
 }
 
-func percent(share float64) string { return fmt.Sprintf("%.1f%%", share*100) }
-
 // quality sets a pool's fidelity, tasks and checks against another's.
 func (j judge) quality(p, other *pool) quality {
 	q := quality{of: p.name, against: other.name}
-	alike, doubt := sameArithmetic(p.typical, other.typical), false
-	j.anyPrompts = false
-	for _, m := range []Metric{Accuracy} {
+	faithful, doubt := false, false
+	for _, m := range []Metric{top1, kl, Accuracy} {
 		for _, theirs := range other.of(m) {
 			var e Entry
 			for _, ours := range p.of(m) {
-				if theirs.verified() && ours.verified() && theirs.sameItems(ours) {
+				if theirs.verified() && ours.verified() && theirs.samePrompts(ours) {
 					e = j.entry(theirs, ours)
 				}
 			}
 			if e.P == nil {
-				doubt = doubt || theirs.verified() && !alike
+				doubt = doubt || theirs.verified()
 				continue
 			}
-			was, now := *theirs.summary.Value, *e.Summary.Value
-			text := fmt.Sprintf("%s right in %s, against %s", percent(now), theirs.group, percent(was))
-			if e.Flips != nil {
-				text += ": " + e.Flips.String()
-			}
-			q.scores = append(q.scores, text)
+			q.scores = append(q.scores, scoreWords(theirs, e))
 			q.lost, q.gained = q.lost || e.Outcome == Worse, q.gained || e.Outcome == Better
-			doubt = doubt || !alike && !j.noWorse(e, m)
+			safe := e.noLoss || m == Accuracy && j.noWorse(e, m)
+			faithful, doubt = faithful || safe && m == kl, doubt || !safe
 		}
 	}
+	alike := sameArithmetic(p.typical, other.typical)
 	q.unmeasured = !alike && len(q.scores) == 0
-	q.kept = !q.lost && !q.unmeasured && !doubt
+	// KL sees far smaller losses than a count of answers can rule out.
+	q.kept = !q.lost && (alike || faithful || !q.unmeasured && !doubt)
 	return q
+}
+
+func scoreWords(theirs *sample, e Entry) string {
+	was, now := *theirs.summary.Value, *e.Summary.Value
+	switch theirs.metric() {
+	case top1:
+		return fmt.Sprintf("it picks the reference's next token %.1f%% of the time, against %.1f%%", now*100, was*100)
+	case kl:
+		return fmt.Sprintf("KL divergence %s, against %s", row.FormatValue(now), row.FormatValue(was))
+	}
+	text := fmt.Sprintf("%.1f%% right in %s, against %.1f%%", now*100, theirs.group, was*100)
+	if e.Flips != nil {
+		text += ": " + e.Flips.String()
+	}
+	return text
 }
 
 // sameArithmetic reports whether two rows ran the same weights with the same kind of KV cache.

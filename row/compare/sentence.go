@@ -35,9 +35,12 @@ func (r race) won() bool { return len(r.leaders) == 1 && len(r.field) > 1 }
 // open is the first comparison of the race that is not decided.
 func (r race) open() *Entry { return each.First(r.entries, func(e Entry) bool { return !e.decided() }) }
 
+// blank reports whether the race shows nothing.
+func (r race) blank() bool { return r.open() != nil && len(r.leaders) == len(r.field) }
+
 // claims reports whether the race's words claim anything, on this basis.
 func (r race) claims(basis Basis) bool {
-	return (r.open() == nil || len(r.leaders) < len(r.field)) && slices.ContainsFunc(r.entries, func(e Entry) bool { return e.decided() && e.Basis == basis })
+	return !r.blank() && slices.ContainsFunc(r.entries, func(e Entry) bool { return e.decided() && e.Basis == basis })
 }
 
 func rate(s *sample) string { return row.FormatValue(*s.summary.Value) }
@@ -92,13 +95,17 @@ func work(g *row.Group) string {
 
 func (k *ranking) sentence(work string) string {
 	generation, prompt := k.race(Decode, k.group), k.race(Prefill, k.group)
-	var speeds, tail []string
+	var speeds []string
 	if len(generation.field) > 0 {
 		speeds = append(speeds, generation.words("generation speed"))
 	}
 	switch {
 	case generation.won() && prompt.won() && generation.field[0].pool == prompt.field[0].pool:
 		speeds[0] += " and" + strings.TrimPrefix(prompt.words("prompt speed"), prompt.field[0].pool.name+" has")
+	case len(generation.field) == 1 && len(prompt.field) == 1 && generation.field[0].pool == prompt.field[0].pool:
+		speeds[0] += " and a prompt speed of " + rates(prompt.field)
+	case len(generation.field) > 1 && len(prompt.field) > 1 && generation.blank() && prompt.blank():
+		speeds[0] += fmt.Sprintf(" or prompt speed (%s)", rates(prompt.field))
 	case len(prompt.field) > 0:
 		speeds = append(speeds, prompt.words("prompt speed"))
 	}
@@ -106,10 +113,10 @@ func (k *ranking) sentence(work string) string {
 	if len(speeds) == 0 {
 		text = "no configuration has a speed that could be verified"
 	}
-	tail = k.losses(generation, prompt)
+	tail := k.losses(generation, prompt)
 	switch open := cmp.Or(generation.open(), prompt.open()); {
 	case generation.claims(ByRuns) || prompt.claims(ByRuns):
-		tail = append(tail, "with one launch each, this holds within these launches only")
+		tail = append(tail, "with one launch each, what is said of speed holds within these launches only")
 	case generation.claims(ByLaunches) || prompt.claims(ByLaunches):
 		tail = append(tail, "they were not launched in turns, so a change in the machine would look the same")
 	case open != nil:
@@ -150,14 +157,14 @@ func (k *ranking) losses(races ...race) []string {
 	rivals := slices.Clone(k.pools)
 	slices.SortStableFunc(rivals, func(a, b *pool) int { return cmp.Compare(k.merit(b), k.merit(a)) })
 	var list, losers []string
-	unmeasured, kept := false, false
+	unmeasured, scored, open := false, false, false
 	for _, p := range leaders {
 		for _, rival := range rivals {
 			if rival == p || rival.typical.Verdict == row.VerdictVoid || p.typical.Verdict == row.VerdictVoid {
 				continue
 			}
 			q := k.quality(p, rival)
-			unmeasured, kept = unmeasured || q.unmeasured, kept || len(q.scores) > 0
+			unmeasured, scored, open = unmeasured || q.unmeasured, scored || len(q.scores) > 0, open || !q.kept
 			if q.lost {
 				list, losers = append(list, q.String()), append(losers, p.name)
 				break
@@ -168,11 +175,13 @@ func (k *ranking) losses(races ...race) []string {
 		list = []string{list[0], listed(losers[1:]) + " lose quality too"}
 	}
 	switch {
-	case unmeasured && kept:
+	case unmeasured && scored:
 		list = append(list, "not all were measured for quality, though they differ in model or KV cache")
 	case unmeasured:
 		list = append(list, "quality was not measured, though they differ in model or KV cache")
-	case kept && list == nil && len(leaders) < len(k.pools):
+	case open && list == nil:
+		list = append(list, "a loss of quality is neither shown nor ruled out")
+	case scored && list == nil && len(leaders) < len(k.pools):
 		list = append(list, "no loss of quality is shown for "+listed(each.Map(leaders, func(p *pool) string { return p.name })))
 	}
 	return list
@@ -180,8 +189,8 @@ func (k *ranking) losses(races ...race) []string {
 
 // merit orders pools by their fidelity, and then by their accuracy.
 func (k *ranking) merit(p *pool) float64 {
-	top1, _, _ := k.fidelity(p)
-	if v, ok := top1.Get(); ok {
+	same, _, _ := k.fidelity(p)
+	if v, ok := same.Get(); ok {
 		return 1 + v
 	}
 	sum := 0.0
@@ -204,10 +213,7 @@ func (k *ranking) caveats() []string {
 		}
 		for _, s := range headline.field[0].pool.of(speed.metric) {
 			if r := k.race(speed.metric, s.group); r.won() && (!headline.won() || r.field[0].pool != s.pool) {
-				text := fmt.Sprintf("With %s, %s", work(s.parts[0].of), r.words(speed.name))
-				if r.claims(ByRuns) {
-					text += ", within these launches only"
-				}
+				text := fmt.Sprintf("With %s, %s%s", work(s.parts[0].of), r.words(speed.name), scope(r.entries...))
 				list = append(list, strings.Join(append([]string{text}, k.losses(r)...), "; ")+".")
 			}
 		}

@@ -37,7 +37,7 @@ const (
 )
 
 func (m Metric) lowerIsBetter() bool {
-	return m == TTFT || m == ttftMedian || m == ttftP90 || m == Session || m == Energy || m == RAM || m == VRAM
+	return m == TTFT || m == ttftMedian || m == ttftP90 || m == Session || m == Energy || m == kl || m == RAM || m == VRAM
 }
 
 // clock names the clock that a metric's figures are on.
@@ -45,7 +45,7 @@ func (m Metric) clock() string {
 	switch m {
 	case decodeEngine, prefillEngine:
 		return "engine"
-	case Accuracy, Reuse, perRound, acceptance, RAM, VRAM:
+	case Accuracy, Fidelity, top1, kl, Reuse, perRound, acceptance, RAM, VRAM:
 		return "none"
 	}
 	return "benchrow"
@@ -130,7 +130,7 @@ func seriesOf(r *row.Row) []series {
 			series{metric: Accuracy, group: t.Name, prompts: items, summary: accuracy, task: t},
 			series{metric: Energy, group: cardCosts(&r.Energy).group("per decision of " + t.Name), prompts: items, summary: alone(t.JoulesPerDecision), task: t, meter: cardCosts(&r.Energy).key})
 	}
-	all = append(all, trafficSeries(r)...)
+	all = slices.Concat(all, trafficSeries(r), fidelitySeries(r))
 	if m := r.Memory; m != nil {
 		// Memory follows the context, which is among the differences, and not the prompts' words.
 		prompts := promptSet{name: promptsName(r)}

@@ -97,6 +97,21 @@ func TestTheTableHasTheEnginesRates(t *testing.T) {
 	}
 }
 
+func TestFidelityIsReported(t *testing.T) {
+	j := journal(t, rowtest.Options{})
+	plan := j[slices.IndexFunc(j, func(e row.Event) bool { return e.Plan != nil })].Plan
+	plan.Fidelity = &row.FidelityPlan{Mode: row.FidelityOutputs, Reference: row.FidelitySource{ID: "theirs"}, Prompts: 1}
+	end := slices.IndexFunc(j, func(e row.Event) bool { return e.End != nil })
+	led := j[end]
+	led.End, led.Led = nil, &row.Led{Name: "one", Ranks: []int{1, 1, 2, 1}}
+	j = slices.Insert(j, end, led)
+	for i := end + 1; i < len(j); i++ {
+		j[i].Seq++
+	}
+	text, _ := readme(t, nil, j)
+	has(t, text, "Fidelity to `theirs`: same best token 0.750", "Nothing else about the answers")
+}
+
 func TestSettingsAreShownAndNeverMerged(t *testing.T) {
 	void := journal(t, rowtest.Options{ID: "c", DecodeRate: 777})
 	for _, e := range void {

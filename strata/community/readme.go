@@ -87,6 +87,10 @@ func (p *page) limits() {
 			right := text(t.Correct, func(n int) string { return fmt.Sprintf("%d of %d right", n, t.Labelled) })
 			items = append(items, fmt.Sprintf("%sTask %s: %s.", name, code(t.Name), cmp.Or(right, "accuracy "+notMeasured)))
 		}
+		if f := e.Fidelity; f != nil && f.Top1.Status == row.Verified {
+			scored = true
+			items = append(items, fmt.Sprintf("%sFidelity to %s: same best token %s, KL at least %s.", name, code(f.Reference.ID), f.Top1, f.KL))
+		}
 		for _, alike := range row.Alike(e.Findings) {
 			if f := alike[0]; f.Severity != row.Info {
 				items = append(items, fmt.Sprintf("%s%s %s: %s%s.", name, code(string(f.Code)), f.Severity,
