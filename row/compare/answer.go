@@ -165,7 +165,9 @@ func configurations(rows []*row.Row, by []string) ([]*pool, error) {
 	}
 	for _, r := range void {
 		p := *each.First(pools, func(p *pool) bool { return p.typical.Label == r.Label })
-		p.rows = append(p.rows, r)
+		if p.rows = append(p.rows, r); onlyFidelity(r) {
+			p.scoring = append(p.scoring, r)
+		}
 	}
 	return pools, nil
 }
@@ -261,12 +263,13 @@ func (k *ranking) configuration(i int) Configuration {
 
 func (p *pool) warnings() []string {
 	var list []string
+	rows := p.launched()
 	say := func(what string, such func(*row.Row) bool) {
-		switch n := count(p.rows, such); {
-		case n == len(p.rows):
+		switch n := count(rows, such); {
+		case n == len(rows):
 			list = append(list, what)
 		case n > 0:
-			list = append(list, fmt.Sprintf("%s in %d of %d launches", what, n, len(p.rows)))
+			list = append(list, fmt.Sprintf("%s in %d of %d launches", what, n, len(rows)))
 		}
 	}
 	say("failed", func(r *row.Row) bool { return r.Verdict == row.VerdictVoid })
@@ -276,6 +279,9 @@ func (p *pool) warnings() []string {
 		code row.Code
 	}{{"busy host", row.CodeHostBusy}, {"speed drifted", row.CodeDrift}, {"swapping", row.CodeSwapping}, {"short replies", row.CodeOutputShort}} {
 		say(w.what, func(r *row.Row) bool { return warning(r, w.code) != nil })
+	}
+	if slices.ContainsFunc(p.scoring, func(r *row.Row) bool { return !r.Fidelity.Recorded && r.Fidelity.Top1.Status != row.Verified }) {
+		list = append(list, "fidelity missing")
 	}
 	return list
 }

@@ -17,7 +17,7 @@ const DefaultLeastEffect = 0.05
 
 // Options adjust [Rows]. The zero value compares decode rates, row by row.
 type Options struct {
-	// Metric is what to compare; default: decode, which "speed" also names, or for traffic alone its capacity or goodput.
+	// Metric is what to compare; default: decode, which "speed" also names, or for traffic alone its capacity or goodput, or for fidelity alone that.
 	Metric Metric `json:"metric,omitempty"`
 	// By pools the rows that agree in these: label, kind, model, build, flags,
 	// card, power-limit, residency, or config for all that describes what ran.
@@ -71,6 +71,9 @@ func Rows(rows []*row.Row, o Options) (*Comparison, error) {
 		return nil, errors.New("there are no rows to compare")
 	}
 	o.Metric = cmp.Or(o.Metric, trafficMetric(rows))
+	if count(rows, onlyFidelity) == len(rows) {
+		o.Metric = cmp.Or(o.Metric, Fidelity)
+	}
 	c := &Comparison{
 		Metric: o.metric(), LowerIsBetter: o.metric().lowerIsBetter(), LeastEffect: o.leastEffect(),
 		Differences: []Difference{}, Groups: []Group{},

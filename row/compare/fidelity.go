@@ -212,7 +212,26 @@ func computation(r *row.Row) string {
 	bare := *r
 	bare.Engine.Options.ContextTokens, bare.Engine.Options.MaxTokens, bare.Engine.Options.Slots = 0, 0, 0
 	bare.Engine.Command, bare.Engine.Settings = nil, nil
-	return configuration(&bare) + string(r.Engine.Ran.KVType)
+	bare.Residency, bare.Posture = row.Residency{}, nil // a smaller context may fit where a larger spills
+	return configuration(&bare) + cardNames(r) + string(r.Engine.Ran.KVType)
+}
+
+func onlyFidelity(r *row.Row) bool {
+	return r.Fidelity != nil && len(r.Groups)+len(r.Sessions)+len(r.Tasks) == 0 && r.Traffic == nil
+}
+
+// scoredFor gives, for a row that measured nothing but fidelity, a row of the same label and computation that measured more. Any other row stands for itself.
+func scoredFor(r *row.Row, rows []*row.Row) *row.Row {
+	if onlyFidelity(r) {
+		for _, o := range rows {
+			// An engine's own configuration can hold the context too, so a label vouches for the settings.
+			alike := computation(o) == computation(r) || r.Label != "" && o.Kind == r.Kind && sameArithmetic(o, r)
+			if alike && o.Label == r.Label && o.Verdict != row.VerdictVoid && !onlyFidelity(o) {
+				return o
+			}
+		}
+	}
+	return r
 }
 
 // floor is the most that the floor of a sample's reference may lose, and 0 if it has none.

@@ -118,3 +118,29 @@ func TestTheAnswerSetsFidelityBesideSpeed(t *testing.T) {
 	says(t, exported(t, compare.Benchstat, b.rows...), "BenchmarkFidelity 1 0.81 same-best-token", "Unit KL-nats better=lower")
 	says(t, exported(t, compare.Markdown, b.rows...), "same best token 0.810 (0.76", "is the fidelity reference", "Note: the floor")
 }
+
+func TestARowOfFidelityAloneJoinsItsConfiguration(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	alone := func(r *row.Row) {
+		r.Groups, r.Engine.Options.ContextTokens = nil, 1234
+		r.Memory = &row.Memory{PeakRAM: row.Figure{Status: row.Verified, Value: new(1.0)}}
+	}
+	b.launch("big", 0, quant("F16", 16), recorded("ref"), alone, warned(row.CodeHostBusy))
+	b.launch("big", 20, quant("F16", 16))
+	b.launch("small", 90, quant("Q4_0", 4))
+	b.launch("big", 0, quant("F16", 16), scored("ref", 0, 1, 0, 0), alone)
+	b.launch("small", 0, quant("Q4_0", 4), scored("ref", 19, 22, 17, 18), alone)
+	a := ranked(t, b.rows...)
+	says(t, a.Sentence, "small has the highest", "small loses quality against big")
+	if big := a.Configurations[1]; len(a.Configurations) != 2 || len(a.Axes) != 1 || !big.Reference || len(big.Rows) != 3 || big.RAM.Status == row.Verified || big.Warnings != nil {
+		t.Errorf("%+v", a)
+	}
+	says(t, b.second(t).Quality, "small loses quality")
+	if c := compared(t, compare.Options{}, b.rows[3:]...); c.Metric != compare.Fidelity {
+		t.Errorf("rows of fidelity alone are compared by %s", c.Metric)
+	}
+	if e := compared(t, compare.Options{Metric: compare.Fidelity, By: []string{"label"}}, b.rows...).Groups[0].Entries; *e[0].Summary.Value == 1 || e[1].Outcome != compare.Worse {
+		t.Errorf("%+v", e)
+	}
+}

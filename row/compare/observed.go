@@ -52,7 +52,7 @@ func observedFacts() []fact {
 
 // observed lists the values that a pool's rows have for a fact.
 func (p *pool) observed(f fact) string {
-	values := slices.DeleteFunc(each.Map(p.rows, f.of), func(v string) bool { return v == "" })
+	values := slices.DeleteFunc(each.Map(p.launched(), f.of), func(v string) bool { return v == "" })
 	slices.Sort(values)
 	return cmp.Or(strings.Join(slices.Compact(values), " or "), "unknown")
 }

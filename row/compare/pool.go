@@ -14,6 +14,7 @@ import (
 type pool struct {
 	name    string
 	rows    []*row.Row
+	scoring []*row.Row // those of them that only add fidelity to the others
 	typical *row.Row   // the first that is not void, if there is one
 	counted []*row.Row // those that are not void, or else the first
 	samples []*sample  // of the metric that is compared
@@ -45,7 +46,11 @@ func poolKey(key string) func(*row.Row) string {
 func makePools(rows []*row.Row, o Options) ([]*pool, error) {
 	var pools []*pool
 	byKey := map[string]*pool{}
-	for i, r := range rows {
+	for i, given := range rows {
+		r := given
+		if len(o.By) > 0 {
+			r = scoredFor(given, rows)
+		}
 		values := each.Map(o.By, func(key string) string { return poolKey(key)(r) })
 		key, name := fmt.Sprintf("%q", values), strings.Join(values, ", ")
 		if len(o.By) == 0 {
@@ -64,7 +69,10 @@ func makePools(rows []*row.Row, o Options) ([]*pool, error) {
 			byKey[key] = &pool{name: name}
 			pools = append(pools, byKey[key])
 		}
-		byKey[key].rows = append(byKey[key].rows, r)
+		p := byKey[key]
+		if p.rows = append(p.rows, given); r != given {
+			p.scoring = append(p.scoring, given)
+		}
 	}
 	for _, p := range pools {
 		if err := p.gather(o); err != nil {
@@ -74,10 +82,15 @@ func makePools(rows []*row.Row, o Options) ([]*pool, error) {
 	return pools, nil
 }
 
+// launched gives the pool's rows without those that only add fidelity.
+func (p *pool) launched() []*row.Row {
+	return slices.DeleteFunc(slices.Clone(p.rows), func(r *row.Row) bool { return slices.Contains(p.scoring, r) })
+}
+
 // gather checks that the pool's rows are repeats, and joins their figures.
 func (p *pool) gather(o Options) error {
 	// A void row has no figure to add, and may have stopped before its facts were read.
-	rows := slices.DeleteFunc(slices.Clone(p.rows), func(r *row.Row) bool { return r.Verdict == row.VerdictVoid })
+	rows := slices.DeleteFunc(p.launched(), func(r *row.Row) bool { return r.Verdict == row.VerdictVoid })
 	if len(rows) == 0 {
 		rows = p.rows[:1]
 	}
@@ -98,7 +111,11 @@ func (p *pool) gather(o Options) error {
 
 // join gives the pool's figures of a metric, group by group. It leaves out those of other prompts, and reports the first.
 func (p *pool) join(m Metric, anyPrompts bool) (samples []*sample, err error) {
-	for _, r := range p.counted {
+	rows := p.counted
+	if m == Fidelity || m.ofFidelity() {
+		rows = slices.Concat(rows, p.scoring)
+	}
+	for _, r := range rows {
 		var joined []*sample
 		for _, s := range seriesOf(r) {
 			if s.metric != m && (m != Fidelity || !s.metric.ofFidelity()) {

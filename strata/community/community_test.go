@@ -104,11 +104,7 @@ func TestFidelityIsReported(t *testing.T) {
 	end := slices.IndexFunc(j, func(e row.Event) bool { return e.End != nil })
 	led := j[end]
 	led.End, led.Led = nil, &row.Led{Name: "one", Ranks: []int{1, 1, 2, 1}}
-	j = slices.Insert(j, end, led)
-	for i := end + 1; i < len(j); i++ {
-		j[i].Seq++
-	}
-	text, _ := readme(t, nil, j)
+	text, _ := readme(t, nil, slices.Insert(j, end, led))
 	has(t, text, "Fidelity to `theirs`: same best token 0.750", "Nothing else about the answers")
 }
 
