@@ -57,7 +57,7 @@ type answer struct {
 func readAnswer(v *jsontree.Value, stated spelling, options, labels []string) (*answer, error) {
 	if v.Kind == jsontree.Array {
 		if len(v.Items) != 1 {
-			return nil, mustBe(v, "one option")
+			return nil, textfile.Errorf(v.Line, "%s must be one option, not a list of %d; remove the items that have several right ones", textfile.Quote(v.Key), len(v.Items))
 		}
 		v = rekeyed(v.Items[0], v.Key)
 	}
@@ -185,7 +185,7 @@ func (f *itemReader) settleAnswers() error {
 			fitting = slices.DeleteFunc(fitting, func(s spelling) bool { return len(a.under([]spelling{s})) == 0 })
 		}
 	}
-	if slices.Contains(fitting, f.layout.usual) {
+	if slices.Contains(fitting, f.layout.usual) && f.layout.usual != byTruth { // which is usual only without options
 		fitting = []spelling{f.layout.usual}
 	}
 	for _, a := range f.answers {

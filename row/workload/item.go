@@ -19,7 +19,7 @@ type itemReader struct {
 	objects  []*jsontree.Value
 	answered map[string]bool // the keys of answers that some item fills in
 	ignored  map[string]bool
-	notes    map[string]bool // whether an ignored key's name says that it is a note
+	remarks  map[string]remark // on the ignored keys
 
 	items   []Item
 	answers []answer // of the items with options
@@ -29,7 +29,7 @@ type itemReader struct {
 
 // readItems turns objects into items, and lists the keys that it did not use.
 func readItems(objects []*jsontree.Value, roles *roles) (items []Item, ignored []string, err error) {
-	f := &itemReader{roles: roles, objects: objects, answered: map[string]bool{}, ignored: map[string]bool{}, notes: map[string]bool{}}
+	f := &itemReader{roles: roles, objects: objects, answered: map[string]bool{}, ignored: map[string]bool{}, remarks: map[string]remark{}}
 	for _, object := range objects {
 		for _, v := range f.members(object) {
 			if purpose := f.of(v.Key).purpose; (purpose == forAnswer || purpose == forScores) && !isEmpty(v) {
@@ -219,9 +219,6 @@ func (f *itemReader) question(r record) (string, error) {
 // optionsAndAnswer gives an item its options, if it has any. The answer is nil if it is unlabelled.
 func (f *itemReader) optionsAndAnswer(r record, it *Item) (a *answer, err error) {
 	key := r.first(forAnswer)
-	if key != nil && key.Text == "-1" && f.layout.usual != anySpelling && f.layout.usual != asNumber {
-		key = nil // as data sets mark the items whose answers they keep back
-	}
 	if len(r.values[forScores])+len(r.values[forWrong]) > 0 {
 		var right int
 		if it.Options, right, err = f.markedOptions(r, it.Question); err != nil {
@@ -233,16 +230,24 @@ func (f *itemReader) optionsAndAnswer(r record, it *Item) (a *answer, err error)
 	if it.Options, labels, err = f.readOptions(r); err != nil {
 		return nil, err
 	}
+	if key != nil && key.Text == "-1" && f.layout.usual != anySpelling && f.layout.usual != asNumber && !slices.Contains(it.Options, key.Text) {
+		key = nil // as data sets mark the items whose answers they keep back
+	}
 	var stated spelling
 	if key != nil {
 		stated = f.of(key.Key).spelling
 	}
 	if it.Options == nil && stated != asNumber && stated != byTruth {
-		if question, options := cutOptions(it.Question); options != nil && (isEmpty(key) || stated >= fromZero || namesOption(key, options)) {
+		if question, options := cutOptions(it.Question); options != nil && (isEmpty(key) || stated == fromZero || stated == fromOne || namesOption(key, options)) {
 			it.Question, it.Options = question, options
 		} else if options != nil && stated != byText && !isTruth(key.Text) {
-			return nil, textfile.Errorf(key.Line, "the question lists options, and the answer %s is none of them; write a letter, or say what it is with %s",
-				textfile.Quote(key.Text), flags(key.Key, fromZero, fromOne, asNumber, byText))
+			cure := "say what it is with " + flags(key.Key, byText)
+			if _, whole := wholeNumber(key.Text); len(f.answers) > 0 {
+				cure = "remove the item"
+			} else if whole {
+				cure = "say what it is with " + flags(key.Key, fromZero, fromOne, asNumber)
+			}
+			return nil, textfile.Errorf(key.Line, "the question lists options, and the answer %s is none of them; write a letter, or %s", textfile.Quote(key.Text), cure)
 		}
 	}
 	switch {
@@ -273,9 +278,9 @@ func (f *itemReader) checkOthers(r record, it Item, a *answer) error {
 			if err := note(f.ignored, v); err != nil {
 				return err
 			}
-			f.notes[v.Key] = c.purpose != forNothing || f.stated[forIgnoring] || !c.displaced && nameIn(noteWords, v.Key)
+			f.remarks[v.Key] = remarkOf(v.Key, c)
 		}
-		if f.notes[v.Key] {
+		if f.stated[forIgnoring] || f.remarks[v.Key].excuses(v) {
 			continue
 		}
 		key, ignore := textfile.Quote(v.Key), flag("ignore", v.Key)

@@ -79,6 +79,8 @@ func layoutCases() []layoutCase {
 		{`{"problem": "Q\n\nA) x\nB) y\nC) z\n\nBe brief.", "answer": "\\boxed{C}"}`, "Q|Be brief.: z of 3"},
 		{`{"question": "Q Answer Choices: (A) x (B) y", "answer": "y"}`, "Q: y of 2"},
 		{"What is the sum?,1,2,text,4,B\n\"And of these, then?\",w,x,y,z,D", "What is the sum?: 2 of 4; And of these, then?: z of 4"},
+		{"sep=;\nWhat is the sum?;1;2;3;4;B", "What is the sum?: 2 of 4"},
+		{`{"query": "Q", "choices": ["1", "-1"], "gold": "-1"}`, "Q: -1 of 2"},
 		{"question,answer,A,B,C,D\nWhat is the sum?,B,w,x,y,A", "What is the sum?: x of 4"},
 	}
 }
@@ -123,6 +125,8 @@ func TestEveryCureWorksAndShiftsNoKey(t *testing.T) {
 		{"Was geschah,question,A,B,answer\nDas Glas fiel um.,Q,x,y,B", "--fields passage=Was_geschah", "passage=Was_geschah", "Das Glas fiel um.|Q: y of 2"},
 		{`{"材料": "瓶子从架子上掉下来摔碎了，水流了一地", "question": "Q", "answer": "no"}`, "--fields ignore=材料", "ignore=材料", "Q: No of 2"},
 		{`{"lines": ["It fell down.", "Then it broke."], "question": "Q", "answer": "no"}`, "--fields passage=lines", "passage=lines", "It fell down.|Then it broke.|Q: No of 2"},
+		{"source,question,answer\n" + strings.Repeat("so ", 16) + ",Q,no", "--fields ignore=source", "ignore=source", "Q: No of 2"},
+		{"idx,passage,question,A,B,label\n0,P,Q,Yes,No,1", "taking 1 for true", "answer_from_0=label", "P|Q: No of 2"},
 		{"question,text,answer\nQ,P,yes", "--fields passage=text", "passage=text", "P|Q: Yes of 2"},
 		{"question,A,B,C,truth\nQ,x,y,z,0\nR,x,y,z,2", "--fields answer=truth", "answer=truth", "Q: x of 3; R: z of 3"},
 		{`{"question": "Q", "choices": ["x", "y"], "answer": null, "best": "y"}`, "--fields answer=best", "answer=best", "Q: y of 2"},
@@ -143,7 +147,7 @@ func TestEveryCureWorksAndShiftsNoKey(t *testing.T) {
 		{`{"question": "Q\nA. x\nB. y", "answer": 2}`, "--fields answer_from_1=answer", "answer_from_1=answer", "Q: y of 2"},
 		{"id,question,answer\n1,Q,no\n1,R,no", "--fields ignore=id", "ignore=id", "Q: No of 2; R: No of 2"},
 		{"question,answer\nWhy?,", "time open questions with --prompts", "answer_text=answer", "Why?: text[]"},
-		{"question,answer\nWhy?,Because the rivers carry the minerals of the hills down to the sea", "cannot be scored", "answer_text=answer", "Why?: text[because the rivers carry the minerals of the hills down to the sea]"},
+		{"question,answer\nWhy?,Because the rivers carry the minerals of the hills down to the sea", "demand that very text with --fields answer_text=answer", "answer_text=answer", "Why?: text[because the rivers carry the minerals of the hills down to the sea]"},
 	} {
 		if _, err := (Reader{}).parseTask("t", []byte(c.text)); err == nil || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("%s:\n got %v\nwant %s", c.text, err, c.says)
@@ -205,6 +209,8 @@ func TestPromptSetsAreReadOrRefused(t *testing.T) {
 		{"", `{"prompt": "P", "essay": "` + long + `"}`, "input=essay", "P|" + long},
 		{"", `{"question": "P", "choices": ["x", "y"]}`, "", "refused: --fields input=choices"},
 		{"", `{"question": "P", "choices": ["x", "y"]}`, "input=choices", "P|x|y"},
+		{"", "question,A,B,answer\nP,x,y,A", "", "refused: --fields input=B"},
+		{"", "question,A,B,answer\nP,x,y,A", "input=A+B", "P|x|y"},
 		{"", `{"messages": [{"role": "user", "content": "P"}], "input": "I"}`, "", "refused: --fields ignore=input"},
 		{"", `{"messages": [{"role": "user", "content": "P"}], "input": "I"}`, "ignore=input", "P"},
 		{"", `[{"turns": ["P"]}, {"turns": []}]`, "", "refused: prompt 2: .* no list with a turn"},

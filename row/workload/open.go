@@ -72,7 +72,11 @@ func (f *itemReader) readOpen(v *jsontree.Value, stated spelling, it *Item) (*an
 	case stated == asNumber:
 		return nil, textfile.Errorf(a.line, "the answer %s is no number; correct it, or remove the item", textfile.Quote(a.text))
 	}
-	return nil, f.refuse(a.line, "the item has no options, and its answer %s is no number or short plain text, so it cannot be scored; name the options' columns with --fields choices=A+B+C, or time the questions with --prompts", textfile.Quote(a.text))
+	cure := "time the questions with --prompts"
+	if KindText.Plain(a.text) != "" {
+		cure = "demand that very text with " + flags(a.key, byText) + ", or " + cure
+	}
+	return nil, f.refuse(a.line, "the item has no options, and its answer %s is no number or short plain text, so it cannot be scored; name the options' columns with --fields choices=A+B+C, or %s", textfile.Quote(a.text), cure)
 }
 
 // settleOpen refuses the numbers and texts that may stand for options which the file does not give.
@@ -97,6 +101,8 @@ func (f *itemReader) settleOpen() error {
 		case it.Kind == "":
 			it.Options, it.Answer = yesNo(), &a.readings[0].option
 		case a.settled:
+		case isLetter(a) && letters*5 > values && len(f.answers) > 0:
+			return f.about(a.item, textfile.Errorf(a.line, "the answer is %s, but the item has no options; add them, or remove the item", textfile.Quote(a.text)))
 		case bits == values:
 			cures = flag("answer_yes_no", a.key) + " (1 is yes) or " + flags(a.key, asNumber)
 		case whole && indexed && n >= 0 && n <= maxOptions:

@@ -11,9 +11,9 @@ import (
 
 // promptReader reads the entries of one file, which may be of different kinds.
 type promptReader struct {
-	fields Fields
-	*roles                 // of the last entry
-	notes  map[string]bool // its unused keys, and whether their names say that they are notes
+	fields  Fields
+	*roles                    // of the last entry
+	remarks map[string]remark // on its unused keys
 }
 
 func (f *promptReader) read(entry *jsontree.Value) (Prompt, error) {
@@ -32,7 +32,7 @@ func (f *promptReader) read(entry *jsontree.Value) (Prompt, error) {
 		return Prompt{}, err
 	}
 	if f.roles == nil || !slices.Equal(keys, f.keys) {
-		f.roles, f.notes = promptFormat.resolve(keys, f.fields), map[string]bool{}
+		f.roles, f.remarks = promptFormat.resolve(keys, f.fields), map[string]remark{}
 	}
 	named := f.claimed[forQuestion] || f.claimed[forTurns] || f.claimed[forMessages]
 	switch {
@@ -79,14 +79,16 @@ func (f *promptReader) sortValues(entry *jsontree.Value) (record, error) {
 		case old != nil && c.purpose != forNothing && foldKey(old.Key) == foldKey(v.Key):
 			return r, jsontree.Repeated(v.Key, v.Line, old.Line)
 		case c.purpose == forNothing:
-			if _, seen := f.notes[v.Key]; seen {
+			if _, seen := f.remarks[v.Key]; seen {
 				break
 			}
 			name, likely := textfile.Nearest(v.Key, []string{"prompt", "messages", "system", "depth", "max_tokens"})
 			if likely && member(entry, name) == nil && !f.claimed[parts[name].purpose] && !f.stated[forIgnoring] {
 				return r, misspelt(v, name)
 			}
-			f.notes[v.Key] = f.stated[forIgnoring] || !c.displaced && (nameIn(noteWords, v.Key) || nameIn(promptNoteWords, v.Key))
+			if f.remarks[v.Key] = remarkOf(v.Key, c); f.stated[forIgnoring] || nameIn(promptNoteWords, v.Key) {
+				f.remarks[v.Key] = noteName
+			}
 		}
 		r.values[c.purpose] = append(r.values[c.purpose], v)
 	}
@@ -95,12 +97,16 @@ func (f *promptReader) sortValues(entry *jsontree.Value) (record, error) {
 }
 
 // promptNoteWords name what prompt sets carry beside a prompt.
-var promptNoteWords = strings.Fields("answer expected target gold label description purpose chosen rejected kwarg")
+var promptNoteWords = strings.Fields("answer reference expected target gold label description purpose chosen rejected kwarg")
 
 // checkOthers refuses an unused value that may be part of the prompt.
 func (f *promptReader) checkOthers(r record) error {
 	for _, v := range r.values[forNothing] {
-		if c := f.of(v.Key); !f.notes[v.Key] && !isEmpty(v) && mayBeAsked(v, c) && (c.displaced || !f.stated[forPassage] && !f.stated[forInput]) {
+		if f.remarks[v.Key].excuses(v) || isEmpty(v) {
+			continue
+		}
+		option := columnOf(v.Key)
+		if c := f.of(v.Key); (mayBeAsked(v, c) || option.purpose == forOption && option.position == 1) && (c.displaced || !f.stated[forPassage] && !f.stated[forInput]) {
 			return f.refuse(v.Line, "%s would not be sent; put it before the prompt with %s, after it with %s, or leave it out with %s",
 				textfile.Quote(v.Key), flag("passage", v.Key), flag("input", v.Key), flag("ignore", v.Key))
 		}

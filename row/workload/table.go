@@ -36,8 +36,11 @@ func (f format) table(text string, fields Fields, most int) (_ []*jsontree.Value
 // firstRow splits the first row at the delimiter that gives the most cells. The reader is still before that row.
 func firstRow(text string) (cells []string, rows rowReader) {
 	rest := strings.TrimLeft(text, "\n")
+	if line, after, _ := strings.Cut(rest, "\n"); len(line) == len("sep=;") && strings.HasPrefix(line, "sep=") { // as spreadsheets write it
+		rest = after
+	}
 	for _, delimiter := range []byte(delimiters) {
-		start := rowReader{rest, delimiter, 1 + len(text) - len(rest)}
+		start := rowReader{rest, delimiter, textfile.LineAt(text, len(text)-len(rest))}
 		trial := start
 		if row, err := trial.next(); err == nil && len(row) > len(cells) {
 			cells, rows = row, start

@@ -10,10 +10,12 @@ import (
 
 // What the last word of a column's name says of it, if the column has no purpose.
 var (
-	noteWords = strings.Fields(`id uid uuid idx ind index no nr unnamed name title type kind class category subcategory subject topic domain subdomain field
-		tag level difficulty grade year date time split source src url link author license language lang locale version task dataset set meta metadata info other
-		explanation rationale reason reasoning justification analysis solution cot cotcontent hint feedback comment note remark canary point score weight
-		output response reply completion reference pred prediction length token`)
+	noteWords = strings.Fields(`explanation rationale reason reasoning justification analysis solution cot cotcontent trace hint feedback comment note remark
+		canary license meta metadata other output response reply completion pred prediction`)
+	// A column with such a name is a note as long as it is short.
+	tagWords = strings.Fields(`id uid uuid idx ind index no nr unnamed name title type kind class category subcategory subject topic domain subdomain field
+		tag level difficulty grade year date time split source src url link author language lang locale version task dataset set info reference
+		point score weight length token`)
 	askedWords = strings.Fields(`passage context premise hypothesis article story paragraph document sentence text body scenario background instruction input
 		code choice option ending`)
 )
@@ -31,6 +33,32 @@ func nameIn(words []string, key string) bool {
 		word = foldKey(word)
 		return slices.Contains(words, word) || slices.Contains(words, strings.TrimSuffix(word, "s"))
 	})
+}
+
+// A remark is what a column's name says of it.
+type remark int
+
+const (
+	unknownName remark = iota
+	tagName
+	noteName
+)
+
+func remarkOf(key string, c column) remark {
+	switch {
+	case c.displaced:
+	case c.purpose != forNothing, nameIn(noteWords, key):
+		return noteName
+	case nameIn(tagWords, key):
+		return tagName
+	}
+	return unknownName
+}
+
+// excuses reports whether a value can be left out on the strength of its column's name.
+func (r remark) excuses(v *jsontree.Value) bool {
+	const longestTag = 15 // words
+	return r == noteName || r == tagName && words(v.Text) <= longestTag
 }
 
 // mayBeAsked reports whether a value without a purpose may be part of what is asked, which must not be dropped unseen.
