@@ -3,6 +3,7 @@ package row
 import (
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/benchrow/benchrow/row/workload"
@@ -58,7 +59,11 @@ func (it Item) Read(prompt, answer string, tokens []SampledToken, finish Finish)
 		return Choice{Value: workload.ReadCodes(answer)}
 	}
 	if it.Kind != "" {
-		return Choice{Value: it.Kind.Read(answer, finish != FinishStop)}
+		value := it.Kind.Read(answer, finish != FinishStop)
+		if it.Kind == workload.KindText && !slices.Contains(it.Accepted(), value) {
+			value = withoutRestating(prompt, value)
+		}
+		return Choice{Value: value}
 	}
 	return ReadAnswer(prompt, answer, tokens, it.Options)
 }
