@@ -23,6 +23,7 @@ import (
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/row/runner/runnertest"
+	"github.com/benchrow/benchrow/tokenize"
 )
 
 var record = flag.Bool("record", false, "launch vLLM and SGLang, and write testdata/ again")
@@ -83,7 +84,7 @@ type recording struct {
 // key tells the trial's requests apart.
 func key(r *http.Request, body []byte) string {
 	var q asked
-	if json.Unmarshal(body, &q) != nil {
+	if json.Unmarshal(body, &q) != nil || len(q.Messages) == 0 {
 		return r.URL.Path
 	}
 	return fmt.Sprintf("%d to %d tokens: %s", q.MinTokens, q.MaxTokens, q.text())
@@ -119,7 +120,8 @@ func (c *recorder) Claim(ctx context.Context, server *runner.Server) (runner.Cla
 			}
 		}))
 		defer proxy.Close()
-		attach(c.t, proxy.URL)
+		e, setup := attach(c.t, proxy.URL)
+		checkLead(c.t, e, setup.Server)
 	}
 	return c.Engine.Claim(ctx, server)
 }
@@ -129,6 +131,22 @@ func attach(t *testing.T, url string) (runner.Engine, *runner.Setup) {
 	_, err := e.Plan(t.Context(), setup)
 	testenv.Check(t, err)
 	return e, setup
+}
+
+// checkLead wants each token of the model's own reply to be the likeliest at its place.
+func checkLead(t *testing.T, e runner.Engine, server *runner.Server) {
+	words, err := tokenize.Open(testenv.Model(t, "smollm2"))
+	testenv.Check(t, err)
+	prompt := words.Encode("<|im_start|>user\n"+brief+"<|im_end|>\n<|im_start|>assistant\nThe capital of", tokenize.Options{})
+	reply := words.Encode(" France is Paris", tokenize.Options{})
+	all, err := e.(runner.Leader).Lead(t.Context(), server, &runner.Path{IDs: slices.Concat(prompt, reply), From: len(prompt)})
+	var best []int32
+	for _, top := range all {
+		best = append(best, top.IDs[slices.Index(top.Logprobs, slices.Max(top.Logprobs))])
+	}
+	if err != nil || !slices.Equal(best, reply) {
+		t.Errorf("the likeliest tokens are %v, not %v: %v", best, reply, err)
+	}
 }
 
 func TestRecord(t *testing.T) {
@@ -175,6 +193,7 @@ func TestRecordedServers(t *testing.T) {
 			running := httptest.NewServer(replay)
 			defer running.Close()
 			e, setup := attach(t, running.URL)
+			checkLead(t, e, setup.Server)
 
 			// The model ends this reply with a token that has no text, and so is not timed.
 			x, emitted := runnertest.Exchange(t, setup.Server)
@@ -190,7 +209,8 @@ func TestRecordedServers(t *testing.T) {
 			testenv.Check(t, err)
 			diff := cmp.Diff(Seen{Counts: true, CachedCounts: true, TokenIDs: true, RunsOn: new(true), Repeats: true}, detail.Seen) +
 				cmp.Diff(row.Ran{Backend: row.BackendCPU, Slots: 2, Batch: 256, KVType: "f32", Speculation: row.SpeculationNone}, claim.Ran)
-			if diff != "" || claim.Version != version || detail.ContextTokens != 1024 || claim.Residency.Verdict != residency.CPU || len(claim.Findings) > 0 {
+			if diff != "" || claim.Version != version || detail.ContextTokens != 1024 || claim.Residency.Verdict != residency.CPU ||
+				has(claim.Findings, row.CodeSplitDiffers, "") != (server == VLLM) || has(claim.Findings, codeIgnored, "") || has(claim.Findings, row.CodeSimulated, "") {
 				t.Errorf("%+v\n%s", claim, diff)
 			}
 
