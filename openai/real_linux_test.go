@@ -185,7 +185,7 @@ func TestRecordedServers(t *testing.T) {
 			replay := http.HandlerFunc(func(w http.ResponseWriter, q *http.Request) {
 				body, _ := io.ReadAll(q.Body)
 				lines, ok := r.Answers[key(q, body)]
-				if !ok && !strings.HasSuffix(key(q, body), digits) { // the trial can do without that answer
+				if !ok {
 					t.Errorf("%q was not recorded; run this package's tests with -record", key(q, body))
 				}
 				fmt.Fprintln(w, strings.Join(lines, "\n\n"))
