@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v3"
@@ -28,17 +27,20 @@ func sweepArms() (list []sweep.Arm) {
 func sweepCommands() []*cli.Command {
 	boolean := func(name, usage string) cli.Flag { return &cli.BoolFlag{Name: name, Usage: usage, HideDefault: true} }
 	return []*cli.Command{{
-		Name: "sweep", ArgsUsage: "FILE --out DIR",
-		Usage: "run a matrix of rows, here or on Slurm, and compare them",
-		Description: `Run again, it skips finished rows, and keeps aborted ones and redoes them. It exits 0 if every row is valid.
+		Name: "sweep", ArgsUsage: "[FILE --out DIR]",
+		Usage: "run every combination of engines, models and settings, and say which is best",
+		Description: `It takes a file, or the arms' flags. Commas make an axis of a flag that has one value, --think=true,false of a switch,
+and --vary of any flag. Run again, it skips finished rows and redoes aborted ones. It exits 0 if every row is valid.
 
 Examples:
+  benchrow sweep --model q4.gguf,q8.gguf --kind ollama,llamacpp --kv-type f16,q8_0
+  benchrow sweep --model '*.gguf' --kind llamacpp --suite quick --vary 'engine-arg=-ngl 20|-ngl 30'
   benchrow sweep night.toml --out night --dry-run
   benchrow sweep night.toml --out night
   benchrow sweep night.toml --out night --slurm --sbatch=--partition=gpu
   benchrow sweep night.toml --out night --print | parallel -j1 -S node1,node2`,
-		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "out", TakesFile: true, Usage: "keep the rows, their logs and the report in `DIR`"},
+		Flags: append([]cli.Flag{
+			&cli.StringFlag{Name: "out", TakesFile: true, Usage: "keep the rows, their logs and the report in `DIR` (default without a file: sweep)"},
 			boolean("dry-run", "check every row's spec, and print the plan only"),
 			boolean("print", "print a shell command for each row, as for GNU parallel"),
 			boolean("slurm", "submit the rows as a Slurm job array"),
@@ -46,8 +48,8 @@ Examples:
 			&cli.StringFlag{Name: "row", Usage: "run only the row with this `ID`"},
 			boolean("summarize", "run nothing: compare the rows in DIR, and write the report"),
 			boolean("json", "print the result as JSON"),
-		},
-		Action: command.Taking(1, 1, runSweep),
+		}, sweepDesignFlags()...),
+		Action: command.Taking(0, -1, runSweep),
 	}}
 }
 
@@ -64,10 +66,17 @@ func sweepMode(cmd *cli.Command) (string, error) {
 		return "", errors.New("--sbatch needs --slurm")
 	case cmd.Bool("dry-run"):
 		return "dry-run", nil
-	case cmd.String("out") == "":
+	case sweepFolder(cmd) == "":
 		return "", errors.New("name the sweep's folder with --out DIR")
 	}
 	return strings.Join(modes, ""), nil
+}
+
+func sweepFolder(cmd *cli.Command) string {
+	if !cmd.IsSet("out") && (designFlag(cmd) != "" || cmd.NArg() == 0) {
+		return "sweep"
+	}
+	return cmd.String("out")
 }
 
 func runSweep(ctx context.Context, cmd *cli.Command, args []string) error {
@@ -75,12 +84,12 @@ func runSweep(ctx context.Context, cmd *cli.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	s, err := sweep.Load(args[0], sweepArms()...)
+	s, err := loadSweep(cmd, args)
 	if err != nil {
 		return err
 	}
 	armcmd.PrintFindings(command.Stderr(cmd), s.Warnings())
-	dir := cmd.String("out")
+	dir := sweepFolder(cmd)
 	options := sweep.Options{Progress: func(line string) { command.Printf(command.Stderr(cmd), "%s", line) }}
 
 	var result *sweep.Result
@@ -110,7 +119,11 @@ func runSweep(ctx context.Context, cmd *cli.Command, args []string) error {
 	if err != nil && ctx.Err() != nil {
 		err = fmt.Errorf("%w; run the same command again to go on", err)
 	}
-	err = errors.Join(err, command.Show(cmd, result, func(w io.Writer) { printSweepResult(w, result) }))
+	show := printSweepResult
+	if designFlag(cmd) != "" {
+		show = printSweepBriefly
+	}
+	err = errors.Join(err, command.Show(cmd, result, func(w io.Writer) { show(w, result) }))
 	if err != nil || !result.OK {
 		return command.Fail(err)
 	}
@@ -118,16 +131,19 @@ func runSweep(ctx context.Context, cmd *cli.Command, args []string) error {
 }
 
 func showSweepPlan(ctx context.Context, cmd *cli.Command, s *sweep.Sweep) error {
-	rows, err := s.Status(ctx, cmd.String("out"))
+	rows, err := s.Status(ctx, sweepFolder(cmd))
 	if err != nil {
 		return err
 	}
+	estimate := s.Estimate(ctx, rows)
 	err = command.Show(cmd, struct {
-		Rows []sweep.Status `json:"rows"`
-	}{rows}, func(w io.Writer) {
+		Rows     []sweep.Status `json:"rows"`
+		Estimate sweep.Estimate `json:"estimate"`
+	}{rows, estimate}, func(w io.Writer) {
 		printSweepRows(w, rows)
 		left := slices.DeleteFunc(slices.Clone(rows), func(s sweep.Status) bool { return s.State == sweep.Finished })
 		fmt.Fprintf(w, "\n%d of %d rows would run, in this order. Nothing was launched or written.\n", len(left), len(rows))
+		fmt.Fprintln(w, estimate)
 	})
 	if err != nil || cmd.Bool("slurm") || cmd.Bool("print") { // other machines may have what this one lacks
 		return err
@@ -141,7 +157,7 @@ func handSweepOver(ctx context.Context, cmd *cli.Command, s *sweep.Sweep) error 
 		return err
 	}
 	if cmd.Bool("print") {
-		rows, summarize, err := s.Commands(cmd.String("out"), self)
+		rows, summarize, err := s.Commands(sweepFolder(cmd), self)
 		if err != nil {
 			return err
 		}
@@ -151,7 +167,7 @@ func handSweepOver(ctx context.Context, cmd *cli.Command, s *sweep.Sweep) error 
 			Summarize string   `json:"summarize"`
 		}{rows, summarize}, func(w io.Writer) { fmt.Fprintln(w, strings.Join(rows, "\n")) })
 	}
-	sub, err := s.Submit(ctx, cmd.String("out"), self, cmd.StringSlice("sbatch")...)
+	sub, err := s.Submit(ctx, sweepFolder(cmd), self, cmd.StringSlice("sbatch")...)
 	if err != nil {
 		return err
 	}
@@ -161,42 +177,6 @@ func handSweepOver(ctx context.Context, cmd *cli.Command, s *sweep.Sweep) error 
 		} else {
 			command.Printf(w, "Submitted %d rows as job %s.", len(sub.Rows), strings.Join(sub.Arrays, ", "))
 		}
-		command.Printf(w, "Job %s writes the comparison and the report to %s.", sub.Closing, cmd.String("out"))
+		command.Printf(w, "Job %s writes the comparison and the report to %s.", sub.Closing, sweepFolder(cmd))
 	})
-}
-
-func printSweepRows(w io.Writer, rows []sweep.Status) {
-	table := [][]string{{"row", "configuration", "repetition", "state"}}
-	for _, s := range rows {
-		state := string(s.State)
-		if s.State == sweep.Finished {
-			state += ", " + s.Verdicts()
-		}
-		if s.Simulated {
-			state += ", SIMULATED"
-		}
-		if s.Detail != "" {
-			state += ": " + s.Detail
-		}
-		table = append(table, []string{s.ID, s.Label, strconv.Itoa(s.Repetition), state})
-	}
-	command.PrintTable(w, table)
-}
-
-func printSweepResult(w io.Writer, result *sweep.Result) {
-	printSweepRows(w, result.Rows)
-	if result.Comparison != nil {
-		fmt.Fprintln(w)
-		printComparison(w, result.Comparison)
-	}
-	valid := slices.DeleteFunc(slices.Clone(result.Rows), func(s sweep.Status) bool { return !s.Valid() })
-	fmt.Fprintf(w, "\n%d of %d rows are valid.\n", len(valid), len(result.Rows))
-	for _, s := range valid {
-		if s.VerdictToday != "" {
-			command.Printf(w, "But %s is %s under today's rules. To redo it, move %s out of the sweep's folder, and run the sweep again.", s.ID, s.VerdictToday, s.Dir)
-		}
-	}
-	if result.Report != "" {
-		command.Printf(w, "report: %s", result.Report)
-	}
 }

@@ -26,7 +26,7 @@ func All() []Arm {
 		Title: "Ollama", Detail: ollama.Detail{},
 		Engines: []machine.Program{{Name: "ollama", Cure: "Install Ollama for ollama-row, or name it with --engine."}},
 	}, {
-		Arm:   sweep.Arm{Kind: llamacpp.Kind, Program: "llama-row", Options: llamacpp.Options{}},
+		Arm:   sweep.Arm{Kind: llamacpp.Kind, Program: "llama-row", Options: llamacpp.Options{}, Records: true},
 		Title: "llama-server", Detail: llamacpp.Detail{},
 		Engines: []machine.Program{{Name: "llama-server", Cure: "Install llama.cpp for llama-row, or name its server with --engine."}},
 	}, {

@@ -63,6 +63,16 @@ func Load(path string, into any) (*Document, error) {
 	return d, d.Decode(d.Root, into)
 }
 
+// Of is [Load] for values that come from no file. Their paths start from the working directory.
+func Of(root *jsontree.Value, into any) (*Document, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	d := &Document{Root: root, Dir: dir}
+	return d, d.Decode(root, into)
+}
+
 // Decode lays a part of the document over what the pointer into points to.
 func (d *Document) Decode(part *jsontree.Value, into any) error {
 	target := reflect.ValueOf(into).Elem()

@@ -32,16 +32,16 @@ func findArm(name string) (string, error) {
 	return filepath.Abs(path)
 }
 
-// launch runs the before-command and then the arm, which writes its bundle to
-// out. started says whether the arm got to try.
-func (s *Sweep) launch(ctx context.Context, f folder, j job, out string, left *leftovers) (started bool, err error) {
+// launch runs the before-command, the arm, which writes its bundle to out, and
+// the after-command. started says whether the arm got to try.
+func (s *Sweep) launch(ctx context.Context, f folder, j job, out, reference string, left *leftovers, o Options) (started bool, err error) {
 	log, err := os.OpenFile(f.log(j.ID), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return false, err
 	}
 	defer log.Close()
 	fmt.Fprintf(log, "== %s %s\n", time.Now().UTC().Format(time.RFC3339), filepath.Base(out))
-	specPath, err := writeSpec(f, j, out)
+	specPath, err := s.writeSpec(f, j, out, reference)
 	program := ""
 	if err == nil {
 		program, err = findArm(j.cell.Program)
@@ -58,11 +58,19 @@ func (s *Sweep) launch(ctx context.Context, f folder, j job, out string, left *l
 		return err
 	}
 
+	env := append(os.Environ(), "BENCHROW_ROW="+j.ID, "BENCHROW_KIND="+j.Kind, "BENCHROW_LABEL="+j.Label)
+	for name, value := range j.cell.Variables {
+		env = append(env, name+"="+value)
+	}
+	// It puts the machine back, so it also follows a failure or an interrupt.
+	if s.plan.After != "" {
+		defer func() {
+			if err := explain("the after-command", left.shell(context.WithoutCancel(ctx), s.plan.After, s.plan.WorkDir, env, log)); err != nil {
+				o.say("%s: %v", j.ID, err)
+			}
+		}()
+	}
 	if s.plan.Before != "" {
-		env := append(os.Environ(), "BENCHROW_ROW="+j.ID, "BENCHROW_KIND="+j.Kind, "BENCHROW_LABEL="+j.Label)
-		for name, value := range j.cell.Variables {
-			env = append(env, name+"="+value)
-		}
 		if err := left.shell(ctx, s.plan.Before, s.plan.WorkDir, env, log); err != nil {
 			return false, explain("the before-command", err)
 		}
@@ -94,10 +102,15 @@ func askToClose(p *os.Process) error {
 }
 
 // writeSpec writes the spec of one attempt. It may hold a key, so only its owner can read it.
-func writeSpec(f folder, j job, out string) (string, error) {
+func (s *Sweep) writeSpec(f folder, j job, out, reference string) (string, error) {
 	var keys map[string]json.RawMessage
 	if err := json.Unmarshal(j.cell.Spec, &keys); err != nil {
 		return "", err
+	}
+	if j.Role != "" {
+		if err := s.plan.Fidelity.forFidelity(keys, j, reference); err != nil {
+			return "", err
+		}
 	}
 	for key, value := range map[string]string{"id": filepath.Base(out), "label": j.Label, "out": out} {
 		keys[key], _ = json.Marshal(value) // a string always marshals

@@ -1,7 +1,7 @@
 // Package sweep runs a matrix of rows, and compares them at the end.
 //
-// [Load] expands a file into rows with stable ids. [Sweep.Run] runs them here,
-// one at a time, each as a child process of its arm's command. Run again, it
+// [Load] expands a file into rows with stable ids, and [New] a [Design].
+// [Sweep.Run] runs them here, one at a time, each as a child process of its arm's command. Run again, it
 // skips those that are finished.
 //
 // The package is no scheduler. For several machines that share a folder,

@@ -40,6 +40,6 @@ func Example() {
 	// Output:
 	// ollama-qwen3-8b-09a465c45d-r1 threads=4 pending
 	// ollama-qwen3-8b-fc9b5f675c-r1 threads=8 pending
-	// ollama-qwen3-8b-09a465c45d-r2 threads=4 pending
 	// ollama-qwen3-8b-fc9b5f675c-r2 threads=8 pending
+	// ollama-qwen3-8b-09a465c45d-r2 threads=4 pending
 }

@@ -31,7 +31,7 @@ func (l *loader) expand() ([]cell, error) {
 	}
 	var cells []cell
 	var problems []error
-	said, keys, labels := map[string]bool{}, map[string]bool{}, map[string]int{}
+	said, keys, labels := map[string]bool{}, map[string]int{}, map[string]int{} // keys has each cell's number, from 1
 	size := 0
 	for n := 0; n < total && len(problems) < mostProblems; n++ {
 		choices := make([]choice, len(l.axes))
@@ -52,10 +52,15 @@ func (l *loader) expand() ([]cell, error) {
 			for line := range strings.Lines(err.Error()) {
 				problems = append(problems, l.errorAt(nil, "%s: %s", cmp.Or(c.Label, "the spec"), strings.TrimSpace(line)))
 			}
-		case err == nil && !keys[c.Key]: // an axis of another arm's table changes nothing
-			keys[c.Key] = true
+		case err != nil:
+		case keys[c.Key] == 0:
 			labels[c.Label]++
 			cells = append(cells, c)
+			keys[c.Key] = len(cells)
+		default: // an axis of another arm's table changes nothing
+			if same := cells[keys[c.Key]-1]; same.fidelity != c.fidelity || same.LeastFidelity != c.LeastFidelity {
+				return nil, l.errorAt(nil, "%s", oneReference)
+			}
 		}
 	}
 	for i, c := range cells {
@@ -81,12 +86,13 @@ func (l *loader) cell(choices []choice) (cell, error) {
 			return c, err
 		}
 	}
+	c.fidelity, c.LeastFidelity, c.limitUnused = takeFidelity(s)
 	shared := project[runner.Spec](s.Value)
-	c.Kind, c.Cards = shared.Kind, len(shared.Cards)
+	c.Kind, c.Cards, c.model, c.kvType = shared.Kind, len(shared.Cards), shared.Model, strings.ToLower(string(shared.KVType))
 	var kinds, armFiles []string
 	for i, arm := range l.arms {
 		if kinds = append(kinds, arm.Kind); arm.Kind == c.Kind {
-			c.Program, armFiles = arm.Program, pathsIn(s.FieldByName(armField(i)))
+			c.Program, c.records, armFiles = arm.Program, arm.Records, pathsIn(s.FieldByName(armField(i)))
 		} else {
 			s.FieldByName(armField(i)).SetZero()
 		}
@@ -124,9 +130,16 @@ func (l *loader) cell(choices []choice) (cell, error) {
 		}
 	}
 	c.Files = append(c.Files, armFiles...)
-	inputs, err := l.readInputs(&shared, armFiles)
+	own, err := l.ownFiles(&shared)
 	if err != nil {
 		return c, err
+	}
+	inputs, err := l.readInputs(&shared, own, armFiles)
+	if err != nil {
+		return c, err
+	}
+	if c.Cost = (cost{Timed: shared.Size(own), Bytes: l.weigh(shared.Model).perToken}); shared.Demo {
+		c.Cost.Bytes = 1
 	}
 
 	// The id holds the thresholds that the sweep sets, over those of the first release, or none.
@@ -182,34 +195,24 @@ func checkRereadable(path string) error {
 	return nil
 }
 
-// ownFiles reads a spec's prompt file and tasks, and returns their digests.
-func (l *loader) ownFiles(s *runner.Spec) (digests []identity.Digest, err error) {
+// ownFiles reads a spec's prompt file and tasks.
+func (l *loader) ownFiles(s *runner.Spec) (own runner.OwnFiles, err error) {
 	paths := append([]string{s.Prompts}, s.Tasks...)
 	key := fmt.Sprintf("%q %q %d", paths, s.Fields, s.Limit)
 	if known, ok := l.own[key]; ok {
 		return known, nil
 	}
 	if err := errors.Join(each.Map(paths, checkRereadable)...); err != nil {
-		return nil, err
+		return own, err
 	}
-	own, err := s.ReadOwnFiles()
-	if err != nil {
-		return nil, err
+	if own, err = s.ReadOwnFiles(); err == nil {
+		l.own[key] = own
 	}
-	if file := own.Prompts; file != nil {
-		l.guessed(file.EncodingGuess)
-		digests = append(digests, file.SHA256)
-	}
-	for _, task := range own.Tasks {
-		l.guessed(task.EncodingGuess)
-		digests = append(digests, task.SHA256)
-	}
-	l.own[key] = digests
-	return digests, nil
+	return own, err
 }
 
 // readInputs checks a spec's inputs, and returns their digests: a row of an edited task is another row.
-func (l *loader) readInputs(s *runner.Spec, armFiles []string) (digests []identity.Digest, err error) {
+func (l *loader) readInputs(s *runner.Spec, own runner.OwnFiles, armFiles []string) (digests []identity.Digest, err error) {
 	read := func(role, path string, digest func() (identity.Digest, error)) {
 		if path == "" || err != nil {
 			return
@@ -223,8 +226,14 @@ func (l *loader) readInputs(s *runner.Spec, armFiles []string) (digests []identi
 		}
 		digests, err = append(digests, in.digest), in.err
 	}
-	own, err := l.ownFiles(s)
-	digests = slices.Clone(own)
+	if file := own.Prompts; file != nil {
+		l.guessed(file.EncodingGuess)
+		digests = append(digests, file.SHA256)
+	}
+	for _, task := range own.Tasks {
+		l.guessed(task.EncodingGuess)
+		digests = append(digests, task.SHA256)
+	}
 	read("reference", s.Reference, func() (identity.Digest, error) {
 		reference, salt, err := row.ReadReference(s.Reference)
 		return identity.Sum(fmt.Append(nil, reference.Prompts, salt)), err

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/specfile"
@@ -22,15 +21,17 @@ import (
 
 // header holds the keys of a sweep's file, but for base, whose type depends on the arms.
 type header struct {
-	Spec        string          `json:"spec" spec:"path"`
-	Repetitions *int            `json:"repetitions"`
-	Cooldown    time.Duration   `json:"cooldown"`
-	Before      string          `json:"before"`
-	Matrix      json.RawMessage `json:"matrix"`
-	Variants    json.RawMessage `json:"variants"`
-	Variables   json.RawMessage `json:"variables"`
-	Compare     compare.Options `json:"compare"`
-	Slurm       slurmOptions    `json:"slurm"`
+	Spec              string          `json:"spec" spec:"path"`
+	Repetitions       *int            `json:"repetitions"`
+	Cooldown          time.Duration   `json:"cooldown"`
+	Before            string          `json:"before"`
+	After             string          `json:"after"`
+	FidelityReference string          `json:"fidelity_reference"`
+	Matrix            json.RawMessage `json:"matrix"`
+	Variants          json.RawMessage `json:"variants"`
+	Variables         json.RawMessage `json:"variables"`
+	Compare           compare.Options `json:"compare"`
+	Slurm             slurmOptions    `json:"slurm"`
 }
 
 // Load reads a sweep's TOML or JSON file, expands it, and checks the spec of
@@ -40,8 +41,18 @@ func Load(path string, arms ...Arm) (*Sweep, error) {
 	if filepath.Ext(path) == planExtension {
 		return loadPlan(path)
 	}
-	l := &loader{path: path, arms: arms, inputs: map[string]input{}, own: map[string][]identity.Digest{}}
-	if err := l.readBase(); err != nil {
+	return newLoader(path, arms).load(func(into any) (*specfile.Document, error) { return specfile.Load(path, into) })
+}
+
+func newLoader(path string, arms []Arm) *loader {
+	return &loader{path: path, arms: arms, inputs: map[string]input{}, own: map[string]runner.OwnFiles{}, weights: map[string]weight{}}
+}
+
+// A source reads a sweep's keys into a struct.
+type source func(into any) (*specfile.Document, error)
+
+func (l *loader) load(read source) (*Sweep, error) {
+	if err := l.readBase(read); err != nil {
 		return nil, err
 	}
 	if err := l.checkHeader(); err != nil {
@@ -54,23 +65,32 @@ func Load(path string, arms ...Arm) (*Sweep, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := l.header
+	fidelity, err := l.planFidelity(cells)
+	if err != nil {
+		return nil, err
+	}
+	for i := 0; fidelity != nil && i < len(cells); i++ {
+		cells[i].Cost.Fidelity = runner.Spec{NoLadder: true, NoEnergy: true, Fidelity: true, Limit: fidelity.Limit}.Size(runner.OwnFiles{})
+	}
+	h, path := l.header, l.path
 	return &Sweep{warnings: l.warnings, plan: plan{
 		Name:    cmp.Or(slug(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), 100), "sweep"),
-		WorkDir: l.doc.Dir, Repetitions: *h.Repetitions, Cooldown: h.Cooldown, Before: h.Before, Compare: h.Compare, Slurm: h.Slurm, Cells: cells,
+		WorkDir: l.doc.Dir, Repetitions: *h.Repetitions, Cooldown: h.Cooldown, Before: h.Before, After: h.After,
+		Fidelity: fidelity, Compare: h.Compare, Slurm: h.Slurm, Cells: cells,
 	}}, nil
 }
 
 type loader struct {
-	path   string
-	doc    *specfile.Document
-	arms   []Arm
-	header header
-	base   spec
-	idBase spec // the same over the first thresholds, so that no later default changes an id
-	axes   []axis
-	inputs map[string]input
-	own    map[string][]identity.Digest // of prompt files and tasks, by what they are and how they are read
+	path    string
+	doc     *specfile.Document
+	arms    []Arm
+	header  header
+	base    spec
+	idBase  spec // the same over the first thresholds, so that no later default changes an id
+	axes    []axis
+	inputs  map[string]input
+	own     map[string]runner.OwnFiles // by what they are and how they are read
+	weights map[string]weight
 
 	warnings []row.Finding
 }
@@ -115,7 +135,7 @@ func (s spec) pointer() any { return s.Addr().Interface() }
 func (s spec) set(field string, value any) { s.FieldByName(field).Set(reflect.ValueOf(value)) }
 
 // readBase lays the table base over the spec file, and that over the defaults.
-func (l *loader) readBase() (err error) {
+func (l *loader) readBase(read source) (err error) {
 	fields := fieldsOf[runner.Spec]()
 	for i, arm := range l.arms {
 		options := cmp.Or(reflect.TypeOf(arm.Options), reflect.TypeFor[struct{}]())
@@ -126,7 +146,7 @@ func (l *loader) readBase() (err error) {
 	}
 	specType := reflect.StructOf(fields)
 	file := reflect.New(reflect.StructOf(append(fieldsOf[header](), reflect.StructField{Name: "Base", Type: specType, Tag: `json:"base"`})))
-	if l.doc, err = specfile.Load(l.path, file.Interface()); err != nil {
+	if l.doc, err = read(file.Interface()); err != nil {
 		return err
 	}
 	l.guessed(l.doc.EncodingGuess)
@@ -182,6 +202,7 @@ func (l *loader) checkHeader() error {
 	reject(*h.Repetitions < 1 || *h.Repetitions > maxRows, "repetitions", "repetitions is %d; it must be from 1 to %d", *h.Repetitions, maxRows)
 	reject(h.Cooldown < 0, "cooldown", "the cooldown cannot be negative")
 	reject(strings.Contains(h.Before, "\x00"), "before", "the before-command has a zero byte in it")
+	reject(strings.Contains(h.After, "\x00"), "after", "the after-command has a zero byte in it")
 	variables := l.part("variables")
 	reject(variables != nil && len(variables.Items) > 0 && strings.TrimSpace(h.Before) == "", "variables",
 		"variables only reach the before-command, and there is none; add before, or put the engine's variables under matrix.env")

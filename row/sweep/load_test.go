@@ -79,7 +79,7 @@ depths = [512]
 	}
 	if diff := cmp.Diff([]string{
 		"1 quiet fake fake.rate=1 depths=512", "1 quiet fake fake.rate=2 depths=512", "1 quiet other depths=512",
-		"2 quiet fake fake.rate=1 depths=512", "2 quiet fake fake.rate=2 depths=512", "2 quiet other depths=512",
+		"2 quiet other depths=512", "2 quiet fake fake.rate=2 depths=512", "2 quiet fake fake.rate=1 depths=512",
 	}, order); diff != "" {
 		t.Error(diff)
 	}

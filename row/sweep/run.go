@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/row"
 )
@@ -76,19 +77,29 @@ func (s *Sweep) Run(ctx context.Context, dir string, o Options) (*Result, error)
 	defer lock.Close()
 
 	in, jobs := &inspector{folder: f}, s.jobs()
-	statuses := make([]Status, len(jobs))
+	statuses := each.Map(jobs, func(j job) Status { return in.look(context.WithoutCancel(ctx), j, false).Status })
+	pace := paceHere(ctx)
+	s.announce(o)
+	o.say("%s", s.estimate(pace, jobs, statuses, 0))
 	var left leftovers
 	defer left.end()
 	warm := false
 	for i, j := range jobs {
 		if ctx.Err() != nil {
-			statuses[i] = in.look(context.WithoutCancel(ctx), j, false).Status
-			continue
+			break
 		}
 		prefix := fmt.Sprintf("[%d/%d] ", i+1, len(jobs))
+		if statuses[i].State == Finished && !j.Role.scores() { // whose reference may have been redone since
+			statuses[i].Skipped = true
+			o.say("%s%s", prefix, statuses[i].progress())
+			continue
+		}
 		var ran bool
 		statuses[i], ran = s.try(ctx, in, j, warm, &left, Options{func(line string) { o.say("%s%s", prefix, line) }})
 		warm = warm || ran
+		if rest := s.estimate(pace, jobs, statuses, i+1); ran && rest.Rows > 0 && ctx.Err() == nil {
+			o.say("%s", rest)
+		}
 	}
 	if ctx.Err() != nil {
 		return &Result{Rows: statuses}, context.Cause(ctx)
@@ -119,19 +130,7 @@ func (s *Sweep) RunRow(ctx context.Context, dir, id string, o Options) (Status, 
 
 // try makes one attempt at a row, if it needs one. ran says whether an engine was started.
 func (s *Sweep) try(ctx context.Context, in *inspector, j job, warm bool, left *leftovers, o Options) (status Status, ran bool) {
-	defer func() {
-		text := string(status.State)
-		switch {
-		case status.Skipped:
-			text = fmt.Sprintf("finished earlier, %s; skipped", status.Verdicts())
-		case status.State == Finished:
-			text += ", " + string(status.Verdict)
-		}
-		if status.Detail != "" {
-			text += ": " + status.Detail
-		}
-		o.say("%s: %s", j.ID, text)
-	}()
+	defer func() { o.say("%s", status.progress()) }()
 	lock, err := take(in.folder.lockOf(j))
 	if errors.Is(err, files.ErrLocked) {
 		return Status{Row: j.Row, State: Running, Detail: "another process has it"}, false
@@ -148,6 +147,10 @@ func (s *Sweep) try(ctx context.Context, in *inspector, j job, warm bool, left *
 		before.Skipped = before.State == Finished
 		return before.Status, false
 	}
+	reference, err := s.referenceOf(ctx, in, j)
+	if err != nil && ctx.Err() == nil {
+		return Status{Row: j.Row, State: Failed, Detail: err.Error()}, false
+	}
 	if warm {
 		s.coolDown(ctx, o)
 	}
@@ -157,16 +160,46 @@ func (s *Sweep) try(ctx context.Context, in *inspector, j job, warm bool, left *
 	if before.Dir != "" && before.Dir != before.next {
 		o.say("%s: keeping the %s attempt %s", j.ID, before.State, before.Dir)
 	}
-	o.say("%s: running %s, repetition %d; log: %s", j.ID, j.Label, j.Repetition, in.folder.log(j.ID))
+	what := fmt.Sprint("repetition ", j.Repetition)
+	if j.Role != "" {
+		what = fmt.Sprint("fidelity ", j.Role)
+	}
+	o.say("%s: running %s, %s; log: %s", j.ID, j.Label, what, in.folder.log(j.ID))
 	told := context.AfterFunc(ctx, func() { o.say("closing the row in order; interrupt again to kill it at once") })
 	defer told()
 
-	started, err := s.launch(ctx, in.folder, j, before.next, left)
+	started, err := s.launch(ctx, in.folder, j, before.next, reference, left, o)
 	if _, statErr := os.Stat(before.next); !started || statErr != nil {
 		return Status{Row: j.Row, State: Failed, Detail: cmp.Or(err, errNoBundle).Error()}, false
 	}
 	status, _ = in.read(whole, j, before.next, true)
 	return status, status.State != Refused
+}
+
+func (s Status) progress() string {
+	text := string(s.State)
+	switch {
+	case s.Skipped:
+		text = fmt.Sprintf("finished earlier, %s; skipped", s.Verdicts())
+	case s.State == Finished:
+		text += ", " + string(s.Verdict)
+	}
+	if s.Detail != "" {
+		text += ": " + s.Detail
+	}
+	return s.ID + ": " + text
+}
+
+// announce names the reference, and what is not scored against it.
+func (s *Sweep) announce(o Options) {
+	if reference, ok := s.referenceJob(); ok {
+		o.say("Fidelity is scored against %s.", reference.Label)
+		for _, c := range s.plan.Cells {
+			if c.Unscored {
+				o.say("%s is a model of another family, and is not scored.", c.Label)
+			}
+		}
+	}
 }
 
 var errNoBundle = errors.New("its program ended without writing a bundle")

@@ -17,6 +17,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/internal/test/rowtest"
 	"github.com/benchrow/benchrow/row"
@@ -37,6 +38,9 @@ func TestFakeArm(t *testing.T) {
 	}
 	if _, err := os.Stat("mended"); err == nil {
 		spec.Fake.Act = ""
+	}
+	if err := spec.Check(); err != nil || spec.FidelityTo != "" && !files.IsRegular(filepath.Join(spec.FidelityTo, row.SumsFile)) {
+		t.Fatal("the spec is bad, or its reference is not sealed: ", err)
 	}
 	if spec.Fake.Act == "reject" {
 		fmt.Println("arm: no such model")
@@ -127,7 +131,7 @@ variants.dies.fake.act = "die"
 variants.rejects.fake.act = "reject"
 variants.slow.fake.rate = 80
 `)
-	first := run(t, s, out, Finished, Aborted, Failed, Finished, Finished, Aborted, Failed, Finished)
+	first := run(t, s, out, Finished, Aborted, Failed, Finished, Finished, Failed, Aborted, Finished)
 	if e := first.Comparison.Groups[0].Entries; first.OK || len(e) != 2 || e[1].Outcome != compare.Worse || e[1].Summary.N != 6 {
 		t.Errorf("OK: %v, entries %+v", first.OK, e)
 	}
@@ -139,9 +143,9 @@ variants.slow.fake.rate = 80
 	}
 
 	write(t, filepath.Join(dir, "mended"), "")
-	write(t, filepath.Join(first.Rows[7].Dir, row.LogFile), "edited")
+	write(t, filepath.Join(first.Rows[4].Dir, row.LogFile), "edited")
 	second := run(t, s, out, slices.Repeat([]State{Finished}, 8)...)
-	want := "usual dies rejects slow usual dies rejects slow" + " dies rejects dies rejects slow"
+	want := "usual dies rejects slow slow rejects dies usual" + " dies rejects slow rejects dies"
 	if diff := cmp.Diff(strings.Fields(want), lines(t, filepath.Join(dir, "order"))); diff != "" {
 		t.Error(diff)
 	}

@@ -53,7 +53,7 @@ type slurmOptions struct {
 type Submission struct {
 	// Rows are the ids of the rows that were not finished, in the order of the arrays' tasks.
 	Rows []string `json:"rows"`
-	// Arrays are the job ids of the arrays. There are several if the rows exceed MaxArraySize.
+	// Arrays are the job ids of the arrays. There are several if the rows exceed MaxArraySize, and scores of fidelity wait in their own.
 	Arrays []string `json:"arrays"`
 	// Closing is the id of the job that summarises the sweep, however the rows end.
 	Closing string `json:"closing"`
@@ -89,9 +89,13 @@ func (s *Sweep) Submit(ctx context.Context, dir, benchrow string, options ...str
 	}
 	logs := "--output=" + strings.ReplaceAll(f.path("logs", "slurm-"), "%", "%%")
 	sub := &Submission{Rows: []string{}, Arrays: []string{}}
+	first := 0 // of the rows, those that need no reference
 	for _, status := range statuses {
-		if status.State != Finished {
-			sub.Rows = append(sub.Rows, status.ID)
+		if status.State == Finished {
+			continue
+		}
+		if sub.Rows = append(sub.Rows, status.ID); !status.Role.scores() {
+			first++
 		}
 	}
 	submit := func(script string, own, last []string) (string, error) {
@@ -121,18 +125,20 @@ func (s *Sweep) Submit(ctx context.Context, dir, benchrow string, options ...str
 		own = append(own, "--mem=0")
 	}
 	own = append(own, options...)
-	for ids := range slices.Chunk(sub.Rows, most) {
-		// With exec, Slurm's signal on a requeue reaches benchrow, which closes the row in order.
-		script := fmt.Sprintf("set -- %s\nshift \"${SLURM_ARRAY_TASK_ID:?}\"\nexec %s --row \"$1\"", strings.Join(ids, " "), common)
-		id, err := submit(script, own, []string{fmt.Sprintf("--array=0-%d", len(ids)-1)})
-		if err != nil {
-			return nil, err
-		}
-		sub.Arrays = append(sub.Arrays, id)
-	}
 	var after []string
-	if len(sub.Arrays) > 0 {
-		after = []string{"--dependency=afterany:" + strings.Join(sub.Arrays, ":")}
+	for _, stage := range [][]string{sub.Rows[:first], sub.Rows[first:]} {
+		for ids := range slices.Chunk(stage, most) {
+			// With exec, Slurm's signal on a requeue reaches benchrow, which closes the row in order.
+			script := fmt.Sprintf("set -- %s\nshift \"${SLURM_ARRAY_TASK_ID:?}\"\nexec %s --row \"$1\"", strings.Join(ids, " "), common)
+			id, err := submit(script, own, append([]string{fmt.Sprintf("--array=0-%d", len(ids)-1)}, after...))
+			if err != nil {
+				return nil, err
+			}
+			sub.Arrays = append(sub.Arrays, id)
+		}
+		if len(sub.Arrays) > 0 {
+			after = []string{"--dependency=afterany:" + strings.Join(sub.Arrays, ":")}
+		}
 	}
 	// The summary needs the account and the partition, but none of the rows' hardware.
 	options = slices.DeleteFunc(options, func(o string) bool {

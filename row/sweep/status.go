@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/row"
@@ -28,7 +30,7 @@ const (
 	Finished   State = "finished"   // It ended, with any verdict, and its bundle verifies.
 	Refused    State = "refused"    // Its engine never started.
 	Aborted    State = "aborted"    // It stopped early.
-	Mismatched State = "mismatched" // It ended, but the cards did not show the power limit that its variables name.
+	Mismatched State = "mismatched" // It ended, but the cards did not show the power limit that its variables name, or its reference was recorded again.
 	Failed     State = "failed"     // It left no bundle that verifies.
 )
 
@@ -49,6 +51,8 @@ type Status struct {
 	Detail string `json:"detail,omitempty"`
 	// Skipped is true if it was finished before this run.
 	Skipped bool `json:"skipped,omitempty"`
+
+	took time.Duration
 }
 
 // Valid reports whether the row is finished and valid.
@@ -88,6 +92,7 @@ func (f folder) lockOf(j job) string { return f.path("specs", j.ID+".lock") }
 type inspector struct {
 	folder    folder
 	validator schema.Validator
+	reference *attempts // once it is finished
 }
 
 // attempts is what a folder holds of one row.
@@ -158,14 +163,14 @@ func (in *inspector) read(ctx context.Context, j job, dir string, mend bool) (St
 		return status, nil
 	}
 	r := v.Row
-	status.Verdict, status.Simulated = r.Verdict, r.Simulated
+	status.Verdict, status.Simulated, status.took = r.Verdict, r.Simulated, r.Ended.Sub(r.Started)
 	if v.Current.Verdict != r.Verdict {
 		status.VerdictToday = v.Current.Verdict
 	}
 	if r.Verdict != row.VerdictValid {
 		status.Detail = firstError(r.Findings)
 	}
-	switch mismatch := readBack(r, j.cell.Variables); {
+	switch mismatch := cmp.Or(readBack(r, j.cell.Variables), in.outdated(ctx, j, r)); {
 	case r.State == row.Refused:
 		status.State = Refused
 	case r.State != row.Ended:

@@ -16,12 +16,14 @@ import (
 
 // Result is the outcome of a sweep.
 type Result struct {
-	// OK is true if every row is finished and valid, and the gate, if any, passed.
+	// OK is true if every row is finished and valid, and the gate, if any, passed. Rows of fidelity count only if it was asked for.
 	OK bool `json:"ok"`
 	// Rows are in running order.
 	Rows []Status `json:"rows"`
 	// Comparison pools the repetitions of each configuration, and sets each against the first. It is absent if no row finished.
 	Comparison *compare.Comparison `json:"comparison,omitempty"`
+	// Answer ranks the configurations. It is absent if no row finished.
+	Answer *compare.Answer `json:"answer,omitempty"`
 	// Report is the path of the HTML report; absent if no row left a bundle.
 	Report string `json:"report,omitempty"`
 }
@@ -45,41 +47,71 @@ func (s *Sweep) summarize(ctx context.Context, in *inspector, tried []Status) (*
 	jobs := s.jobs()
 	result := &Result{OK: true, Rows: make([]Status, len(jobs))}
 	var entries []report.Entry
-	var finished []*row.Row
-	for c := range s.plan.Cells {
-		for i := c; i < len(jobs); i += len(s.plan.Cells) {
-			lock, err := take(in.folder.lockOf(jobs[i]))
-			found := in.look(ctx, jobs[i], err == nil)
-			if err == nil {
-				lock.Close()
-			} else if errors.Is(err, files.ErrLocked) && found.State != Finished {
-				found = attempts{Status: Status{Row: jobs[i].Row, State: Running}}
-			}
-			if ctx.Err() != nil {
-				return nil, context.Cause(ctx)
-			}
-			if tried != nil && tried[i].State == Failed && found.State != Finished {
-				found.Status = tried[i]
-			}
-			found.Skipped = tried != nil && tried[i].Skipped && found.State == Finished
-			result.Rows[i], result.OK = found.Status, result.OK && found.Valid()
-			// A mismatched row's label names a power limit that it did not have.
-			if found.checked == nil || found.State == Mismatched {
-				continue
-			}
-			// The sweep may have gained an axis since the row ran, and its labels a word.
-			r := *found.checked.Current
-			r.Label = found.Label
-			entries = append(entries, report.Entry{Row: &r, Journal: found.checked.Journal})
-			if found.State == Finished {
-				finished = append(finished, &r)
-			}
+	var finished, timed, scored []*row.Row
+	for _, i := range s.byCell(jobs) {
+		j := jobs[i]
+		lock, err := take(in.folder.lockOf(j))
+		found := in.look(ctx, j, err == nil)
+		if err == nil {
+			lock.Close()
+		} else if errors.Is(err, files.ErrLocked) && found.State != Finished {
+			found = attempts{Status: Status{Row: j.Row, State: Running}}
+		}
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		if tried != nil && tried[i].State == Failed && found.State != Finished {
+			found.Status = tried[i]
+		}
+		found.Skipped = tried != nil && tried[i].Skipped && found.State == Finished
+		result.Rows[i], result.OK = found.Status, result.OK && (found.Valid() || j.Role != "" && !s.plan.Fidelity.Needed)
+		// A mismatched row's label names a power limit that it did not have.
+		if found.checked == nil || found.State == Mismatched {
+			continue
+		}
+		// The sweep may have gained an axis since the row ran, and its labels a word.
+		r := *found.checked.Current
+		r.Label = found.Label
+		entries = append(entries, report.Entry{Row: &r, Journal: found.checked.Journal})
+		if found.State != Finished {
+			continue
+		}
+		if finished = append(finished, &r); j.Role == "" {
+			timed = append(timed, &r)
+		} else {
+			scored = append(scored, &r)
 		}
 	}
-	if err := s.compare(result, finished); err != nil {
+	compared := timed
+	if len(scored) > 0 && s.plan.Compare.Metric == "fidelity" {
+		compared = scored
+	}
+	if err := s.compare(result, compared); err != nil {
 		return result, err
 	}
+	if len(timed) > 0 {
+		var err error
+		if result.Answer, err = compare.Rank(finished, s.plan.Compare); err != nil {
+			return result, err
+		}
+	}
 	return result, s.write(in.folder, result, entries)
+}
+
+// byCell gives the jobs' indices cell by cell, with each cell's timed launches first.
+func (s *Sweep) byCell(jobs []job) (order []int) {
+	timed, others := map[*cell][]int{}, map[*cell][]int{}
+	for i, j := range jobs {
+		if j.Role == "" {
+			timed[j.cell] = append(timed[j.cell], i)
+		} else {
+			others[j.cell] = append(others[j.cell], i)
+		}
+	}
+	for i := range s.plan.Cells {
+		order = append(append(order, timed[&s.plan.Cells[i]]...), others[&s.plan.Cells[i]]...)
+	}
+	return order
 }
 
 // compare pools as much as it honestly can: nodes may differ, and a model's file may have been replaced.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/benchrow/benchrow/identity"
@@ -32,6 +33,8 @@ type Arm struct {
 	Program string
 	// Options is a struct with the keys of its table, or nil if it has none.
 	Options any
+	// Records is true if it is the one to record a fidelity reference, of configurations that are equally exact.
+	Records bool
 }
 
 // Sweep is an expanded and checked sweep file.
@@ -53,6 +56,8 @@ type Row struct {
 	Kind string `json:"kind"`
 	// Repetition counts from 1.
 	Repetition int `json:"repetition"`
+	// Role is set in a row of fidelity, which times nothing.
+	Role Role `json:"role,omitempty"`
 }
 
 // plan is all that running needs. Jobs that wait in a queue read a saved copy,
@@ -63,6 +68,8 @@ type plan struct {
 	Repetitions int             `json:"repetitions"`
 	Cooldown    time.Duration   `json:"cooldown_ns"`
 	Before      string          `json:"before"`
+	After       string          `json:"after,omitempty"`
+	Fidelity    *fidelityPlan   `json:"fidelity,omitempty"`
 	Compare     compare.Options `json:"compare"`
 	Slurm       slurmOptions    `json:"slurm"`
 	Cells       []cell          `json:"cells"`
@@ -78,24 +85,41 @@ type cell struct {
 	Files     []string          `json:"files"` // that only the machine which runs it needs to have
 	Cards     int               `json:"cards"`
 	Spec      json.RawMessage   `json:"spec"`
+	Cost      cost              `json:"cost"`
+
+	LeastFidelity float64 `json:"least_fidelity,omitempty"`
+	Unscored      bool    `json:"unscored,omitempty"` // its model is of another family than the reference's
+
+	// For choosing the reference.
+	model, kvType        string
+	records, limitUnused bool
+	fidelity             fidelityKeys
 }
 
-// A job is one repetition of a cell.
+// A job is one row of a cell.
 type job struct {
 	Row
-	cell *cell
+	cell      *cell
+	reference *job // that it is scored against
 }
 
-// jobs lists the rows in running order: every cell once, then every cell again.
-func (s *Sweep) jobs() []job {
-	var jobs []job
+// jobs lists the rows in running order: the reference, the timed launches, and the scores. Every
+// second round of launches runs backwards, so that a machine that drifts favours no configuration.
+func (s *Sweep) jobs() (jobs []job) {
+	if reference, ok := s.referenceJob(); ok {
+		jobs = append(jobs, reference)
+	}
 	for n := 1; n <= s.plan.Repetitions; n++ {
+		round := len(jobs)
 		for i := range s.plan.Cells {
 			c := &s.plan.Cells[i]
-			jobs = append(jobs, job{Row{ID: fmt.Sprintf("%s-r%d", c.Key, n), Label: c.Label, Kind: c.Kind, Repetition: n}, c})
+			jobs = append(jobs, job{Row: Row{ID: fmt.Sprintf("%s-r%d", c.Key, n), Label: c.Label, Kind: c.Kind, Repetition: n}, cell: c})
+		}
+		if n%2 == 0 {
+			slices.Reverse(jobs[round:])
 		}
 	}
-	return jobs
+	return append(jobs, s.scoreJobs()...)
 }
 
 // A folder is where a sweep keeps everything.
@@ -151,6 +175,9 @@ func loadPlan(path string) (*Sweep, error) {
 		safeName.MatchString(s.plan.Name) && s.plan.Repetitions <= maxRows && len(s.plan.Cells)*s.plan.Repetitions <= maxRows
 	for _, c := range s.plan.Cells {
 		sound = sound && safeName.MatchString(c.Key)
+	}
+	if f := s.plan.Fidelity; f != nil {
+		sound = sound && f.Cell >= 0 && f.Cell < len(s.plan.Cells) && safeName.MatchString(f.Digest)
 	}
 	if !sound {
 		return nil, fmt.Errorf("%s is not a plan as a sweep saved it; edit the sweep's own file, and print or submit it again", path)

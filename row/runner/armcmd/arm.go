@@ -12,7 +12,6 @@ import (
 	"slices"
 
 	"github.com/benchrow/benchrow/internal/command"
-	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
@@ -69,7 +68,7 @@ func (a Arm) command() *cli.Command {
 		cmd.UsageText += " [-- COMMAND]"
 	}
 	a.Flags = slices.Concat(a.Flags, sharedFlags(a.Spec))
-	cmd.Flags = each.Map(a.Flags, func(f Flag) cli.Flag { return f.flag })
+	cmd.Flags = parsersOf(a.Flags)
 	cmd.Action = a.run
 	return cmd
 }
