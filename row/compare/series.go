@@ -79,12 +79,16 @@ type promptSet struct {
 	name    string
 	salt    string // tells apart the probes that only filled a window, and so have no digests in the row
 	digests []identity.Digest
-	whole   bool // a part of it is another set
+	whole   bool   // a part of it is another set
+	suite   string // whose generated prompts these are: another salt makes them no other work
 }
 
 // same reports whether two sets ask the same. More repeats of a generated
 // prompt are a larger sample of the same set.
 func (p promptSet) same(o promptSet) bool {
+	if p.suite != "" && p.suite == o.suite {
+		return true
+	}
 	n := min(len(p.digests), len(o.digests))
 	if (p.whole || o.whole) && len(p.digests) != len(o.digests) {
 		return false
@@ -114,7 +118,7 @@ func seriesOf(r *row.Row) []series {
 		add(decodeEngine, g.DecodeEngine)
 		add(prefillEngine, g.PrefillEngine)
 	}
-	probes := promptSet{name: probesName(r), salt: r.Prompts.Salt}
+	probes := promptSet{name: probesName(r), salt: r.Prompts.Salt, suite: suiteOf(r)}
 	for _, m := range metered(r) {
 		all = append(all,
 			series{metric: Energy, group: m.group(perOutputToken), prompts: probes, summary: m.PerOutputToken, meter: m.key, meterName: m.name},
@@ -146,7 +150,7 @@ func sessionSeries(r *row.Row) []series {
 	if len(r.Sessions) == 0 {
 		return nil
 	}
-	prompts, first := promptSet{name: "sessions" + strings.TrimPrefix(probesName(r), "probes"), whole: true}, r.Sessions[0]
+	prompts, first := promptSet{name: "sessions" + strings.TrimPrefix(probesName(r), "probes"), whole: true, suite: suiteOf(r)}, r.Sessions[0]
 	for _, s := range r.Sessions {
 		prompts.digests = append(prompts.digests, each.Map(s.Turns, func(t row.Turn) identity.Digest { return t.PromptSHA256 })...)
 	}
@@ -217,6 +221,9 @@ func runsOf(g *row.Group, lists ...[]row.Run) []*row.Run {
 
 func groupPrompts(r *row.Row, g *row.Group) promptSet {
 	p := promptSet{name: probesName(r), whole: g.Workload.Traits().Given}
+	if g.Workload.BuiltIn() {
+		p.suite = suiteOf(r)
+	}
 	if g.Workload.Traits().Main {
 		p.name = promptsName(r)
 	}
@@ -226,6 +233,13 @@ func groupPrompts(r *row.Row, g *row.Group) promptSet {
 	}
 	p.digests = each.Map(runsOf(g, r.Runs, r.ProbeRuns), func(run *row.Run) identity.Digest { return run.PromptSHA256 })
 	return p
+}
+
+func suiteOf(r *row.Row) string {
+	if r.Suite == nil {
+		return ""
+	}
+	return r.Suite.String()
 }
 
 func promptsName(r *row.Row) string {

@@ -187,7 +187,7 @@ func figuresOf(journal row.Journal) ([]byte, error) {
 	if err := errors.Join(err, json.Unmarshal(data, &r)); err != nil {
 		return nil, err
 	}
-	r.Redacted, r.Host.UID, r.Engine.Detail = nil, nil, nil
+	r.Redacted, r.Host.UID, r.Engine.Detail, r.Tags = nil, nil, nil, nil
 	blank(reflect.ValueOf(&r))
 	return json.Marshal(r)
 }
