@@ -134,7 +134,7 @@ func printRanking(w io.Writer, result *sweep.Result) {
 		legend = append(legend, "Energy is that of the "+a.Meter+".")
 	}
 	if len(a.Floors) > 0 {
-		legend = append(legend, "Same token and KL are against the reference, whose own are the floor.")
+		legend = append(legend, "Same token and KL are against the reference; its own, from a second launch, are the floor.")
 	}
 	command.Printf(w, "%s", strings.Join(legend, " "))
 }

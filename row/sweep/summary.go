@@ -83,7 +83,7 @@ func (s *Sweep) summarize(ctx context.Context, in *inspector, tried []Status) (*
 		}
 	}
 	compared := timed
-	if len(scored) > 0 && s.plan.Compare.Metric == "fidelity" {
+	if len(scored) > 0 && s.plan.Compare.Metric == compare.Fidelity {
 		compared = scored
 	}
 	if err := s.compare(result, compared); err != nil {
