@@ -84,7 +84,7 @@ func printNeeds(w io.Writer, g compare.Group) {
 	for _, needs := range each.Once(nil, each.Map(g.Entries, func(e compare.Entry) string { return e.Needs })...) {
 		if needs != "" {
 			open := slices.DeleteFunc(slices.Clone(g.Entries), func(e compare.Entry) bool { return e.Needs != needs })
-			command.Printf(w, "Deciding %s takes %s.", strings.Join(each.Map(open, func(e compare.Entry) string { return e.Side }), ", "), needs)
+			command.Printf(w, "Still open: %s. That takes %s.", strings.Join(each.Map(open, func(e compare.Entry) string { return e.Side }), ", "), needs)
 		}
 	}
 }
@@ -102,6 +102,9 @@ func printDifferences(w io.Writer, c *compare.Comparison) {
 	for _, d := range c.Differences {
 		values, name := d.Values, d.Name
 		if name == "command" || name == "settings" {
+			if onlyTheModel(c, values) {
+				continue
+			}
 			values = compare.Abridge(values)
 		}
 		if namesSay(c.Sides, values) {
@@ -117,6 +120,19 @@ func printDifferences(w io.Writer, c *compare.Comparison) {
 	}
 	fmt.Fprintln(w, "The rows differ in:")
 	command.PrintTable(w, table)
+}
+
+// onlyTheModel reports whether lines of settings differ in nothing but the model's name, which has a line of its own.
+func onlyTheModel(c *compare.Comparison, lines []string) bool {
+	model := each.First(c.Differences, func(d compare.Difference) bool { return d.Name == "model" })
+	if model == nil {
+		return false
+	}
+	var rest []string
+	for i, line := range lines {
+		rest = each.Once(rest, strings.ReplaceAll(line, model.Values[i], ""))
+	}
+	return len(rest) == 1
 }
 
 // nameWords splits a side's name, such as "ollama model=m.gguf", into words.

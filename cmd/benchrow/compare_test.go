@@ -58,7 +58,7 @@ func TestCompareAndExportExitCodes(t *testing.T) {
 		{0, []string{"compare", a, slow, "--json"}, `"sentence": "SIMULATED: with prompts of 64 tokens`},
 		{0, []string{"compare", a, slow, "--fail-below", "0.75", "--bisect"}, "passed"},
 		{1, []string{"compare", a, slow, "--fail-below", "0.95", "--bisect"}, "reaches 0.800"},
-		{125, []string{"compare", a, few, "--fail-below", "0.5", "--bisect"}, "Deciding few takes 6"},
+		{125, []string{"compare", a, few, "--fail-below", "0.5", "--bisect"}, "Still open: few. That takes 6"},
 		{125, []string{"compare", a, slow, "--metric", "energy", "--fail-below", "0.5", "--bisect"}, "cannot be judged"},
 		{125, []string{"compare", a, edited, "--fail-below", "0.5", "--bisect"}, "checksum-mismatch"},
 		{2, []string{"compare", a, slow, "--bisect"}, "needs --fail-below"},
@@ -89,6 +89,7 @@ func TestEachDifferenceIsSaidOnce(t *testing.T) {
 		Sides: []compare.Side{{Name: "x model=q4"}, {Name: "x model=q8"}, {Name: "y model=q4"}, {Name: "y model=q8"}},
 		Differences: []compare.Difference{
 			{Name: "kind", Values: []string{"x", "x", "y", "y"}}, {Name: "model", Values: []string{"q4", "q8", "q4", "q8"}},
+			{Name: "command", Values: []string{"-m q4 -t 1", "-m q8 -t 1", "-m q4 -t 1", "-m q8 -t 1"}},
 			{Name: "build", Values: []string{"b1", "b1", "b2", "b2"}}, {Name: "residency", Values: []string{"whole", "partial", "partial", "whole"}},
 		},
 	})

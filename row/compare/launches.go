@@ -142,15 +142,21 @@ func count[T any](list []T, such func(T) bool) int {
 func (l launch) wasBusy() bool    { return l.busy }
 func (l launch) hasDrifted() bool { return l.drifted }
 
-// disturbed names a side of which half the launches or more ran on a busy host, or drifted.
+// disturbed names the sides of which half the launches or more ran on a busy host, or else drifted.
 func disturbed(sides ...[]launch) string {
-	for _, side := range sides {
-		switch name := side[0].of.pool.name; {
-		case 2*count(side, launch.wasBusy) >= len(side):
-			return name + " ran on a busy host"
-		case 2*count(side, launch.hasDrifted) >= len(side):
-			return "the speed of " + name + " drifted while it ran"
+	names := func(such func(launch) bool) (list []string) {
+		for _, side := range sides {
+			if 2*count(side, such) >= len(side) {
+				list = append(list, side[0].of.pool.name)
+			}
 		}
+		return list
+	}
+	if busy := names(launch.wasBusy); busy != nil {
+		return listed(busy) + " ran on a busy host"
+	}
+	if drifted := names(launch.hasDrifted); drifted != nil {
+		return "the speed of " + listed(drifted) + " drifted within a launch"
 	}
 	return ""
 }

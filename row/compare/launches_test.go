@@ -133,7 +133,7 @@ func TestTheLaunchIsTheUnit(t *testing.T) {
 		{"one against three", "aaab", []float64{80, 66, 71, 62}, 0, "no difference shown: not significant", "launches a side"},
 		{"all busy, in turns", "ABBAAB", []float64{80, 66, 67, 81, 79, 66}, 3, "worse", ""},
 		{"one side busy, in turns", "aBBaaB", []float64{80, 66, 67, 81, 79, 66}, 3, "undecided: b ran on a busy host more often", "quiet"},
-		{"all busy, not in turns", "AAABBB", []float64{80, 81, 79, 66, 67, 66}, 0, "undecided: a ran on a busy host", "quiet"},
+		{"all busy, not in turns", "AAABBB", []float64{80, 81, 79, 66, 67, 66}, 0, "undecided: a and b ran on a busy host", "quiet"},
 	} {
 		e := b.play(c.order, c.rates...).second(t)
 		verdict := e.Verdict()

@@ -113,16 +113,16 @@ func (k *ranking) sentence(work string) string {
 	if len(speeds) == 0 {
 		text = "no configuration has a speed that could be verified"
 	}
-	tail := k.losses(generation, prompt)
+	var tail []string
 	switch open := cmp.Or(generation.open(), prompt.open()); {
 	case generation.claims(ByRuns) || prompt.claims(ByRuns):
-		tail = append(tail, "with one launch each, what is said of speed holds within these launches only")
+		tail = append(tail, "with one launch each, this holds within these launches only")
 	case generation.claims(ByLaunches) || prompt.claims(ByLaunches):
 		tail = append(tail, "they were not launched in turns, so a change in the machine would look the same")
 	case open != nil:
 		tail = append(tail, open.remedy())
 	}
-	text = strings.Join(append([]string{text}, tail...), "; ") + "."
+	text = strings.Join(slices.Concat([]string{text}, tail, k.losses(generation, prompt)), "; ") + "."
 	if slices.ContainsFunc(k.pools, func(p *pool) bool { return p.typical.Simulated }) {
 		return "SIMULATED: " + text
 	}
