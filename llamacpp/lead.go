@@ -8,6 +8,7 @@ import (
 )
 
 // Lead implements [runner.Leader]. With the cache on, each request evaluates one token.
+// The first reads its prompt afresh, since rounding depends on what was read in one batch.
 //
 // A token that is part of a character has no entry, or fails the request. So a bias
 // makes the server sample a plain letter, which the probabilities come before.
@@ -21,7 +22,7 @@ func (e *engine) Lead(ctx context.Context, server *runner.Server, path *runner.P
 			Top       int        `json:"n_probs"`
 			Bias      [][2]int32 `json:"logit_bias"`
 			Fields    []string   `json:"response_fields"`
-		}{sampling{Samplers: []string{"top_k"}, TopK: 1, CachePrompt: new(true)}, path.IDs[:at], 1, row.TopAlternatives, nil, []string{"completion_probabilities"}}
+		}{sampling{Samplers: []string{"top_k"}, TopK: 1, CachePrompt: new(at > path.From)}, path.IDs[:at], 1, row.TopAlternatives, nil, []string{"completion_probabilities"}}
 		for _, id := range letter {
 			request.Bias = append(request.Bias, [2]int32{id, 1000})
 		}

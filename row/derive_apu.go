@@ -27,6 +27,6 @@ func (d *deriver) tellPassedOver() {
 	}
 	if cards := ready.Snapshot.Cards; len(cards) > 0 && !slices.ContainsFunc(cards, func(c residency.Card) bool { return !c.UnifiedMemory }) {
 		d.note(CodeGPUUnused, Info, "/residency", "the model ran on the CPU, and the integrated GPU (%s) was not chosen", cards[0].Name)
-		d.lastCure("To measure that GPU, use a Vulkan or ROCm build of the engine; if this is one, add --cards 0.")
+		d.lastCure("To measure that GPU, use a build of the engine that drives it, such as one for Vulkan; if this is one, add --cards 0.")
 	}
 }

@@ -1,6 +1,7 @@
 package row
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -30,7 +31,7 @@ func (d *deriver) bodies() {
 		keys = each.Once(keys, w.Unsent...)
 		if c, template := w.count, d.row.Load.TemplateTokens; w.Replayed && len(w.content) == 0 && template != nil && c.PartTokens > 64 &&
 			*w.Report.PromptTokens < c.PromptTokens-c.PartTokens*7/8+*template {
-			unread = each.Once(unread, w.Name)
+			unread = each.Once(unread, cmp.Or(w.Name, "the tools check"))
 		}
 	}
 	if slices.Sort(keys); len(keys) > 0 {

@@ -10,21 +10,12 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/gpuenv"
 	"github.com/benchrow/benchrow/row"
 )
 
 // cacheVariable names the folder for compile caches, or is "off".
 const cacheVariable = "BENCHROW_COMPILE_CACHE"
-
-// cacheFolders gives, for each variable that places a cache of compiled kernels, its folder.
-var cacheFolders = map[string]string{
-	"CUDA_CACHE_PATH": "cuda", "__GL_SHADER_DISK_CACHE_PATH": "nvidia-vulkan",
-	"AMD_COMGR_CACHE_DIR": "comgr", "MIOPEN_CUSTOM_CACHE_DIR": "miopen", "MESA_SHADER_CACHE_DIR": "mesa",
-	"NEO_CACHE_DIR": "neo", "SYCL_CACHE_DIR": "sycl",
-	"TRITON_CACHE_DIR": "triton", "TORCHINDUCTOR_CACHE_DIR": "inductor", "TORCH_EXTENSIONS_DIR": "torch-extensions",
-	"VLLM_CACHE_ROOT": "vllm", "FLASHINFER_WORKSPACE_BASE": "flashinfer",
-	"SGLANG_CACHE_DIR": "sglang", "DG_JIT_CACHE_DIR": "deep-gemm", "TILELANG_CACHE_DIR": "tilelang",
-}
 
 // compileCache is the folder in which one build of an engine keeps its kernels from row to row.
 // Its path never changes, since some caches hold it. The zero value is none: kernels then go to the scratch folder.
@@ -51,7 +42,7 @@ func findCompileCache(kind string, pins []identity.Pin, env map[string]string) (
 	slices.Sort(build)
 	c.dir = filepath.Join(absolute(root), kind+"-"+identity.Sum([]byte(strings.Join(slices.Compact(build), " "))).Short())
 	places := map[string]string{}
-	for name, folder := range cacheFolders {
+	for name, folder := range gpuenv.CacheFolders() {
 		if _, set := env[name]; !set {
 			places[name] = filepath.Join(c.dir, folder)
 		}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/internal/secret"
 )
 
@@ -50,7 +49,10 @@ func (s secrets) hideIn(c *Claim) {
 
 	c.Version, c.Residency.Detail, c.Detail = s.hide(c.Version), s.hide(c.Residency.Detail), s.set.HideJSON(c.Detail)
 	c.Config.EngineArgs, c.Config.Env, c.Config.Options = s.hideAll(c.Config.EngineArgs), s.hideAll(c.Config.Env), s.hideAll(c.Config.Options)
-	c.Ran.RenderedTemplate = plain.Clip(s.hide(c.Ran.RenderedTemplate), 64<<10)
+	// Prompts are made from it, so it is kept whole or not at all.
+	if c.Ran.RenderedTemplate = s.hide(c.Ran.RenderedTemplate); len(c.Ran.RenderedTemplate) > 64<<10 {
+		c.Ran.RenderedTemplate = ""
+	}
 	c.Settings, c.Lines = slices.Clone(c.Settings), slices.Clone(c.Lines)
 	for i, l := range c.Lines {
 		c.Lines[i].Text = s.hide(l.Text)

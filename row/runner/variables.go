@@ -5,23 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/gpuenv"
 	"github.com/benchrow/benchrow/internal/secret"
 	"github.com/benchrow/benchrow/row"
 )
 
 const libraryPath = "LD_LIBRARY_PATH"
 
-var (
-	// driverPrefixes open the variables that tune or select a GPU. A card may not work without them, so they are passed on.
-	driverPrefixes = []string{
-		"CUDA_", "CUBLAS_", "NCCL_", "NVIDIA_TF32_", "HSA_", "HIP_", "HIPBLASLT_", "ROCR_", "ROCBLAS_", "MIOPEN_", "GPU_MAX_", "GPU_DEVICE_ORDINAL",
-		"AMD_VULKAN_", "RADV_", "ANV_", "MESA_VK_", "DRI_PRIME", "VK_", "ONEAPI_", "ZE_", "ZES_", "SYCL_", "UR_L0_", "GGML_", "PYTORCH_",
-	}
-	// threadPrefixes open those that tune any engine's threads, and would contradict the row's own setting.
-	threadPrefixes = []string{"OMP_", "GOMP_", "KMP_", "MKL_", "OPENBLAS_"}
-	// installed only say where a toolkit is.
-	installed = []string{"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDA_VERSION", "NCCL_VERSION", "HIP_PATH", "ONEAPI_ROOT"}
-)
+// threadPrefixes open the variables that tune any engine's threads, and would contradict the row's own setting.
+var threadPrefixes = []string{"OMP_", "GOMP_", "KMP_", "MKL_", "OPENBLAS_"}
 
 func opensWith(name string, prefixes ...[]string) bool {
 	return slices.ContainsFunc(slices.Concat(prefixes...), func(prefix string) bool { return strings.HasPrefix(name, prefix) })
@@ -32,7 +24,7 @@ func tuning(environ []string, plan *Plan) map[string]string {
 	found := map[string]string{}
 	for _, pair := range environ {
 		name, value, _ := strings.Cut(pair, "=")
-		if (opensWith(name, driverPrefixes, threadPrefixes, plan.Tuning) || cacheFolders[name] != "") && !slices.Contains(installed, name) && !secret.IsSetting(name, value) {
+		if (opensWith(name, gpuenv.DriverPrefixes(), threadPrefixes, plan.Tuning) || gpuenv.CacheFolders()[name] != "") && !slices.Contains(gpuenv.Installed(), name) && !secret.IsSetting(name, value) {
 			found[name] = value
 		}
 	}
@@ -47,7 +39,7 @@ func inherit(env map[string]string, shell []string, plan *Plan, spec *Spec, rese
 		_, chosen := spec.Env[name]
 		switch own, set := env[name]; {
 		case chosen || reserved(name) || set && own == found[name]:
-		case set || cacheFolders[name] != "":
+		case set || gpuenv.CacheFolders()[name] != "":
 			v.Replaced = append(v.Replaced, name)
 		case opensWith(name, plan.Tuning, threadPrefixes):
 			v.Dropped = append(v.Dropped, name)

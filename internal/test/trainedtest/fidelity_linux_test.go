@@ -1,6 +1,7 @@
 package trainedtest
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/benchrow/benchrow/internal/test/testenv"
@@ -16,6 +17,9 @@ func TestTrainedQuantsDepartInOrder(t *testing.T) {
 	if f := reference.Fidelity; !f.Recorded || f.Scored != f.Positions || f.Scored < 128 {
 		t.Fatalf("the reference is %+v; findings %v", f, reference.Findings)
 	}
+	if text := reference.Engine.Ran.RenderedTemplate; !strings.HasSuffix(text, "{prompt}<|im_end|>\n<|im_start|>assistant\n") {
+		t.Errorf("the template is %q", text)
+	}
 	score := func(engine runner.Engine, file, against string) *row.Fidelity {
 		m := measure(t, engine, runner.Spec{Model: testenv.Model(t, file), NoLadder: true, FidelityTo: against})
 		if m.Verdict != row.VerdictValid {
@@ -30,6 +34,12 @@ func TestTrainedQuantsDepartInOrder(t *testing.T) {
 	}
 	if q8.Scored != q8.Positions {
 		t.Errorf("llama-server scored %d of %d positions", q8.Scored, q8.Positions)
+	}
+	// A row without a reference is scored from its outputs.
+	outputs := measure(t, llamacpp.New(llamacpp.Options{}), runner.Spec{Model: testenv.Model(t, "smollm2-q8_0.gguf"), MaxTokens: 32,
+		Prompts: promptFile(t, prompt{"tides", "Explain why the sea has tides."}, prompt{"sum", "Write a Python function that sums a list."})})
+	if own := score(llamacpp.New(llamacpp.Options{}), "smollm2-q8_0.gguf", outputs.dir); own.Mode != row.FidelityOutputs || *own.Top1.Value < 0.95 {
+		t.Errorf("the model would have written %s of its own text", own.Top1)
 	}
 	// Ollama cannot be asked within a character, but gives the same where it can be.
 	other := score(ollama.New(ollama.Options{}), "smollm2-q4_0.gguf", reference.dir)
