@@ -203,13 +203,17 @@ func (s *Setup) FitContext(t *tokenize.Tokenizer, trained int) (int, error) {
 	output, name := j.MaxTokens, j.String()
 	need, asked := prompt+output+leastTemplate, s.Spec.ContextTokens
 	sum := fmt.Sprintf("%s needs a context of %d tokens (%d of prompt, %d of output, and the template)", name, need, prompt, output)
+	less := "lower --depths or --max-tokens"
+	if s.Spec.Suite != "" {
+		less = "leave out --suite"
+	}
 	switch {
 	case trained > 0 && need > trained:
-		return 0, fmt.Errorf("%s, but the model's context is %d; lower --depths or --max-tokens", sum, trained)
+		return 0, fmt.Errorf("%s, but the model's context is %d; %s", sum, trained, less)
 	case trained > 0 && asked > trained:
 		return 0, fmt.Errorf("--ctx %d is beyond the model's context of %d tokens; lower it", asked, trained)
 	case asked > 0 && need > asked:
-		return 0, fmt.Errorf("%s, but --ctx is %d; raise it, or lower --depths or --max-tokens", sum, asked)
+		return 0, fmt.Errorf("%s, but --ctx is %d; raise it, or %s", sum, asked, less)
 	case asked > 0:
 		return asked, nil
 	}
