@@ -47,18 +47,16 @@ func printSweepResult(w io.Writer, result *sweep.Result) {
 	printSweepEnd(w, result)
 }
 
-// printSweepBriefly names, once for each configuration, only what went wrong.
+// printSweepBriefly names only what went wrong: once for each configuration, and once for each cause in the rows of fidelity.
 func printSweepBriefly(w io.Writer, result *sweep.Result) {
-	type subject struct {
-		label string
-		role  sweep.Role
-	}
-	said := map[subject]bool{}
+	said := map[string]bool{}
 	for _, s := range result.Rows {
-		if about := (subject{s.Label, s.Role}); !s.Valid() && !said[about] && s.State != sweep.Pending {
-			if said[about] = true; s.Role != "" {
-				s.Label += fmt.Sprintf(" (fidelity %s)", s.Role)
-			}
+		key := s.Label
+		if s.Role != "" {
+			key, s.Label = sweepState(s), fmt.Sprintf("%s (fidelity %s)", s.Label, s.Role)
+		}
+		if !s.Valid() && !said[key] && s.State != sweep.Pending {
+			said[key] = true
 			command.Printf(w, "%s: %s", s.Label, sweepState(s))
 		}
 	}

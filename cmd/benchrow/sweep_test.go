@@ -4,10 +4,14 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/benchrow/benchrow/internal/test/testenv"
+	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/compare"
 	"github.com/benchrow/benchrow/row/sweep"
 )
 
@@ -66,5 +70,19 @@ func TestSweepNamesTodaysVerdict(t *testing.T) {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("no %q in:\n%s", want, &out)
 		}
+	}
+}
+
+func TestSweepEndsWithItsTable(t *testing.T) {
+	speed := compare.Measure{Figure: row.Figure{Status: row.Verified, Value: new(80.0)}}
+	var out strings.Builder
+	printSweepBriefly(&out, &sweep.Result{
+		Rows: slices.Repeat([]sweep.Status{{Row: sweep.Row{Label: "odd"}, State: sweep.Failed, Detail: "no such type"}}, 3),
+		Answer: &compare.Answer{Sentence: "Run the fast one.", Configurations: []compare.Configuration{
+			{Name: "slow", Rows: []*row.Row{{Label: "slow"}}, Speeds: compare.Speeds{Generation: speed}, BeatenBy: []string{"fast"}},
+		}},
+	})
+	if want := `(?s)^odd: failed: no such type\n\n0 of 3.*Run the fast one.*\nslow +80[^\n]*beaten on every count by fast\nodd +-[^\n]*failed\n`; !regexp.MustCompile(want).MatchString(out.String()) {
+		t.Error(&out)
 	}
 }

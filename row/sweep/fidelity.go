@@ -227,9 +227,9 @@ func (s *Sweep) referenceOf(ctx context.Context, in *inspector, j job) (string, 
 	found := in.recorded(ctx, *j.reference)
 	switch {
 	case found == nil:
-		return "", fmt.Errorf("the reference, %s, is not recorded; run the sweep again, or name another with fidelity_reference", j.reference.Label)
+		return "", fmt.Errorf("the reference, %s, is not recorded; run the sweep again, or name another with --fidelity-reference (in a file, fidelity_reference)", j.reference.Label)
 	case found.Verdict == row.VerdictVoid:
-		return "", fmt.Errorf("the reference is void; delete %s to redo it, or name another with fidelity_reference", found.Dir)
+		return "", fmt.Errorf("the reference is void; delete %s to redo it, or name another with --fidelity-reference (in a file, fidelity_reference)", found.Dir)
 	}
 	return found.Dir, nil
 }
