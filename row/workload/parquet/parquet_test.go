@@ -6,7 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"runtime"
+	"runtime/metrics"
 	"strings"
 	"testing"
 
@@ -92,15 +92,30 @@ func FuzzRows(f *testing.F) {
 		Number int64 `parquet:"n,delta"`
 	}
 	f.Add(write(f, []deltas{{"a", 1}, {"bc", 5}}))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		rows, err := Rows(data, 100)
-		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 1<<30 {
-			t.Fatalf("%d bytes took %d MiB", len(data), (after.TotalAlloc-before.TotalAlloc)>>20)
-		}
-		if err == nil && !json.Valid(rows) {
-			t.Fatalf("not JSON: %s", rows)
-		}
-	})
+	f.Fuzz(checkBounded)
+}
+
+func TestAChangedByteNeverTakesMuchMemory(t *testing.T) {
+	data := fixtures(t)["testdata/none.parquet"]
+	for at := range data {
+		changed := bytes.Clone(data)
+		changed[at] ^= [...]byte{0x80, 0x7f, 0x01}[at%3]
+		checkBounded(t, changed)
+	}
+}
+
+func checkBounded(t *testing.T, data []byte) {
+	allocated := func() uint64 {
+		sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+		metrics.Read(sample)
+		return sample[0].Value.Uint64()
+	}
+	before := allocated()
+	rows, err := Rows(data, 100)
+	if took := allocated() - before; took > 1<<30 {
+		t.Fatalf("%d bytes took %d MiB", len(data), took>>20)
+	}
+	if err == nil && !json.Valid(rows) {
+		t.Fatalf("not JSON: %s", rows)
+	}
 }
