@@ -76,10 +76,10 @@ func (e *engine) meet(ctx context.Context, server *runner.Server) (err error) {
 	}); waited != nil {
 		return waited
 	}
-	switch code := status(err); {
-	case code == http.StatusUnauthorized || code == http.StatusForbidden:
+	switch status(err) {
+	case http.StatusUnauthorized, http.StatusForbidden:
 		return fmt.Errorf("%w; give the server's key with --api-key, or with --header", err)
-	case code == 0:
+	case 0:
 		return err
 	}
 	names := each.Map(e.listModels(ctx, server), func(m served) string { return m.ID })

@@ -11,15 +11,6 @@ import (
 	"github.com/benchrow/benchrow/row"
 )
 
-func without(text string, marks ...string) (kept string) {
-	for line := range strings.Lines(text) {
-		if !regexp.MustCompile(strings.Join(marks, "|")).MatchString(line) {
-			kept += line
-		}
-	}
-	return kept
-}
-
 func TestSlotsBoundTheResidentExperts(t *testing.T) {
 	const (
 		profile = "strata generate: profile p.bin: 24576 ranked pairs, built for 24576 slots\n"

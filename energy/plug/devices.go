@@ -114,7 +114,7 @@ func openTasmota(_ context.Context, c *client, s *energy.Source) (device, error)
 		e, channels := status.StatusSNS.Energy, map[string]channel{}
 		powers := make([]*float64, 1)
 		if json.Unmarshal(e.Power, &powers[0]) != nil && json.Unmarshal(e.Power, &powers) != nil {
-			return channels, nil
+			powers = nil // it has no meter
 		}
 		for i, watts := range powers {
 			if watts != nil {

@@ -18,9 +18,10 @@ const noOptions = `but the item has no options; write yes or no, or name the opt
 // readOpen reads the answer to an item without options: yes or no, a number or a short text. A list gives several right ones.
 func (f *itemReader) readOpen(v *jsontree.Value, stated spelling, it *Item) (*answer, error) {
 	values := []*jsontree.Value{v}
-	if v.Kind == jsontree.Object {
+	switch v.Kind {
+	case jsontree.Object:
 		return nil, f.refuse(v.Line, "%s is a table of keys, not one answer; name the one within it, as with %s.KEY", textfile.Quote(v.Key), flag("answer", v.Key))
-	} else if v.Kind == jsontree.Array {
+	case jsontree.Array:
 		values = v.Items
 	}
 	texts, err := plainList(values)
