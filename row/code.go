@@ -206,7 +206,7 @@ var cures = map[Code]string{
 	CodeUnparsedScored:     "Count an answer without a letter as wrong, and keep it out of calibration.",
 	CodeKeyLopsided:        "Shuffle each item's options, or hold the accuracy against that score.",
 	CodeColumnsIgnored:     "If one holds a passage, options or the key, name it with --fields.",
-	CodeAnswersUnparsed:    "Read the answers in the journal; a model that reasons first needs --think.",
+	CodeAnswersUnparsed:    "Read the answers with benchrow show ROW --answers; a model that reasons first needs --think.",
 	CodeItemsRefused:       "Raise --ctx or --think-budget.",
 	CodeFidelityLow:        "Use a larger quant or KV type, or lower least_fidelity in the spec.",
 	CodeTemplateDiffers:    "Score with the engine and the model file that the other row names, or have it run again with --fidelity.",

@@ -51,6 +51,9 @@ func (a Ask) subject() string {
 	return fmt.Sprintf("%s, run %d", askName(a), a.Repeat+1)
 }
 
+// Subject names the request as findings do, such as "ladder 4096, run 1". Runs count from 1, where [Ask.Repeat] counts from 0.
+func (q *Request) Subject() string { return q.subject() }
+
 // subject also tells a spare from the run that it replaces.
 func (q *Request) subject() string {
 	if q.Spare != 0 {

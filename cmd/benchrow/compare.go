@@ -36,10 +36,11 @@ Examples:
 			&cli.StringFlag{Name: "least-effect", Usage: "the smallest change that counts, as a `SHARE` or a percentage (default: 5%)"},
 			&cli.StringFlag{Name: "fail-below", Usage: "exit 1 unless every side is shown to reach `RATIO` of the first's performance"},
 			&cli.BoolFlag{Name: "bisect", HideDefault: true, Usage: "with --fail-below, exit 125 if that cannot be judged, which git bisect run skips"},
+			formatFlag(),
 			&cli.BoolFlag{Name: "json", HideDefault: true, Usage: "print the comparison as JSON"},
 		},
 		Action: runCompare,
-	}, exportCommand()}
+	}, showCommand(), exportCommand()}
 }
 
 func loadCompared(ctx context.Context, cmd *cli.Command, least int) ([]*row.Row, error) {
@@ -88,6 +89,10 @@ func runCompare(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
+	markdown, err := wantsMarkdown(cmd, "json")
+	if err != nil {
+		return err
+	}
 	rows, err := loadCompared(ctx, cmd, 2)
 	if cmd.Bool("bisect") && errors.Is(err, row.ErrInconsistent) {
 		return &command.Exit{Code: unjudged, Err: err}
@@ -107,7 +112,9 @@ func runCompare(ctx context.Context, cmd *cli.Command) error {
 		*compare.Comparison
 		Answer *compare.Answer `json:"answer"`
 	}{c, answer}
-	if err := command.Show(cmd, result, func(w io.Writer) { printOpening(w, c, answer); printComparison(w, c) }); err != nil {
+	if markdown {
+		printPost(command.Stdout(cmd), c, answer)
+	} else if err := command.Show(cmd, result, func(w io.Writer) { printOpening(w, c, answer); printComparison(w, c) }); err != nil {
 		return err
 	}
 	switch err := c.Check(); {

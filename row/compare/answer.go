@@ -83,6 +83,8 @@ type Speeds struct {
 	Generation Measure `json:"generation"`
 	// Prompt is the prefill rate.
 	Prompt Measure `json:"prompt"`
+	// Total is the rate of all streams together, if the group has several at once.
+	Total *Measure `json:"total,omitempty"`
 }
 
 // Measure is a configuration's figure over all its launches.
@@ -223,6 +225,9 @@ func (s *sample) measure(unit row.Unit) Measure {
 func (p *pool) speeds(group string) Speeds {
 	decode := p.in(Decode, group)
 	s := Speeds{Group: group, Generation: decode.measure(row.TokensPerSecond), Prompt: p.in(Prefill, group).measure(row.TokensPerSecond)}
+	if total := p.in(Throughput, group); total != nil {
+		s.Total = new(total.measure(row.TokensPerSecond))
+	}
 	if decode != nil && decode.parts[0].of.Workload == row.WorkloadLadder {
 		s.Depth = decode.parts[0].of.Depth
 	}

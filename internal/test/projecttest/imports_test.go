@@ -51,7 +51,7 @@ func under(name string, roots ...string) bool {
 func TestImportsPointOneWay(t *testing.T) {
 	evidence := []string{"identity", "sandbox", "residency", "energy", "tokenize"}
 	arms := []string{"ollama", "strata", "llamacpp", "openai"}
-	readers := []string{"row/check", "row/legacy", "row/publish", "row/compare", "row/report", "row/modelfile"}
+	readers := []string{"row/check", "row/legacy", "row/publish", "row/compare", "row/report", "row/show", "row/modelfile"}
 	for _, p := range packages(t) {
 		top, _, _ := strings.Cut(p.name, "/")
 		for _, dep := range p.deps {
