@@ -119,6 +119,7 @@ const (
 	CodeSchemaInvalid      Code = "schema-invalid"
 	CodeDerivationMismatch Code = "derivation-mismatch"
 	CodeSignatureInvalid   Code = "signature-invalid"
+	CodeSignatureIntact    Code = "signature-intact"
 	CodeStrayFile          Code = "stray-file"
 	CodeForeignFile        Code = "foreign-file"
 	CodeEvidenceAbsent     Code = "evidence-absent"
@@ -235,6 +236,7 @@ var cures = map[Code]string{
 	CodeSchemaInvalid:      "Get the bundle again from its publisher, or update benchrow.",
 	CodeDerivationMismatch: "Trust no figure in this row; get the bundle again from its publisher.",
 	CodeSignatureInvalid:   "Check the signers file, and get the bundle again from its publisher.",
+	CodeSignatureIntact:    "Name the publisher's key in a file of allowed signers, and pass it with --signers.",
 	CodeStrayFile:          "None is needed; a file manager left it there.",
 	CodeForeignFile:        "Take figures from row.json or `benchrow report`, and none from that file.",
 	CodeEvidenceAbsent:     "Ask the publisher for the whole bundle.",

@@ -23,20 +23,23 @@ import (
 func verifyCommands() []*cli.Command {
 	return []*cli.Command{{
 		Name: "verify", ArgsUsage: "PATH...",
-		Usage: "check bundles, a lone row.json, or a row in a reference format",
+		Usage: "check bundles, a site, a sweep's folder, a lone row.json, or a row in a reference format",
 		Description: `A bundle is a folder or a zip. Verifying shows that a row follows from its evidence, not that
 its publisher was honest. It exits 0 if every path is consistent, whatever its verdict; 1 if one
-is not, or an audited file has errors; and 2 if one cannot be read.
+is not, fails a demand, or is an audited file with errors; and 2 if one cannot be read.
 
 Examples:
   benchrow verify rows/*
   benchrow verify download.zip --signers allowed_signers --require-valid
+  benchrow verify submissions/* --policy policy.toml --markdown > summary.md
   benchrow verify rows/strata-1 --model model.gguf
   benchrow verify published/ollama-row.json --json`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "model", TakesFile: true, Usage: "redo the recount with the model at `PATH`: a GGUF file, a tokenizer.json, or a model's or tokenizer's folder"},
 			&cli.StringFlag{Name: "signers", TakesFile: true, Usage: "fail unless signed by a key in `FILE`, in ssh-keygen's format of allowed signers"},
 			&cli.BoolFlag{Name: "require-valid", Usage: "fail unless the verdict is valid, under the row's own rules and under today's"},
+			&cli.StringFlag{Name: "policy", TakesFile: true, Usage: "fail unless a bundle meets the demands in `FILE`, which is TOML or JSON"},
+			&cli.BoolFlag{Name: "markdown", Usage: "print a summary for a pull request"},
 			&cli.BoolFlag{Name: "json", Usage: "print one JSON document"},
 		},
 		Action: command.Taking(1, -1, verifyAction),
@@ -76,14 +79,29 @@ func importAction(ctx context.Context, cmd *cli.Command, args []string) error {
 	return nil
 }
 
-func verifyAction(ctx context.Context, cmd *cli.Command, paths []string) error {
-	for _, name := range []string{"model", "signers"} {
+func verifyAction(ctx context.Context, cmd *cli.Command, given []string) error {
+	for _, name := range []string{"model", "signers", "policy"} {
 		// An unset shell variable must not turn a check off.
 		if _, err := os.Stat(cmd.String(name)); cmd.IsSet(name) && err != nil {
 			return fmt.Errorf("--%s %q cannot be read: %w", name, cmd.String(name), errors.Unwrap(err))
 		}
 	}
 	policy := check.Policy{RequireValid: cmd.Bool("require-valid"), Signers: cmd.String("signers"), Model: cmd.String("model")}
+	asMarkdown := cmd.Bool("markdown")
+	if asMarkdown && cmd.Bool("json") {
+		return errors.New("--markdown and --json both print the result; choose one")
+	}
+	if cmd.IsSet("policy") {
+		var err error
+		if policy.Demands, err = check.ReadDemands(cmd.String("policy")); err != nil {
+			return err
+		}
+	}
+	paths, unchecked := check.Expand(given)
+	alone := len(given) == 1 && paths[0] == given[0]
+	if len(unchecked) > 0 {
+		command.Printf(command.Stderr(cmd), "not rows, and so not checked: %s", strings.Join(unchecked, ", "))
+	}
 	var (
 		out, asJSON = command.Stdout(cmd), cmd.Bool("json")
 		results     []check.Result
@@ -102,25 +120,27 @@ func verifyAction(ctx context.Context, cmd *cli.Command, paths []string) error {
 		}
 		unreadable = append(unreadable, r.Err)
 		switch {
-		case asJSON:
+		case asJSON || asMarkdown:
 			r.Row, r.Current = nil, nil // so that any number of results fit into memory
 			results = append(results, r)
 		case r.Err == nil:
-			printChecked(out, r, len(paths) == 1)
-		case len(paths) > 1:
+			printChecked(out, r, alone)
+		case !alone:
 			command.Printf(out, "%s: UNREADABLE", r.Path)
 		}
 	}
 	var err error
 	switch {
-	case asJSON && len(paths) == 1:
+	case asMarkdown:
+		err = check.WriteMarkdown(out, results)
+	case asJSON && alone:
 		err = command.PrintJSON(out, results[0])
 	case asJSON:
 		err = command.PrintJSON(out, struct {
 			OK      bool           `json:"ok"`
 			Results []check.Result `json:"results"`
 		}{passed == len(paths), results})
-	case len(paths) > 1:
+	case !alone:
 		command.Printf(out, "%d of %d passed", passed, len(paths))
 	}
 	if err = errors.Join(append(unreadable, err)...); err == nil && passed < len(paths) {
@@ -152,6 +172,8 @@ func headline(r check.Result) (text string) {
 	}
 	if r.BadSignature {
 		text += "; SIGNATURE FAILED"
+	} else if len(r.Unmet) > 0 {
+		text += "; FAILED the policy"
 	} else if r.Consistent && !r.OK {
 		text += "; FAILED --require-valid"
 	}
@@ -161,6 +183,9 @@ func headline(r check.Result) (text string) {
 // printChecked shows a result. Among several, a row's own findings are cut to its errors.
 func printChecked(w io.Writer, r check.Result, alone bool) {
 	command.Printf(w, "%s: %s", r.Path, headline(r))
+	for _, u := range r.Unmet {
+		command.Printf(w, "  does not meet %s: %s", u.Demand, u.Reason)
+	}
 	if len(r.Unchecked) > 0 {
 		command.Printf(w, "  unchecked but for their checksums: %s", strings.Join(r.Unchecked, ", "))
 	}

@@ -24,9 +24,10 @@ import (
 
 // Policy is what is demanded of a path. The zero value demands that it is consistent, with any signature intact.
 type Policy struct {
-	RequireValid bool   // The verdict must be valid, as [row.Verification.Valid] says.
-	Signers      string // A key in this file, in ssh-keygen's format of allowed signers, must have signed it.
-	Model        string // The recount is done again with this GGUF file or tokenizer folder.
+	RequireValid bool     // The verdict must be valid, as [row.Verification.Valid] says.
+	Signers      string   // A key in this file, in ssh-keygen's format of allowed signers, must have signed it.
+	Model        string   // The recount is done again with this GGUF file or tokenizer folder.
+	Demands      *Demands // Those of a policy file. If they name signers too, both files must allow the key.
 }
 
 // Result is the answer for one path. Its JSON is that of `benchrow verify --json`.
@@ -45,6 +46,8 @@ type Result struct {
 	Findings      []row.Finding `json:"findings"`                 // Faults of the record and its signature, or the audit's findings.
 	RowFindings   []row.Finding `json:"row_findings,omitempty"`   // The row's own.
 	FindingsToday []row.Finding `json:"findings_today,omitempty"` // The errors behind VerdictToday.
+	Unmet         []Unmet       `json:"unmet,omitempty"`          // The policy's demands that a consistent path does not meet.
+	About
 
 	Err          error    `json:"-"` // Error, as an error. The result then has only that and the path.
 	Row          *row.Row `json:"-"` // The row under its own rules. It is nil unless it is consistent, and for an audited file.
@@ -92,17 +95,34 @@ func (p Policy) check(ctx context.Context, path string, validator *schema.Valida
 	if err := ctx.Err(); err != nil {
 		return failed(path, err)
 	}
+	signers := []string{p.Signers}
+	if d := p.Demands; d != nil {
+		if err := d.check(); err != nil {
+			return failed(path, err)
+		}
+		signers = slices.Compact([]string{cmp.Or(p.Signers, d.Signers), cmp.Or(d.Signers, p.Signers)})
+	}
 	r, err := p.verify(ctx, path, validator)
 	if err != nil {
 		return failed(path, err)
 	}
-	signer, findings, err := publish.CheckSignature(ctx, path, p.Signers)
-	if err != nil {
-		return failed(path, fmt.Errorf("%s: %w", path, err))
+	var signer string
+	var findings []row.Finding
+	for _, file := range signers {
+		if signer, findings, err = publish.CheckSignature(ctx, path, file); err != nil {
+			return failed(path, fmt.Errorf("%s: %w", path, err))
+		} else if row.HasError(findings) {
+			break
+		}
 	}
 	r.Path, r.Findings, r.BadSignature = path, append(append([]row.Finding{}, r.Findings...), findings...), row.HasError(findings)
 	if r.Consistent && !r.BadSignature { // what was signed is the checksums, not files that differ from them
 		r.Signer, r.OK = signer, r.Valid || !p.RequireValid
+	}
+	if r.Consistent && p.Demands != nil {
+		intact := signer != "" || slices.ContainsFunc(findings, func(f row.Finding) bool { return f.Code == row.CodeSignatureIntact })
+		r.Unmet = p.Demands.judge(r, intact)
+		r.OK = r.OK && len(r.Unmet) == 0
 	}
 	return r
 }
@@ -125,6 +145,9 @@ func (p Policy) verify(ctx context.Context, path string, validator *schema.Valid
 	}
 	r.Row, r.Current, r.Valid, r.Unchecked = found.Row, found.Current, found.Valid(), found.Unchecked
 	r.Verdict, r.RowFindings = r.Row.Verdict, r.Row.Findings
+	if r.Current != nil {
+		r.About = about(r.Current)
+	}
 	if now := cmp.Or(r.Current, r.Row); now.Verdict != r.Verdict {
 		r.VerdictToday = now.Verdict
 		r.FindingsToday = slices.DeleteFunc(slices.Clone(now.Findings), func(f row.Finding) bool {

@@ -85,9 +85,10 @@ func CheckSignature(ctx context.Context, path, signersFile string) (signer strin
 	case refusal != "":
 		return invalid("%s is not a signature of this %s: %s", row.SignatureFile, row.SumsFile, refusal)
 	case signersFile == "":
-		return "", []row.Finding{{Code: row.CodeEvidenceAbsent, Severity: row.Info,
-			Message: fmt.Sprintf("the signature by the key %s is intact, but nothing says whose key that is", key),
-			Cure:    "Name the publisher's key in a file of allowed signers, and pass it with --signers."}}, nil
+		return "", []row.Finding{
+			row.NewFinding(row.CodeSignatureIntact, row.Info, "", fmt.Sprintf("the signature by the key %s is intact", key)),
+			{Code: row.CodeEvidenceAbsent, Severity: row.Info, Message: "nothing says whose key signed the bundle", Cure: row.CodeSignatureIntact.Cure()},
+		}, nil
 	}
 	principals, refusal, err := k.run(ctx, nil, "find-principals", "-f", "signers", "-s", "signature")
 	if err != nil {

@@ -42,7 +42,7 @@ func TestCheckSignature(t *testing.T) {
 	}{
 		{"a folder", signed, signers, "lab@example.org", 0, 0},
 		{"a zip", signed + ".zip", signers, "lab@example.org", 0, 0},
-		{"no signers file", signed, "", "", 0, 1},
+		{"no signers file", signed, "", "", 0, 2},
 		{"a foreign key", signed, strangers, "", 1, 1},
 		{"unsigned, with signers", unsigned, signers, "", 1, 1},
 		{"unsigned", unsigned, "", "", 0, 0},
