@@ -40,8 +40,8 @@ func (v *verifier) answerKeys(o *observed, texts map[identity.Digest]string) {
 			unchecked("its prompts are another program's, and do not show the items")
 			continue
 		}
-		switch matches, certain := itemsMatch(plan, prompts[i]); {
-		case matches:
+		switch items, certain := itemsMatch(plan, prompts[i]); {
+		case items != nil:
 		case certain:
 			v.note(CodeDerivationMismatch, Error, path, "task %s: its prompts and answers do not have its items_sha256, so the answer key or the items were changed", plan.Name)
 		default:
@@ -54,9 +54,18 @@ func (v *verifier) answerKeys(o *observed, texts map[identity.Digest]string) {
 // mostReadings bounds the ways of reading a task's prompts that are tried.
 const mostReadings = 64
 
-// itemsMatch reports whether some reading of the prompts has the plan's digest,
+// ItemsIn reads a task's items back from its prompts. It is nil unless they have the plan's digest.
+func (t TaskPlan) ItemsIn(prompts []string) []workload.Item {
+	if len(prompts) != len(t.Items) {
+		return nil
+	}
+	items, _ := itemsMatch(t, prompts)
+	return items
+}
+
+// itemsMatch gives the reading of the prompts that has the plan's digest,
 // and if none has, whether all were tried. A prompt that is no item leaves no reading.
-func itemsMatch(plan TaskPlan, prompts []string) (matches, certain bool) {
+func itemsMatch(plan TaskPlan, prompts []string) (items []workload.Item, certain bool) {
 	readings := make([][]workload.Item, len(plan.Items))
 	total := 1
 	for i, item := range plan.Items {
@@ -69,10 +78,10 @@ func itemsMatch(plan TaskPlan, prompts []string) (matches, certain bool) {
 			task.Items[i], n = list[n%len(list)], n/len(list)
 		}
 		if task.ItemsDigest() == plan.ItemsSHA256 {
-			return true, true
+			return task.Items, true
 		}
 	}
-	return false, total <= mostReadings
+	return nil, total <= mostReadings
 }
 
 const itemClosing = "\n\nReply with the letter of the best option ("

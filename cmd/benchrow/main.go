@@ -36,7 +36,7 @@ Examples:
   benchrow verify rows/*
   benchrow compare rows/before rows/after
   benchrow publish rows/* --out site`,
-		Commands: slices.Concat(verifyCommands(), rewriteCommands(), publishCommands(), compareCommands(), reportCommands(), sweepCommands(), machineCommands(), toolCommands()),
+		Commands: slices.Concat(verifyCommands(), rerunCommands(), rewriteCommands(), publishCommands(), compareCommands(), reportCommands(), sweepCommands(), machineCommands(), toolCommands()),
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if cmd.Args().Present() {
 				return command.Unknown(cmd, cmd.Args().First())

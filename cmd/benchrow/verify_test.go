@@ -196,3 +196,15 @@ func TestVerifySaysWhatToNameInstead(t *testing.T) {
 	verifyRun(t, verifyArgs("h"), 2, `there is no file or folder "h"`)
 	verifyRun(t, verifyArgs(filepath.Join(bundle, row.JournalFile)), 2, "is not a row; this is one file of a bundle")
 }
+
+func TestVerifyPolicyAndSite(t *testing.T) {
+	dir := t.TempDir()
+	site, policy := filepath.Join(dir, "site"), verifyFile(t, filepath.Join(dir, "policy.toml"), "real_hardware = true")
+	verifyRun(t, []string{"publish", verifyFixture(t), "--out", site, "--allow-simulated"}, 0)
+	entries, _ := filepath.Glob(filepath.Join(site, "*"))
+	verifyRun(t, verifyArgs(entries...), 0, "2 of 2 passed", "not checked: ")
+	verifyRun(t, verifyArgs(site, "--json"), 0, `"results"`, `"kind": "made-up"`, `"of": "ladder 64"`)
+	verifyRun(t, verifyArgs(site, "--policy", policy), 1, "FAILED the policy", "does not meet real_hardware", "0 of 2 passed")
+	verifyRun(t, verifyArgs(site, "--policy", ""), 2, "--policy")
+	verifyRun(t, verifyArgs(site, "--markdown", "--json"), 2, "choose one")
+}

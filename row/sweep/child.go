@@ -7,30 +7,15 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/internal/program"
 )
-
-// findArm prefers the program that was installed with this one, and so is of the same version.
-func findArm(name string) (string, error) {
-	if self, err := os.Executable(); err == nil && filepath.Base(name) == name {
-		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), name)); err == nil {
-			return path, nil
-		}
-	}
-	path, err := exec.LookPath(name)
-	if err != nil {
-		return "", fmt.Errorf("%s is neither beside this program nor on PATH; install it", name)
-	}
-	return filepath.Abs(path)
-}
 
 // launch runs the before-command, the arm, which writes its bundle to out, and
 // the after-command. started says whether the arm got to try.
@@ -42,9 +27,9 @@ func (s *Sweep) launch(ctx context.Context, f folder, j job, out, reference stri
 	defer log.Close()
 	fmt.Fprintf(log, "== %s %s\n", time.Now().UTC().Format(time.RFC3339), filepath.Base(out))
 	specPath, err := s.writeSpec(f, j, out, reference)
-	program := ""
+	path := ""
 	if err == nil {
-		program, err = findArm(j.cell.Program)
+		path, err = program.Arm(j.cell.Program)
 	}
 	if err != nil {
 		fmt.Fprintln(log, err)
@@ -76,29 +61,15 @@ func (s *Sweep) launch(ctx context.Context, f folder, j job, out, reference stri
 		}
 	}
 
-	arm := exec.CommandContext(ctx, program, "--spec", specPath)
+	arm := exec.CommandContext(ctx, path, "--spec", specPath)
 	arm.Dir, arm.Stdout, arm.Stderr, arm.SysProcAttr = s.plan.WorkDir, log, log, ownGroup()
-	arm.Cancel = func() error { return askToClose(arm.Process) }
+	arm.Cancel = func() error { return program.AskToClose(arm.Process) }
 	// The signal for a parent's death is sent when the thread that started the child ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	err = explain(filepath.Base(program), arm.Run())
+	err = explain(filepath.Base(path), arm.Run())
 	// Its exit code 2 means that it wrote nothing, and what lies at out is an earlier refusal.
 	return arm.ProcessState != nil && arm.ProcessState.ExitCode() != 2 || isUnsealed(out), err
-}
-
-// askToClose asks an arm to close its row in order. Slurm and systemd signal
-// the arm too, and it takes a later SIGINT or SIGTERM as the order to die at
-// once. So theirs gets a head start, and ours is SIGHUP, which never counts as a second.
-func askToClose(p *os.Process) error {
-	time.Sleep(200 * time.Millisecond)
-	switch {
-	case runtime.GOOS == "windows":
-		return p.Kill()
-	case signal.Ignored(syscall.SIGHUP):
-		return p.Signal(syscall.SIGTERM)
-	}
-	return p.Signal(syscall.SIGHUP)
 }
 
 // writeSpec writes the spec of one attempt. It may hold a key, so only its owner can read it.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/files"
+	"github.com/benchrow/benchrow/internal/program"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -38,7 +39,7 @@ func (s *Sweep) CheckMachine() error {
 	for _, c := range s.plan.Cells {
 		if !seen["program "+c.Program] {
 			seen["program "+c.Program] = true
-			_, err := findArm(c.Program)
+			_, err := program.Arm(c.Program)
 			problems = append(problems, err)
 		}
 		for _, path := range c.Files {

@@ -92,3 +92,35 @@ func (p Prompt) Text() string {
 func (p Prompt) Digest() identity.Digest { return identity.Sum([]byte(p.Text())) }
 
 func fromUser(text string) []Message { return []Message{{Role: roleUser, Content: text}} }
+
+// ChatOf gives the messages whose [Prompt.Text] this is. It is nil if they have parts or roles that only a request body can send.
+func ChatOf(text string) []Message {
+	roles := map[string]string{markSystem: roleSystem, markUser: roleUser, markAssistant: roleAssistant}
+	switch {
+	case text == "" || PartsOf(text) != "" || text[:1] == markOther:
+		return nil
+	case roles[text[:1]] == "":
+		return fromUser(text)
+	}
+	var chat []Message
+	var contents [][]byte
+	for i := 0; i < len(text); i++ {
+		switch mark := text[i : i+1]; {
+		case roles[mark] != "":
+			chat, contents = append(chat, Message{Role: roles[mark]}), append(contents, nil)
+			continue
+		case mark == markOther:
+			return nil
+		case mark == markEscape && i+1 < len(text):
+			i++
+		}
+		contents[len(chat)-1] = append(contents[len(chat)-1], text[i])
+	}
+	for i := range chat {
+		chat[i].Content = string(contents[i])
+	}
+	if (Prompt{Messages: chat}).Text() != text { // a lone message that opens with a mark
+		return fromUser(text)
+	}
+	return chat
+}
