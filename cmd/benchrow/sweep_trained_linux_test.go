@@ -32,6 +32,9 @@ func TestTrainedSweepRanksQuantsOnTwoEngines(t *testing.T) {
 	if err := json.Unmarshal([]byte(stdout.String()), &result); err != nil || result.Answer == nil || len(result.Answer.Configurations) != 4 || len(result.Answer.Floors) != 1 {
 		t.Fatalf("%v\n%s\n%s", err, &stderr, &stdout)
 	}
+	if said := result.Answer.Sentence; strings.Contains(said, "quality was not measured") {
+		t.Errorf("the answer is %q", said)
+	}
 	for _, c := range result.Answer.Configurations {
 		if kl, ok := c.KL.Get(); !ok || (kl > 0.02) != strings.Contains(strings.ToLower(c.Name), "q4_0") {
 			t.Errorf("%s has a KL of %s", c.Name, c.KL.Figure)

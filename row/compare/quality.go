@@ -46,6 +46,9 @@ func (j judge) quality(p, other *pool) quality {
 				}
 			}
 			if e.P == nil {
+				if e.Summary.Value != nil { // too few prompts or items for a test
+					q.scores = append(q.scores, scoreWords(theirs, e))
+				}
 				doubt = doubt || theirs.verified()
 				continue
 			}

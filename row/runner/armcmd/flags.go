@@ -122,7 +122,7 @@ func sharedFlags(s *runner.Spec) []Flag {
 
 	category = WorkFlags
 	value("suite", "run the fixed workloads of `quick|standard`: about 2 or 15 minutes for an 8B model on a current card", setText(&s.Suite))
-	counts("depths", "the ladder's prompt lengths `N,N` in tokens (default: 512,4096)", &s.Depths)
+	counts("depths", "the ladder's prompt lengths `N,N` in tokens, where 4k is 4096 (default: 512,4096)", &s.Depths)
 	count("repeats", "`N` runs at each depth (default: 6)", &s.Repeats)
 	value("spares", "replace up to `N` runs that a disturbance cost; 0 for none (default: a quarter of the runs, at least 3)", func(v string) error {
 		n, err := atLeast(0, "spares", v)
@@ -202,8 +202,13 @@ func applyFlags(cmd *cli.Command, flags []Flag) error {
 	return errors.Join(problems...)
 }
 
+// atLeast reads a count, in which 4k is 4,096.
 func atLeast(least int, flag, value string) (int, error) {
-	n, err := strconv.Atoi(strings.TrimSpace(value))
+	digits, kilo := strings.CutSuffix(strings.ToLower(strings.TrimSpace(value)), "k")
+	n, err := strconv.Atoi(digits)
+	if kilo {
+		n = min(max(n, -1), 1<<20) << 10
+	}
 	if err != nil || n < least {
 		return 0, fmt.Errorf("--%s needs a whole number of at least %d, not %q", flag, least, value)
 	}
