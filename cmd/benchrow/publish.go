@@ -20,16 +20,18 @@ func publishCommands() []*cli.Command {
 	return []*cli.Command{{
 		Name: "publish", ArgsUsage: "DIR... --out SITE",
 		Usage: "write a static site of redacted rows that still verify",
-		Description: `The site has an index, a Markdown table, and each row as a folder and a zip. Host and user
+		Description: `The site has a board, a Markdown table, and each row as a folder and a zip. Host and user
 names, home paths, GPU UUIDs, bus ids, addresses, ports and secrets are replaced by aliases,
 and listed here. The originals are only read, and nothing is uploaded.
 
 Examples:
   benchrow publish rows/* --out site
+  benchrow publish more/* --out site --add
   benchrow publish rows/* --out site --sign ~/.ssh/id_ed25519
   benchrow publish rows/private-task --out site --no-texts --hide project-heron`,
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "out", Required: true, TakesFile: true, Usage: "the `SITE`'s folder, which must be absent or empty"},
+			&cli.StringFlag{Name: "out", Required: true, TakesFile: true, Usage: "the `SITE`'s folder, which must be absent or empty without --add"},
+			&cli.BoolFlag{Name: "add", Usage: "add the rows to the site that is there, if any"},
 			&cli.StringFlag{Name: "sign", TakesFile: true, Usage: "sign each bundle with this SSH `KEY`"},
 			&cli.BoolFlag{Name: "no-texts", Usage: "leave out the prompts, the outputs and the engine's logs"},
 			&cli.BoolFlag{Name: "allow-simulated", Usage: "publish simulated rows too; they stay marked"},
@@ -41,8 +43,8 @@ Examples:
 			if cmd.IsSet("sign") && cmd.String("sign") == "" {
 				return errors.New("--sign is empty; name an SSH key, or leave the flag out")
 			}
-			result, err := publish.Site(ctx, paths, publish.Options{
-				Out: cmd.String("out"), SignKey: cmd.String("sign"), NoTexts: cmd.Bool("no-texts"), AllowSimulated: cmd.Bool("allow-simulated"),
+			result, err := publish.Site(ctx, command.Bundles(cmd, paths), publish.Options{
+				Out: cmd.String("out"), Add: cmd.Bool("add"), SignKey: cmd.String("sign"), NoTexts: cmd.Bool("no-texts"), AllowSimulated: cmd.Bool("allow-simulated"),
 				Hide: cmd.StringSlice("hide"), KeepEnv: command.List(cmd, "keep-env"),
 			})
 			if err != nil {
@@ -55,6 +57,9 @@ Examples:
 
 func printSite(w io.Writer, result *publish.Result) {
 	printCopies(w, result)
+	if result.Kept > 0 {
+		command.Printf(w, "rows: %d kept, %d added", result.Kept, len(result.Rows))
+	}
 	command.Printf(w, "site: %s", filepath.Join(result.Dir, publish.IndexFile))
 }
 

@@ -16,11 +16,12 @@ func reportCommands() []*cli.Command {
 	return []*cli.Command{{
 		Name: "report", ArgsUsage: "DIR... --out FILE",
 		Usage: "show rows as one HTML file",
-		Description: `Each bundle, a folder or a zip, must verify. Over several rows the report opens with an
-overview. It is not redacted; ` + "`benchrow publish`" + ` makes what is fit to share.
+		Description: `It takes bundles, as folders or zips, a sweep's folder or a site. Each bundle must verify. Over several
+rows the report opens with the finding, and charts that can be saved. It is not redacted; ` + "`benchrow publish`" + ` makes what is fit to share.
 
-Example:
-  benchrow report rows/* --out night.html`,
+Examples:
+  benchrow report rows/* --out night.html
+  benchrow report my-sweep --out answer.html`,
 		Flags: []cli.Flag{&cli.StringFlag{Name: "out", Required: true, TakesFile: true, Usage: "the `FILE` to write, or - for stdout; only an HTML file is replaced"}},
 		Action: command.Taking(1, -1, func(ctx context.Context, cmd *cli.Command, paths []string) error {
 			out := cmd.String("out")
@@ -32,7 +33,7 @@ Example:
 			}
 			var entries []report.Entry
 			var rows []*row.Row
-			err := row.LoadEach(ctx, paths, func(r *row.Row, j row.Journal) {
+			err := row.LoadEach(ctx, command.Bundles(cmd, paths), func(r *row.Row, j row.Journal) {
 				entries, rows = append(entries, report.Entry{Row: r, Journal: j}), append(rows, r)
 			})
 			if err != nil {

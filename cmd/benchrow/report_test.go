@@ -49,6 +49,21 @@ func TestReportCommand(t *testing.T) {
 	}
 }
 
+func TestReportTakesASweepsFolderAndASite(t *testing.T) {
+	sweep, site := t.TempDir(), filepath.Join(t.TempDir(), "site")
+	for _, id := range []string{"first", "second", "running"} {
+		testenv.Check(t, os.CopyFS(filepath.Join(sweep, "rows", id), os.DirFS(shortBundle(t, id))))
+	}
+	testenv.Check(t, os.Remove(filepath.Join(sweep, "rows", "running", row.SumsFile)))
+	showRun(t, 0, "running is left out", "publish", sweep, "--allow-simulated", "--out", site)
+	entries, _ := filepath.Glob(filepath.Join(site, "*"))
+	for _, paths := range [][]string{{sweep}, {site}, entries} {
+		showRun(t, 0, "2 benchmark rows", append([]string{"report", "--out", "-"}, paths...)...)
+	}
+	showRun(t, 2, "--add", "publish", sweep, "--allow-simulated", "--out", site)
+	showRun(t, 0, "2 kept, 1 added", "publish", sweep, shortBundle(t, "third"), "--allow-simulated", "--out", site, "--add")
+}
+
 func TestNoCommandWritesIntoABundle(t *testing.T) {
 	a, b := shortBundle(t, "first"), shortBundle(t, "second")
 	inside := filepath.Join(a, "new")

@@ -143,7 +143,7 @@ func (s *source) seal(ctx context.Context, dir string, files []attachment, redac
 			return err
 		}
 	}
-	_, err = w.Seal(ctx, report.View())
+	_, err = w.Seal(ctx, report.ViewInSite(indexFromRow))
 	return err
 }
 

@@ -30,8 +30,10 @@ const (
 
 // Options adjust [Site]. Only Out is required.
 type Options struct {
-	// Out is the site's folder. It must be absent or empty.
+	// Out is the site's folder. It must be absent or empty, unless Add is set.
 	Out string
+	// Add puts the rows into the site at Out, if there is one. Its bundles stay as they are, and its index and table are written anew.
+	Add bool
 	// SignKey is an SSH key with which to sign each bundle's checksums.
 	SignKey string
 	// NoTexts leaves out the prompts and outputs, and the logs, which could hold them.
@@ -50,7 +52,9 @@ type Result struct {
 	Dir string `json:"dir"`
 	// Rows are in the order of the paths.
 	Rows []Published `json:"rows"`
-	// Replaced lists the aliases of the whole site.
+	// Kept counts the rows that the site had before.
+	Kept int `json:"kept,omitempty"`
+	// Replaced lists the aliases of those rows that were written now.
 	Replaced []Replacement `json:"replaced"`
 	// Notes say what was left out, and which names could not be replaced everywhere.
 	Notes []string `json:"notes,omitempty"`
@@ -79,7 +83,7 @@ type Replacement struct {
 //
 // Each original must verify. So must each copy, with the same verdict and
 // figures, and no file may still hold a value that was replaced. On any error
-// there is no site.
+// there is no site, or with [Options.Add] the site is as it was.
 func Site(ctx context.Context, paths []string, o Options) (*Result, error) {
 	if err := o.check(paths); err != nil {
 		return nil, err
@@ -94,6 +98,14 @@ func Site(ctx context.Context, paths []string, o Options) (*Result, error) {
 		return nil, err
 	}
 	defer stage.remove()
+	if o.Add && stage.within {
+		if err := p.keep(ctx, stage); err != nil {
+			return nil, err
+		}
+	}
+	if err := p.prepare(ctx); err != nil {
+		return nil, err
+	}
 	for _, s := range p.sources {
 		if err := p.copy(ctx, s, stage.dir); err != nil {
 			return nil, fmt.Errorf("%s: %w", s.path, err)
@@ -123,6 +135,9 @@ func (o Options) check(paths []string) error {
 			return fmt.Errorf("cannot use the signing key: %w", err)
 		}
 	}
+	if o.Add {
+		return checkSite(o.Out)
+	}
 	return checkFree(o.Out)
 }
 
@@ -134,6 +149,8 @@ type publisher struct {
 	total     map[value]int
 	folders   folders
 	result    Result
+	kept      []report.Link
+	present   map[origin]string // the folders of the kept rows
 }
 
 // read verifies the originals, and learns what is private in any of them.
@@ -166,6 +183,12 @@ func (p *publisher) read(ctx context.Context, paths []string) error {
 			return err
 		}
 	}
+	return nil
+}
+
+// prepare settles what is to be replaced, and holds the prompts and outputs against it.
+func (p *publisher) prepare(ctx context.Context) error {
+	var problems []error
 	p.settle()
 	p.result.Notes = append(p.result.Notes, p.notes...)
 	for _, s := range p.sources {
@@ -187,6 +210,10 @@ func (p *publisher) copy(ctx context.Context, s *source, site string) error {
 	files := s.redact(p.redactor, p.NoTexts)
 	if err := context.Cause(ctx); err != nil {
 		return err
+	}
+	if folder, there := p.present[originOf(s.journal, s.figures)]; there {
+		p.result.Notes = append(p.result.Notes, fmt.Sprintf("%s is in the site already, as %s, which stays as it is", s.path, folder))
+		return nil
 	}
 	s.journal.RenewKeys()
 	redaction := &row.Redaction{TextsLeftOut: s.textsLeftOut}
@@ -217,15 +244,14 @@ func (p *publisher) copy(ctx context.Context, s *source, site string) error {
 
 // finish adds the index and the table, scans everything, and only then signs and packs.
 func (p *publisher) finish(ctx context.Context, site string) error {
-	var links []report.Link
-	var rows []*row.Row
+	links, rows := p.kept, each.Map(p.kept, func(l report.Link) *row.Row { return l.Row })
 	for _, one := range p.result.Rows {
 		links, rows = append(links, report.Link{Row: one.Row, Folder: one.Folder, Zip: one.Folder + ".zip"}), append(rows, one.Row)
 	}
 	p.result.Notes = append(p.result.Notes, compare.Conflicts(rows)...)
 	var index, table bytes.Buffer
 	if err := errors.Join(
-		report.WriteIndex(&index, links...), compare.Export(&table, compare.Markdown, rows...),
+		report.WriteBoard(&index, TableFile, links...), compare.Export(&table, compare.Markdown, rows...),
 		os.WriteFile(filepath.Join(site, IndexFile), index.Bytes(), 0o666), os.WriteFile(filepath.Join(site, TableFile), table.Bytes(), 0o666),
 	); err != nil {
 		return err

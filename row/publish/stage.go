@@ -29,7 +29,7 @@ func checkFree(out string) error {
 	case i >= 0:
 		return fmt.Errorf("%w: another publish seems to be writing to %s; wait for it, or if there is none, delete %s", row.ErrOccupied, out, filepath.Join(out, entries[i].Name()))
 	case len(entries) > 0:
-		return fmt.Errorf("%w: %s holds other files, and a site is never overwritten; choose a new or empty folder", row.ErrOccupied, out)
+		return fmt.Errorf("%w: %s holds other files, and a site is never overwritten; choose a new or empty folder, or add to a site with --add", row.ErrOccupied, out)
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("cannot use %s for the site: %w", out, err)
 	}
@@ -41,6 +41,7 @@ func checkFree(out string) error {
 type stage struct {
 	out, private, dir string
 	within            bool // out is an empty folder that exists, perhaps a mount or somebody's working folder
+	adding            bool // out may hold a site, whose pages are replaced
 	lock              *os.File
 }
 
@@ -141,18 +142,29 @@ func (s *stage) commit(ctx context.Context) error {
 	if !s.within {
 		return os.Rename(s.dir, s.out) // it fails if anything has taken the name meanwhile
 	}
-	if others, err := os.ReadDir(s.out); err != nil || len(others) != 1 {
+	if others, err := os.ReadDir(s.out); err != nil || (len(others) != 1 && !s.adding) {
 		return errors.Join(fmt.Errorf("%w: %s was written to meanwhile; choose another folder", row.ErrOccupied, s.out), err)
 	}
 	entries, err := os.ReadDir(s.dir)
 	if err != nil {
 		return err
 	}
-	names := each.Map(entries, fs.DirEntry.Name)
+	// What is new goes first, and is taken back if the rest does not follow. The pages that link to it replace the old ones last.
+	var names, pages []string
+	for _, name := range each.Map(entries, fs.DirEntry.Name) {
+		switch _, err := os.Lstat(filepath.Join(s.out, name)); {
+		case err != nil:
+			names = append(names, name)
+		case name == IndexFile || name == TableFile || strings.HasSuffix(name, pageEnd):
+			pages = append(pages, name)
+		default:
+			return fmt.Errorf("%w: %s was written to meanwhile; publish again", row.ErrOccupied, s.out)
+		}
+	}
 	if err := files.Write(filepath.Join(s.private, movesFile), []byte(strings.Join(names, "\n")), 0o600); err != nil {
 		return err
 	}
-	for _, name := range names {
+	for _, name := range append(names, pages...) {
 		if err := os.Rename(filepath.Join(s.dir, name), filepath.Join(s.out, name)); err != nil {
 			return err
 		}

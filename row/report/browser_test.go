@@ -51,7 +51,15 @@ const frames = `<!DOCTYPE html><body>%s<pre></pre><script>
 onload = () => document.querySelector("pre").textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(frame => {
 	const page = frame.contentDocument, root = page.documentElement;
 	page.querySelectorAll("details").forEach(d => d.open = true);
+	const seen = [], look = () => seen.push([...page.querySelectorAll(".overview tbody a")].map(a => a.getAttribute("href").slice(0, 2)).join(" "));
+	const choose = (name, value) => { const s = page.forms[0].elements[name]; s.value = value; s.dispatchEvent(new Event("change", {bubbles: true})); look(); };
+	if (page.forms[0]) {
+		choose("Sort by", "Generation (tg)");
+		page.querySelectorAll("th button")[1].click(); look();
+		choose("Engine", "llamacpp");
+	}
 	return {
+		Seen: seen.join(", "),
 		Name: frame.name, Title: page.title, Overflow: root.scrollWidth - root.clientWidth,
 		Scrolled: [...page.querySelectorAll(".scroll")].filter(s => s.scrollWidth > s.clientWidth).length,
 		Planted: page.querySelectorAll(".planted, script, img").length,
@@ -78,7 +86,14 @@ func TestInABrowser(t *testing.T) {
 	if strings.Contains(pages["/hostile"], "\u202e") {
 		t.Error("a direction mark reached the page")
 	}
-	var list strings.Builder
+	saved(t, pages["/hostile"])
+	var links []report.Link
+	for _, e := range append(contest(t)[:3], entry(t, refused(t))) {
+		links = append(links, report.Link{Row: e.Row, Folder: e.Row.ID})
+	}
+	var list, board strings.Builder
+	testenv.Check(t, report.WriteIndex(&board, links...))
+	pages["/board"] = board.String()
 	for path := range pages {
 		for _, width := range []int{320, 390, 1100} {
 			for _, scheme := range []string{"light", "dark"} {
@@ -122,7 +137,7 @@ func TestInABrowser(t *testing.T) {
 		t.Fatalf("Chromium gave no result: %v\n%s", err, stderr.String())
 	}
 	var results []struct {
-		Name, Title, Page                  string
+		Name, Title, Page, Seen            string
 		Overflow, Scrolled, Planted, Drawn int
 	}
 	if err := json.Unmarshal([]byte(html.UnescapeString(string(written[1]))), &results); err != nil || len(results) != want {
@@ -131,6 +146,13 @@ func TestInABrowser(t *testing.T) {
 	for _, r := range results {
 		if r.Scrolled > 0 && (strings.HasPrefix(r.Name, "/one") || strings.HasPrefix(r.Name, "/many")) {
 			t.Errorf("%s: %d tables do not fit", r.Name, r.Scrolled)
+		}
+		if strings.HasPrefix(r.Name, "/board") {
+			last := links[3].Folder[:2]
+			if want := fmt.Sprintf("r2 r1 r0 %s, r0 r1 r2 %[1]s, r1", last); r.Seen != want || r.Overflow+r.Scrolled > 0 {
+				t.Errorf("%s: sorting and filtering gave %q, not %q, or it does not fit: %+v", r.Name, r.Seen, want, r)
+			}
+			continue
 		}
 		colour := "rgb(251, 251, 250)"
 		if strings.HasSuffix(r.Name, "dark") {

@@ -18,6 +18,12 @@ type chart struct {
 	Dots                []dot
 	Legend              []key
 
+	// A chart of several configurations has bars, or else strokes, labels and keys.
+	Bars, Keys []bar
+	Strokes    []stroke
+	Labels     []label
+	Source     string
+
 	x, y axis
 }
 
@@ -26,6 +32,8 @@ type tick struct{ At, Label string }
 type band struct{ X, Width, Class, Title string }
 
 type line struct{ Path, Class string }
+
+type stroke struct{ X1, Y1, X2, Y2, Class string }
 
 type dot struct {
 	X, Y         string
@@ -40,6 +48,8 @@ type point struct{ x, y float64 }
 // An axis maps values to percent.
 type axis struct{ low, high float64 }
 
+func (a axis) holding(v float64) axis { return axis{min(a.low, v), max(a.high, v)} }
+
 func (a axis) percent(v float64) float64 {
 	p := (v - a.low) / (a.high - a.low) * 100
 	if math.IsNaN(p) {
@@ -49,6 +59,11 @@ func (a axis) percent(v float64) float64 {
 }
 
 func percentText(p float64) string { return fmt.Sprintf("%.2f%%", p) }
+
+func percentOf(text string) float64 {
+	p, _ := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
+	return p
+}
 
 // roundSteps gives round values from zero to the first that reaches top.
 func roundSteps(top float64) []float64 {

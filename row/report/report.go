@@ -1,7 +1,7 @@
-// Package report shows rows as one HTML file that needs no network and no
-// script, in light and dark and at any width.
+// Package report shows rows as one HTML file that needs no network, in light
+// and dark and at any width. Only a site's index has a script, to sort and filter.
 //
-// It judges nothing: a value appears only where the row states it as verified.
+// A value appears only where the row states it as verified, and verdicts are those of [compare.Rank].
 // [Write] takes rows at their word, so read other people's bundles with [Load],
 // which verifies them.
 package report
@@ -21,9 +21,11 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/compare"
 )
 
 // File is the name of the report in a bundle.
@@ -34,6 +36,10 @@ var (
 	pageTemplate string
 	//go:embed style.css
 	styleSheet string
+	//go:embed many.tmpl
+	manyTemplate string
+	//go:embed board.js
+	boardScript string
 )
 
 // Entry is one row to show.
@@ -45,16 +51,20 @@ type Entry struct {
 }
 
 // View renders a bundle's report.html; pass it to [row.Writer.Seal].
-func View() row.View {
+func View() row.View { return ViewInSite("") }
+
+// ViewInSite is [View] with a link to a site's index, given as a path from the page.
+func ViewInSite(index string) row.View {
 	return row.View{Name: File, Render: func(w io.Writer, r *row.Row, journal row.Journal) error {
-		return Write(w, Entry{Row: r, Journal: journal})
+		return page{Back: index}.report(w, nil, []Entry{{Row: r, Journal: journal}})
 	}}
 }
 
-// Write writes the report of one or more rows. Over several it opens with an
-// overview. The same rows always give the same bytes.
-func Write(w io.Writer, rows ...Entry) error {
-	var p page
+// Write writes the report of one or more rows. Over several it opens with the
+// finding and its charts. The same rows always give the same bytes.
+func Write(w io.Writer, rows ...Entry) error { return page{}.report(w, nil, rows) }
+
+func (p page) report(w io.Writer, a *compare.Answer, rows []Entry) error {
 	for i, e := range rows {
 		if e.Row == nil {
 			return fmt.Errorf("entry %d of the report has no row", i+1)
@@ -66,20 +76,23 @@ func Write(w io.Writer, rows ...Entry) error {
 	}
 	if len(rows) == 1 {
 		p.Title, p.Lines = fmt.Sprintf("%s: %s", p.Sheets[0].Title, p.Sheets[0].Row.Verdict), nil
-		if rows[0].Row.Simulated {
+		if p.Summary = p.Sheets[0].About; rows[0].Row.Simulated {
 			p.Title = "SIMULATED " + p.Title
 		}
 	}
-	return p.write(w)
+	return p.write(w, a)
 }
 
 // WriteFile is [Write] to a file that [CheckFile] allows, which is written whole or not at all.
-func WriteFile(path string, rows ...Entry) error {
-	var page bytes.Buffer
-	if err := cmp.Or(CheckFile(path), Write(&page, rows...)); err != nil {
+func WriteFile(path string, rows ...Entry) error { return WriteAnswerFile(path, nil, rows...) }
+
+// WriteAnswerFile is [WriteFile] for rows that were ranked already, perhaps with other options. A nil answer ranks them.
+func WriteAnswerFile(path string, a *compare.Answer, rows ...Entry) error {
+	var out bytes.Buffer
+	if err := cmp.Or(CheckFile(path), page{}.report(&out, a, rows)); err != nil {
 		return err
 	}
-	return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), files.Write(path, page.Bytes(), 0o644))
+	return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), files.Write(path, out.Bytes(), 0o644))
 }
 
 // CheckFile refuses a path at which a report would spoil a bundle, or replace a file that is not HTML.
@@ -98,19 +111,24 @@ type Link struct {
 	Folder string
 	// Zip holds the same files.
 	Zip string
+	// Page is shown in place of the folder's report, if it is not empty.
+	Page string
 }
 
-// WriteIndex writes the overview alone, as the front page of a site of bundles.
-func WriteIndex(w io.Writer, links ...Link) error {
-	p := page{Index: true}
+// WriteIndex writes the front page of a site of bundles: a board that sorts and filters, with the finding and its charts.
+func WriteIndex(w io.Writer, links ...Link) error { return WriteBoard(w, "", links...) }
+
+// WriteBoard is [WriteIndex] with a link to a Markdown table, given as a path from the index.
+func WriteBoard(w io.Writer, table string, links ...Link) error {
+	p := page{Index: true, Table: table}
 	href := func(path string) string { return (&url.URL{Path: path}).String() }
 	for i, l := range links {
 		if l.Row == nil {
 			return fmt.Errorf("link %d of the index has no row", i+1)
 		}
-		p.Lines = append(p.Lines, newOverviewLine(l.Row, href(l.Folder+"/"+File), href(l.Zip)))
+		p.Lines = append(p.Lines, newOverviewLine(l.Row, href(cmp.Or(l.Page, l.Folder+"/"+File)), href(l.Zip)))
 	}
-	return p.write(w)
+	return p.write(w, nil)
 }
 
 type page struct {
@@ -121,21 +139,35 @@ type page struct {
 	Tally  string
 	Lines  []overviewLine
 	Sheets []*sheet
+
+	Summary, Back, Table string
+	Script               template.JS
+	Answer               *answer
+	Unranked             string
 }
 
-func (p page) write(w io.Writer) error {
+func (p page) write(w io.Writer, a *compare.Answer) error {
 	if len(p.Lines)+len(p.Sheets) == 0 {
 		return errors.New("a report needs at least one row")
 	}
 	if p.Title == "" {
 		p.Title, p.Tally = count(len(p.Lines), "benchmark row"), tally(p.Lines)
+		dropEmptyColumns(p.Lines)
 	}
-	// A checkout on Windows may have changed the line ends.
-	style := strings.ReplaceAll(styleSheet, "\r", "")
-	digest := sha256.Sum256([]byte(style))
-	p.Style = template.CSS(style)
-	p.Policy = "default-src 'none'; base-uri 'none'; form-action 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'"
-	t, err := template.New("page").Parse(strings.ReplaceAll(pageTemplate, "\r", ""))
+	if a == nil && len(p.Lines) > 1 {
+		a, p.Unranked = rank(each.Map(p.Lines, func(l overviewLine) *row.Row { return l.Row }))
+	}
+	if a != nil && len(p.Lines) > 1 {
+		p.Answer, p.Summary = newAnswer(a), a.Sentence
+	}
+	style := unixLines(styleSheet)
+	p.Style, p.Policy = template.CSS(style), "default-src 'none'; base-uri 'none'; form-action 'none'; style-src "+allowed(style)
+	if p.Index {
+		script := unixLines(boardScript)
+		p.Script, p.Policy = template.JS(script), p.Policy+"; script-src "+allowed(script)
+	}
+	t := template.New("page")
+	t, err := t.Funcs(template.FuncMap{"save": func(c *chart) (template.URL, error) { return save(t, c) }}).Parse(unixLines(manyTemplate + pageTemplate))
 	if err != nil {
 		return err
 	}
@@ -147,4 +179,13 @@ func (p page) write(w io.Writer) error {
 	}
 	_, err = io.WriteString(w, plain.Lines(buf.String()))
 	return err
+}
+
+// unixLines undoes what a checkout on Windows may have done to the line ends.
+func unixLines(text string) string { return strings.ReplaceAll(text, "\r", "") }
+
+// allowed names a style or a script in a content security policy.
+func allowed(text string) string {
+	digest := sha256.Sum256([]byte(text))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'"
 }

@@ -162,7 +162,10 @@ func leadGroup(r *row.Row) *row.Group {
 func tiles(r *row.Row) []tile {
 	var list []tile
 	if g := leadGroup(r); g != nil {
-		list = append(list, tile{"Decode", g.Name(), summaryCell(g.Decode)}, tile{"Prefill", g.Name(), summaryCell(g.Prefill)}, tile{"First token", g.Name(), summaryCell(g.TTFT)})
+		list = append(list, tile{"Generation (tg)", g.Name(), summaryCell(g.Decode)}, tile{"Prompt (pp)", g.Name(), summaryCell(g.Prefill)}, tile{"First token", g.Name(), summaryCell(g.TTFT)})
+		for i := range list {
+			list[i].Figure.Warning = speedWarnings(r)
+		}
 	}
 	if len(r.Sessions) > 0 {
 		s := r.Sessions[0]

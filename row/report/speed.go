@@ -27,7 +27,7 @@ func speed(r *row.Row) section {
 		return section{}
 	}
 	var s section
-	groups := table{Head: []string{"Workload", "Prompt tokens", "Output tokens", "Decode", "Prefill", "TTFT"}}
+	groups := table{Head: []string{"Workload", "Prompt tokens", "Output tokens", "Generation (tg)", "Prompt (pp)", "First token"}}
 	together := slices.ContainsFunc(r.Groups, func(g row.Group) bool { return g.Throughput != nil })
 	if together {
 		groups.Head = append(groups.Head, "All streams")
@@ -62,8 +62,8 @@ func speed(r *row.Row) section {
 	}
 	s.Tables = []table{groups}
 	for _, c := range []*chart{
-		againstDepth(r, "Decode", func(run *row.Run) row.Figure { return run.Decode }, func(g *row.Group) row.Figure { return g.Decode.Figure }),
-		againstDepth(r, "Prefill", func(run *row.Run) row.Figure { return run.Prefill }, func(g *row.Group) row.Figure { return g.Prefill.Figure }),
+		againstDepth(r, "Generation speed", func(run *row.Run) row.Figure { return run.Decode }, func(g *row.Group) row.Figure { return g.Decode.Figure }),
+		againstDepth(r, "Prompt speed", func(run *row.Run) row.Figure { return run.Prefill }, func(g *row.Group) row.Figure { return g.Prefill.Figure }),
 	} {
 		if c != nil {
 			s.Charts = append(s.Charts, c)

@@ -22,7 +22,7 @@ type table struct {
 type cell struct {
 	Label            string // its column, for narrow screens
 	Text, Unit, Note string
-	Class            string
+	Class, Warning   string
 }
 
 func (t *table) add(cells ...cell) {
@@ -105,7 +105,7 @@ func accuracyCell(t *row.Task) cell {
 
 // folded gives the long tables, which open on request.
 func folded(r *row.Row) []table {
-	runs := table{Title: "Every run", Head: []string{"Run", "Prompt tokens", "Output tokens", "Decode", "Prefill", "TTFT"}}
+	runs := table{Title: "Every run", Head: []string{"Run", "Prompt tokens", "Output tokens", "Generation", "Prompt", "First token"}}
 	list := func(run row.Run, mark string) {
 		name := text(fmt.Sprintf("%s #%d%s", run.GroupName(), run.Repeat+1, mark))
 		name.Note = run.Name
@@ -117,7 +117,7 @@ func folded(r *row.Row) []table {
 	for _, spare := range r.SpareRuns {
 		list(spare.Run, fmt.Sprint(", spare ", spare.Spare))
 	}
-	engine := table{Title: "Figures on the engine's own clock", Head: []string{"Workload", "Decode", "Prefill"}}
+	engine := table{Title: "Figures on the engine's own clock", Head: []string{"Workload", "Generation", "Prompt"}}
 	for _, g := range r.Groups {
 		engine.add(text(g.Name()), summaryCell(g.DecodeEngine), summaryCell(g.PrefillEngine))
 	}

@@ -17,7 +17,7 @@ func traffic(r *row.Row) section {
 	if t.Search != "" {
 		s.Note += " Capacity: " + t.Sentence() + "."
 	}
-	points := table{Head: []string{"Load", "Attainment", "Goodput", "All streams", "Median TTFT", "Median decode", "Longest gap", "Energy"}}
+	points := table{Head: []string{"Load", "Attainment", "Goodput", "All streams", "Median first token", "Median generation", "Longest gap", "Energy"}}
 	for _, p := range t.Points {
 		name, attainment := text(p.Name()), figureCell(p.Attainment)
 		if name.Note = p.Outcome(); p.Within != nil {

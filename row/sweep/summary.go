@@ -157,7 +157,7 @@ func (s *Sweep) write(f folder, result *Result, entries []report.Entry) error {
 			return err
 		}
 	} else {
-		if err := report.WriteFile(path, entries...); err != nil {
+		if err := report.WriteAnswerFile(path, result.Answer, entries...); err != nil {
 			return err
 		}
 		result.Report = path
