@@ -44,12 +44,14 @@ const colours = 8
 func (c contender) class() string { return fmt.Sprint("c", (c.number-1)%colours) }
 func (c contender) name() string  { return fmt.Sprintf("%d. %s", c.number, plain.Clip(c.Name, 80)) }
 
-// warning gives the warnings that touch its timed figures, or else its figures of quality.
-func (c contender) warning(timed bool) string {
+func (c contender) warning(timed bool) string { return strings.Join(c.warnings(timed), ", ") }
+
+// warnings gives those that touch its timed figures, or else its figures of quality.
+func (c contender) warnings(timed bool) []string {
 	list := slices.DeleteFunc(slices.Clone(c.Warnings), func(w string) bool {
 		return strings.HasPrefix(w, "fidelity") == timed && !strings.HasPrefix(w, "failed")
 	})
-	return join(", ", append(doubts(c.Rows...), list...)...)
+	return append(doubts(c.Rows...), list...)
 }
 
 // doubts says why the figures of rows describe no real model.

@@ -74,7 +74,7 @@ func TestSeveralRowsOpenWithTheFinding(t *testing.T) {
 		"accuracy-against-speed":                "3. slow at 50.3",
 		"wait-for-the-first-token-against-load": "users at once",
 		"wait-for-the-first-token-by-turn":      "1 point not verified",
-		"effect-on-generation-speed-tg":         "+99%",
+		"effect-on-generation-speed-tg":         "100%</tspan>",
 	} {
 		if file := files[name+".svg"]; !strings.Contains(file, want) || !strings.Contains(file, "SIMULATED") || !strings.Contains(file, "busy host") || strings.Contains(file, ": 987") {
 			t.Errorf("%s.svg lacks %q or a warning, or shows a withheld value: %s", name, want, file)

@@ -38,7 +38,10 @@ func engineName(r *row.Row) string { return join(" ", r.Kind, plain.Clip(r.Engin
 
 func newOverviewLine(r *row.Row, href, zip string) overviewLine {
 	l := overviewLine{Row: r, Model: plain.Clip(cmp.Or(modelName(r), "unknown model"), 120), Href: href, Zip: zip, Why: why(r)}
-	about := []string{r.Model.Quantization, r.Label, r.ID}
+	about := []string{r.Label, r.ID}
+	if q := r.Model.Quantization; !strings.Contains(strings.ToLower(l.Model), strings.ToLower(q)) {
+		l.Model += " " + plain.Clip(q, 20)
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.Tags)) {
 		about = append(about, name+"="+r.Tags[name])
 	}
@@ -89,6 +92,9 @@ func newOverviewLine(r *row.Row, href, zip string) overviewLine {
 		same.Note = cmp.Or(same.Note, "as "+plain.Clip(f.Reference.ID, 24))
 	}
 	figure("Same best token", top1, same, mostFirst)
+	if r.Fidelity != nil && r.Fidelity.Recorded {
+		l.Cells[len(l.Cells)-1].Value = text("the reference")
+	}
 	var size row.Figure
 	if n := r.Model.WeightsBytes; n > 0 {
 		size = row.Figure{Status: row.Verified, Value: new(float64(n))}

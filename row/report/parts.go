@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
@@ -64,10 +65,12 @@ func qualityPart(a *compare.Answer, all []contender) part {
 			name = c.Name
 		}
 		add("Quality", "% of tokens the same as "+plain.Clip(name, 60), func(c contender) compare.Measure { return c.Top1 })
-		p.Notes = append(p.Notes, fmt.Sprintf("Quality is how often a configuration would write the same next token as %s. The vertical axis does not start at zero.", name))
+		p.Notes = append(p.Notes, fmt.Sprintf("Quality is how often a configuration would write the same next token as %s. The vertical axis need not start at zero.", name))
 	}
 	for _, f := range a.Floors {
-		p.Notes = append(p.Notes, "For scale: "+f.String()+".")
+		if v, ok := f.Top1.Get(); ok && a.Reference != nil && f.Reference.SHA256 == a.Reference.SHA256 {
+			p.Notes = append(p.Notes, fmt.Sprintf("For scale: launched again, the reference agrees with itself in %.1f%% of tokens.", v*100))
+		}
 	}
 	var tasks []string
 	for _, c := range all {
@@ -171,17 +174,30 @@ func effectsPart(a *compare.Answer, all []contender) part {
 				}
 				b.Class = cmp.Or(map[compare.Outcome]string{compare.Better: "gain", compare.Worse: "loss"}[one.Outcome], "unclear")
 				b.About = plain.Clip(one.Side, 80) + ": " + one.Verdict()
-				if c := each.First(all, func(c contender) bool { return c.Name == one.Side }); c != nil {
-					b.Warning = c.warning(true)
-				}
-				b.Warning = cmp.Or(b.Warning, one.Disturbed)
+				b.Warning = cmp.Or(join(", ", warningsOfBoth(a, all, e, one.Side)...), one.Disturbed)
 				bars = append(bars, b)
 			}
 		}
-		return barChart(title, join(", ", "change", a.Work, "grey if not shown"), bars)
+		return barChart(title, join(", ", "change", a.Work, "grey where unproven"), bars)
 	}
 	return part{"What each choice does", each.Map(a.Effects, func(e compare.Effect) string { return e.Sentence }), []*chart{
 		changes("Effect on generation speed (tg)", func(e compare.Effect) compare.Change { return e.Generation }),
 		changes("Effect on prompt speed (pp)", func(e compare.Effect) compare.Change { return e.Prompt }),
 	}}
+}
+
+// warningsOfBoth gives the warnings of a configuration and of the one that an effect sets it against.
+func warningsOfBoth(a *compare.Answer, all []contender, e compare.Effect, name string) (list []string) {
+	to := each.First(all, func(c contender) bool { return c.Name == name })
+	axis := slices.IndexFunc(a.Axes, func(x compare.Axis) bool { return x.Name == e.Axis })
+	if to == nil || axis < 0 {
+		return nil
+	}
+	from := slices.Replace(slices.Clone(to.Values), axis, axis+1, e.From)
+	for _, c := range all {
+		if c == *to || slices.Equal(c.Values, from) {
+			list = each.Once(list, c.warnings(true)...)
+		}
+	}
+	return list
 }

@@ -32,7 +32,9 @@ func barsOf(title, unit string, all []contender, timed bool, of func(contender) 
 			b.Warning = c.warning(true)
 		}
 		if v, ok := m.Get(); ok {
-			b.value, b.span = &v, m.Interval
+			if b.value, b.span = &v, m.Interval; timed && b.span == nil {
+				b.Figure.Note = "too few runs for an interval"
+			}
 		}
 		bars = append(bars, b)
 	}
@@ -167,7 +169,7 @@ func (p plot) draw(c *chart, one contender, marks []mark, place func(float64) fl
 			before, missing = nil, missing+1
 			continue
 		}
-		c.dot(point{place(m.x), v}, 4.5, "median "+one.class(), fmt.Sprintf("%s at %s: %s", one.name(), row.FormatValue(m.x), m.y.Figure))
+		c.dot(point{place(m.x), v}, 4.5, "median "+one.class(), fmt.Sprintf("%s at %.6g: %s", one.name(), m.x, m.y.Figure))
 		end = new(c.Dots[len(c.Dots)-1])
 		if in := m.y.Interval; in != nil {
 			c.Strokes = append(c.Strokes, stroke{end.X, percentText(100 - c.y.percent(in.Low)), end.X, percentText(100 - c.y.percent(in.High)), "span " + one.class()})

@@ -18,9 +18,9 @@ type poster struct {
 }
 
 type posterItem struct {
-	Y    int
-	Text string
-	Bar  bar
+	Y, WarningY int
+	Text        string
+	Bar         bar
 }
 
 var notInFileName = regexp.MustCompile(`[^a-z0-9]+`)
@@ -34,16 +34,25 @@ func (c *chart) FileName() string {
 func save(t *template.Template, c *chart) (template.URL, error) {
 	p, y := poster{chart: c, Top: 84}, 84
 	for _, b := range c.Bars {
-		p.Items, y = append(p.Items, posterItem{Y: y, Bar: b}), y+48
-		if b.About+b.Warning != "" {
+		b.Name, b.About = plain.Clip(b.Name, 64), plain.Clip(b.About, 120)
+		item := posterItem{Y: y, Bar: b, WarningY: 45}
+		if y += 48; b.About != "" {
+			y, item.WarningY = y+16, 61
+		}
+		if b.Warning != "" {
 			y += 16
 		}
+		p.Items = append(p.Items, item)
 	}
 	if len(c.Bars) == 0 {
 		y += 370
 	}
 	for _, k := range c.Keys {
-		p.Items, y = append(p.Items, posterItem{Y: y, Bar: k}), y+20
+		item := posterItem{Y: y, Bar: k, WarningY: 16}
+		if y += 20; k.Warning != "" {
+			y += 16
+		}
+		p.Items = append(p.Items, item)
 	}
 	for _, line := range wrap(join(" · ", c.Source, "measured with benchrow"), 110) {
 		y += 17
