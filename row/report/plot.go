@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/compare"
@@ -169,7 +170,7 @@ func (p plot) draw(c *chart, one contender, marks []mark, place func(float64) fl
 			before, missing = nil, missing+1
 			continue
 		}
-		c.dot(point{place(m.x), v}, 4.5, "median "+one.class(), fmt.Sprintf("%s at %.6g: %s", one.name(), m.x, m.y.Figure))
+		c.dot(point{place(m.x), v}, 4.5, "median "+one.class(), fmt.Sprintf("%s at %s: %s", one.name(), strings.TrimSuffix(row.FormatValue(m.x), ".0"), m.y.Figure))
 		end = new(c.Dots[len(c.Dots)-1])
 		if in := m.y.Interval; in != nil {
 			c.Strokes = append(c.Strokes, stroke{end.X, percentText(100 - c.y.percent(in.Low)), end.X, percentText(100 - c.y.percent(in.High)), "span " + one.class()})
