@@ -26,7 +26,7 @@ func byGroup(lists ...[]Run) [][]*Run {
 }
 
 // summarizeGroup makes all of a group that follows from its runs alone.
-func summarizeGroup(runs []*Run) Group {
+func summarizeGroup(runs []*Run, rules int) Group {
 	g := Group{Workload: runs[0].Workload, Group: runs[0].Group, Depth: runs[0].Depth, Streams: runs[0].Streams, Runs: len(runs)}
 	var counts []float64
 	for _, r := range runs {
@@ -46,7 +46,11 @@ func summarizeGroup(runs []*Run) Group {
 		for i, r := range runs {
 			figures[i] = pick(r)
 		}
-		return Summarize(unit, figures)
+		s := Summarize(unit, figures)
+		if rules >= 2 && g.Streams > 1 {
+			s.boundByBatch(runs, figures)
+		}
+		return s
 	}
 	// The time to a cached prompt's first token is real, but it is not this depth's.
 	fresh := func(r *Run, f Figure) Figure {
@@ -64,6 +68,22 @@ func summarizeGroup(runs []*Run) Group {
 	return g
 }
 
+// boundByBatch takes the interval from the batches' medians, since streams that were sent together share their luck.
+func (s *Summary) boundByBatch(runs []*Run, figures []Figure) {
+	batches := map[int][]Figure{}
+	for i, r := range runs {
+		batches[r.Repeat] = append(batches[r.Repeat], figures[i])
+	}
+	var medians []Figure
+	for _, batch := range batches {
+		medians = append(medians, Summarize(s.Unit, batch).Figure)
+	}
+	whole := Summarize(s.Unit, medians)
+	if s.Interval, s.MoreNeeded = whole.Interval, whole.MoreNeeded; s.Interval != nil {
+		s.Interval.Low, s.Interval.High = min(s.Interval.Low, *s.Value), max(s.Interval.High, *s.Value)
+	}
+}
+
 func (d *deriver) groups() {
 	requests := map[Ask][]*weighed{}
 	for _, w := range d.counted {
@@ -72,7 +92,7 @@ func (d *deriver) groups() {
 	var loadShares []float64
 	speculated := d.row.speculated()
 	for i, runs := range byGroup(d.row.Counted()) {
-		g, path := summarizeGroup(runs), fmt.Sprintf("/groups/%d", i)
+		g, path := summarizeGroup(runs, d.rules), fmt.Sprintf("/groups/%d", i)
 		if g.Streams > 0 {
 			d.concurrency(&g, runs, requests[runs[0].groupKey()], path)
 		} else if !d.traits(g.Workload).Given {

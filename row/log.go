@@ -1,11 +1,14 @@
 package row
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
 )
 
@@ -19,19 +22,25 @@ func logLines(e *Event) string {
 	switch {
 	case e.Start != nil:
 		s := e.Start
-		say("row %s (%s), benchrow %s: %s", s.ID, s.Kind, s.Harness.Version, plain.Command(s.Harness.Command))
+		say("%s", joined(": ", joined(", ", fmt.Sprintf("row %s (%s)", s.ID, s.Kind), stated("benchrow %s", s.Harness.Version)), plain.Command(s.Harness.Command)))
 		if s.Simulated {
 			say("SIMULATED: the engine is a stand-in")
 		}
-		say("host: %s, %d CPUs, %s %s; THP enabled=%s defrag=%s", s.Host.CPUModel, s.Host.LogicalCPUs, s.Host.OS, s.Host.Kernel, s.Host.THPEnabled, s.Host.THPDefrag)
+		h := s.Host
+		machine := joined(", ", h.CPUModel, stated("%d CPUs", h.LogicalCPUs), joined(" ", h.OS, h.Kernel))
+		if host := joined("; ", machine, joined(" ", stated("THP enabled=%s", h.THPEnabled), stated("defrag=%s", h.THPDefrag))); host != "" {
+			say("host: %s", host)
+		}
 	case e.Plan != nil:
 		p := e.Plan
-		say("model %s, context %d, %d prompts (%s), %d tasks", p.Model.Name, p.Options.ContextTokens, len(p.Prompts), p.Generator, len(p.Tasks))
+		say("model %s, context %d, %d prompts%s, %d tasks", p.Model.Name, p.Options.ContextTokens, len(p.Prompts), stated(" (%s)", p.Generator), len(p.Tasks))
 		if p.URL != "" {
 			say("engine: already running at %s", p.URL)
 		} else {
 			say("engine line: %s", plain.Command(p.Command))
-			say("engine environment: %s", plain.Command(p.Env))
+			if len(p.Env) > 0 {
+				say("engine environment: %s", plain.Command(p.Env))
+			}
 		}
 		logArmLines(say, p.Lines)
 	case e.Phase != "":
@@ -46,16 +55,16 @@ func logLines(e *Event) string {
 			say("source tree at %s: %s is not a git checkout", e.Source.When, t.Path)
 		}
 		if b := e.Source.Build; b != nil {
-			say("build: %s, %s %s", b.RealPath, b.Match(), b.CMakeCache)
+			say("build: %s, %s %s", cmp.Or(b.RealPath, b.Executable), b.Match(), b.CMakeCache)
 		}
 	case e.Cards != nil:
-		say("chosen cards: %q; %d energy sources", e.Cards.Chosen, len(e.Cards.Sources))
+		say("chosen cards: %s; energy sources: %s", inWords(e.Cards.Chosen), cmp.Or(stated("%d", len(e.Cards.Sources)), "none"))
 	case e.Posture != nil:
 		logPosture(say, e.Posture)
 	case e.Launch != nil && e.Launch.Unfenced != "":
 		say("launched unfenced (%s), pid %d", e.Launch.Unfenced, e.Launch.PID)
 	case e.Launch != nil:
-		say("launched, pid %d: %s", e.Launch.PID, plain.Command(e.Launch.SandboxCommand))
+		say("launched, pid %d%s", e.Launch.PID, stated(": %s", plain.Command(e.Launch.SandboxCommand)))
 	case e.Fences != nil:
 		for _, p := range e.Fences.Proofs {
 			say("fence %s at %s: %s %s", p.Fence, e.Fences.When, p.State, p.Reason)
@@ -63,11 +72,16 @@ func logLines(e *Event) string {
 	case e.Ready != nil:
 		say("ready after %.3f s", e.Ready.Seconds())
 	case e.Claim != nil:
-		say("the engine (%s) says at %s: %s; %s", e.Claim.Version, e.Claim.When, e.Claim.Residency.Verdict, e.Claim.Residency.Detail)
+		say("the engine%s says at %s: %s; %s", stated(" (%s)", e.Claim.Version), e.Claim.When, e.Claim.Residency.Verdict, e.Claim.Residency.Detail)
 		logArmLines(say, e.Claim.Lines)
 	case e.Request != nil && !e.Request.Fill:
 		q := e.Request
-		say("%s: %d chunks in %.3f s, finish %q %s", q.subject(), len(q.ChunkGapsUS), q.Span.Seconds(), q.Report.Finish, q.Error)
+		var arrived string
+		if q.Span.Seconds() > 0 {
+			arrived = fmt.Sprintf("%d chunks in %.3f s", len(q.ChunkGapsUS), q.Span.Seconds())
+		}
+		counts := joined(" and ", read("%d prompt tokens", q.Report.PromptTokens), read("%d output tokens", q.Report.OutputTokens))
+		say("%s", joined(": ", q.subject(), joined("; ", arrived, stated("the engine counts %s", counts), stated("finish %q", q.Report.Finish), q.Error)))
 	case len(e.Pauses) > 0:
 		var total time.Duration
 		for _, pause := range e.Pauses {
@@ -125,26 +139,50 @@ func logPosture(say func(string, ...any), p *Posture) {
 		say("cards: none; %s", p.Snapshot.Unavailable)
 	}
 	for _, c := range p.Snapshot.Cards {
-		used := "unknown"
+		var used string
 		if c.MemoryUsedBytes != nil {
-			used = plain.Bytes(*c.MemoryUsedBytes)
+			used = plain.Bytes(*c.MemoryUsedBytes) + " used"
 		}
-		say("card %d at %s: %s, %s used, limit %s W, %s C", c.Index, when, c.Name, used, known(c.EnforcedPowerLimitWatts), known(c.TemperatureCelsius))
+		say("card %d at %s: %s", c.Index, when, joined(", ", c.Name, used, read("limit %v W", c.EnforcedPowerLimitWatts), read("%d C", c.TemperatureCelsius)))
 	}
 }
 
-func known[T any](v *T) string {
-	if v == nil {
-		return "unknown"
+// stated formats a value, unless it is zero.
+func stated[T comparable](format string, v T) string {
+	if v == *new(T) {
+		return ""
 	}
-	return fmt.Sprint(*v)
+	return fmt.Sprintf(format, v)
+}
+
+// read formats a reading, if there is one.
+func read[T any](format string, v *T) string {
+	if v == nil {
+		return ""
+	}
+	return fmt.Sprintf(format, *v)
+}
+
+// joined joins the parts that are not empty.
+func joined(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+}
+
+func inWords[T ~string](list []T) string {
+	return cmp.Or(strings.Join(each.Map(list, func(item T) string { return string(item) }), ", "), "none")
 }
 
 // logText renders all of row.log.
 func logText(journal Journal, r *Row) []byte {
 	var out []byte
+	var cards *Cards // they are noted again once the meters are open, and the last note stands
 	for i := range journal {
-		out = append(out, logLines(&journal[i])...)
+		cards = cmp.Or(journal[i].Cards, cards)
+	}
+	for i := range journal {
+		if e := &journal[i]; e.Cards == nil || e.Cards == cards {
+			out = append(out, logLines(e)...)
+		}
 	}
 	say := func(format string, args ...any) {
 		out = append(append(out, plain.Text(fmt.Sprintf(format, args...))...), '\n')
@@ -154,6 +192,9 @@ func logText(journal Journal, r *Row) []byte {
 	}
 	if n := r.Prompts.EqualToReference; n != nil {
 		say("prompt digests equal to those of %s: %d/%d", r.Prompts.Reference, *n, r.Prompts.Count)
+	}
+	for _, run := range r.Counted() {
+		say("%s: decode %s, prefill %s, TTFT %s", run.subject(), run.Decode, run.Prefill, run.TTFT)
 	}
 	for _, g := range r.Groups {
 		say("%s: %d of %d verified; median decode %s, prefill %s, TTFT %s (supervisor's clock)", g.Name(), g.Verified, g.Runs, g.Decode, g.Prefill, g.TTFT)
@@ -170,7 +211,7 @@ func logText(journal Journal, r *Row) []byte {
 	for _, f := range r.Findings {
 		say("%s %s %s: %s", f.Severity, f.Code, f.Path, f.Message)
 	}
-	say("verdict %s; state %s; simulated %t; residency %s; fences held %v; prompt set %s", r.Verdict, r.State, r.Simulated, r.Residency.Verdict, r.FencesHeld, shortOrNone(r.Prompts.SHA256))
+	say("verdict %s; state %s; simulated %t; residency %s; fences held: %s; prompt set %s", r.Verdict, r.State, r.Simulated, r.Residency.Verdict, inWords(r.FencesHeld), shortOrNone(r.Prompts.SHA256))
 	return out
 }
 

@@ -31,7 +31,7 @@ type Summary struct {
 	P95 *float64 `json:"p95,omitempty"`
 	// Interval bounds the median.
 	Interval *Interval `json:"interval,omitempty"`
-	// MoreNeeded is how many more verified figures an interval needs.
+	// MoreNeeded is how many more verified figures an interval needs; a batch of streams counts as one.
 	MoreNeeded int `json:"more_needed,omitempty"`
 }
 

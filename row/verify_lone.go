@@ -49,7 +49,7 @@ func (v *verifier) internalChecks(data []byte) {
 	}
 	groups, speculated := []Group{}, r.speculated()
 	for i, runs := range byGroup(r.Counted()) {
-		g := summarizeGroup(runs)
+		g := summarizeGroup(runs, r.Rules)
 		g.OutputTokens = medianOutput(runs, r.Rules)
 		g.countDrafts(runs, speculated)
 		if i < len(r.Groups) {

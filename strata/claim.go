@@ -45,6 +45,9 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 		e.logs = nil // whatever they hold is an earlier server's
 	}
 	d.Starts, d.Info, d.Residency = e.starts(), about.pairs(), e.residency(about)
+	if h.StandIn && d.Residency.Resident != nil && *d.Residency.Resident == 0 {
+		d.Residency.Verdict, d.Residency.Reason = residency.CPU, "the stand-in uses no card"
+	}
 	var last Start
 	if len(d.Starts) > 0 {
 		last = d.Starts[len(d.Starts)-1]
@@ -60,9 +63,6 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 	}}
 	if spec := about.count("spec"); last.windowTokens() > 0 || spec != nil {
 		c.WindowTokens = cmp.Or(last.windowTokens(), min(orZero(spec), widestWindow-2)+2)
-	}
-	if h.StandIn && d.Residency.Resident != nil && *d.Residency.Resident == 0 {
-		c.Residency = residency.Claim{Verdict: residency.CPU, Detail: "the stand-in uses no card"}
 	}
 	c.CachesExperts = !d.Mock && d.Residency.Verdict != residency.Whole && (d.Residency.Resident == nil || *d.Residency.Resident > 0)
 	for _, s := range e.running() {

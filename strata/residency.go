@@ -9,7 +9,7 @@ import (
 
 // Residency is where the engine says its experts are.
 type Residency struct {
-	// Verdict is whole, partial or unknown.
+	// Verdict is whole, partial or unknown, or cpu for the stand-in.
 	Verdict residency.Verdict `json:"verdict"`
 	// Resident counts the experts on the cards, or the slots that bound their number.
 	Resident *int `json:"resident,omitempty"`

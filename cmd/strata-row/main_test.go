@@ -48,6 +48,10 @@ func TestDemo(t *testing.T) {
 			t.Errorf("%+v", run)
 		}
 	}
+	var detail struct{ Residency struct{ Verdict string } }
+	if err := json.Unmarshal(r.Engine.Detail, &detail); err != nil || detail.Residency.Verdict != "cpu" {
+		t.Errorf("the detail's residency is %q: %v", detail.Residency.Verdict, err)
+	}
 	_, blocked := sandbox.Probe(t.Context())
 	if !r.Simulated || r.Residency.Verdict != "cpu" || slices.Contains(r.FencesHeld, sandbox.NetNS) != (blocked == nil) {
 		t.Errorf("simulated: %t; residency: %s; fences: %v", r.Simulated, r.Residency.Verdict, r.FencesHeld)

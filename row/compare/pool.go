@@ -178,6 +178,9 @@ func (s *sample) summarize() {
 	}
 	s.summary = row.Summarize(s.parts[0].summary.Unit, figures)
 	s.summary.Of = of
+	if s.perRun() > 1 {
+		s.boundByBatch()
+	}
 	switch launches := s.launches(); {
 	case s.metric().ofFidelity():
 		s.summarizeFidelity()
@@ -187,6 +190,16 @@ func (s *sample) summarize() {
 	case len(launches) > 1 && s.summary.Interval != nil:
 		on := scaleOf(launches)
 		s.summary.Interval = holding(meanOf(on.values(launches)).interval(on.back), s.summary.Value)
+	}
+}
+
+// boundByBatch counts a batch of streams once, as its row does.
+func (s *sample) boundByBatch() {
+	needed := row.Summarize(s.summary.Unit, slices.Repeat([]row.Figure{s.summary.Figure}, max(s.summary.N/s.perRun(), 1))).MoreNeeded
+	if len(s.parts) == 1 {
+		s.summary.Interval, s.summary.MoreNeeded = s.parts[0].summary.Interval, s.parts[0].summary.MoreNeeded
+	} else if needed > 0 {
+		s.summary.Interval, s.summary.MoreNeeded = nil, needed
 	}
 }
 

@@ -184,7 +184,9 @@ func (c *converter) strata(root node) {
 		q.Report.PromptTokens = run.get("prompt_tokens").count()
 		if k, found := strings.CutSuffix(run.peek().get("ctx").text(), "K"); found {
 			if n, err := strconv.ParseUint(k, 10, 20); err == nil {
-				q.Depth = int(n) * 1024
+				if q.Depth = int(n) * 1024; n == 128 {
+					q.Depth = 128_000 // what the format's harness sends, to leave room in a context of 128 x 1024
+				}
 			}
 		}
 		if digest, err := identity.ParseDigest(run.peek().get("prompt_sha256").text()); err == nil {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -40,7 +41,11 @@ func cardMemory(r *row.Row) (cards []cardBars) {
 		}{{row.AtStart, "before", nil}, {row.AtReady, "ready", r.Residency.AtReady}, {row.AtClose, "close", r.Residency.AtClose}, {row.AfterUnload, "unloaded", nil}} {
 			if i := slices.IndexFunc(r.Posture, func(p row.Posture) bool { return p.When == moment.when }); i >= 0 {
 				card, _ := r.Posture[i].Snapshot.Card(first.UUID)
-				bars.Bars = append(bars.Bars, newMemoryBar(moment.name, card, moment.judged))
+				card.MemoryTotalBytes = cmp.Or(card.MemoryTotalBytes, first.MemoryTotalBytes)
+				// What another format never held was not left unread.
+				if bar := newMemoryBar(moment.name, card, moment.judged); bar.Text != unread || r.Imported == nil {
+					bars.Bars = append(bars.Bars, bar)
+				}
 			}
 		}
 		cards = append(cards, bars)
@@ -48,12 +53,22 @@ func cardMemory(r *row.Row) (cards []cardBars) {
 	return cards
 }
 
+const unread = "unread"
+
 func newMemoryBar(when string, card residency.Card, judged *residency.Judgement) memoryBar {
-	bar := memoryBar{When: when, Used: "0", Own: "0", Text: "unread"}
-	if card.MemoryUsedBytes == nil {
+	bar := memoryBar{When: when, Used: "0", Own: "0", Text: unread}
+	var held int64
+	for _, p := range card.Processes {
+		held += *cmp.Or(p.Bytes, new(int64))
+	}
+	switch {
+	case card.MemoryUsedBytes != nil:
+		bar.Text = plain.Bytes(*card.MemoryUsedBytes)
+	case held > 0:
+		card.MemoryUsedBytes, bar.Text = &held, "at least "+plain.Bytes(held)
+	default:
 		return bar
 	}
-	bar.Text = plain.Bytes(*card.MemoryUsedBytes)
 	if card.MemoryTotalBytes == nil {
 		return bar
 	}
