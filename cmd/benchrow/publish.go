@@ -43,7 +43,7 @@ Examples:
 			if cmd.IsSet("sign") && cmd.String("sign") == "" {
 				return errors.New("--sign is empty; name an SSH key, or leave the flag out")
 			}
-			result, err := publish.Site(ctx, command.Bundles(cmd, paths), publish.Options{
+			result, err := publish.Site(ctx, bundlesOf(cmd, paths), publish.Options{
 				Out: cmd.String("out"), Add: cmd.Bool("add"), SignKey: cmd.String("sign"), NoTexts: cmd.Bool("no-texts"), AllowSimulated: cmd.Bool("allow-simulated"),
 				Hide: cmd.StringSlice("hide"), KeepEnv: command.List(cmd, "keep-env"),
 			})

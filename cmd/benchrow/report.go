@@ -3,12 +3,18 @@ package main
 import (
 	"context"
 	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/benchrow/benchrow/internal/command"
+	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/check"
 	"github.com/benchrow/benchrow/row/compare"
+	"github.com/benchrow/benchrow/row/publish"
 	"github.com/benchrow/benchrow/row/report"
 )
 
@@ -33,7 +39,7 @@ Examples:
 			}
 			var entries []report.Entry
 			var rows []*row.Row
-			err := row.LoadEach(ctx, command.Bundles(cmd, paths), func(r *row.Row, j row.Journal) {
+			err := row.LoadEach(ctx, bundlesOf(cmd, paths), func(r *row.Row, j row.Journal) {
 				entries, rows = append(entries, report.Entry{Row: r, Journal: j}), append(rows, r)
 			})
 			if err != nil {
@@ -52,4 +58,25 @@ Examples:
 			return nil
 		}),
 	}}
+}
+
+// bundlesOf opens sites and sweeps' folders. It gives each row once, though a site has it as a folder and a zip,
+// and passes over a sweep's rows that have not ended.
+func bundlesOf(cmd *cli.Command, paths []string) []string {
+	all, _ := check.Expand(paths)
+	given, listed := map[string]bool{}, map[string]bool{}
+	for _, path := range paths {
+		given[path] = true
+	}
+	for _, path := range all {
+		listed[filepath.Clean(path)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(path string) bool {
+		if !given[path] && filepath.Base(filepath.Dir(path)) == "rows" && files.IsDir(path) && !files.IsRegular(filepath.Join(path, row.SumsFile)) {
+			command.Printf(command.Stderr(cmd), "warning: %s is left out: it has no %s, as when a row is still running or was killed", path, row.SumsFile)
+			return true
+		}
+		folder, zipped := strings.CutSuffix(filepath.Clean(path), ".zip")
+		return zipped && listed[folder] && files.IsRegular(filepath.Join(filepath.Dir(folder), publish.TableFile))
+	})
 }

@@ -54,6 +54,7 @@ func TestReportTakesASweepsFolderAndASite(t *testing.T) {
 	for _, id := range []string{"first", "second", "running"} {
 		testenv.Check(t, os.CopyFS(filepath.Join(sweep, "rows", id), os.DirFS(shortBundle(t, id))))
 	}
+	testenv.Check(t, os.Mkdir(filepath.Join(sweep, "logs"), 0o777))
 	testenv.Check(t, os.Remove(filepath.Join(sweep, "rows", "running", row.SumsFile)))
 	showRun(t, 0, "running is left out", "publish", sweep, "--allow-simulated", "--out", site)
 	entries, _ := filepath.Glob(filepath.Join(site, "*"))
