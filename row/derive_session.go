@@ -148,7 +148,8 @@ func (d *deriver) delayed(w *weighed) float64 {
 // againstCachedCounts holds the engine's cached counts against the time that the prompts took, beside the cold one's.
 func (d *deriver) againstCachedCounts(turns []turn, cold turn) []doubt {
 	base, ok := d.promptSeconds(cold.weighed)
-	if !ok || cold.Report.CachedTokens == nil {
+	// Below this, a busy machine explains as much as a cache.
+	if !ok || cold.Report.CachedTokens == nil || base < 5*leastSavedSeconds {
 		return nil
 	}
 	computed := func(t turn) int { return *t.Report.PromptTokens - *t.Report.CachedTokens }
@@ -158,9 +159,9 @@ func (d *deriver) againstCachedCounts(turns []turn, cold turn) []doubt {
 		growth := float64(*t.Report.PromptTokens) / float64(*cold.Report.PromptTokens)
 		switch {
 		case !ok:
-		case computed(t) >= computed(cold) && seconds*d.limits.SharedRateFactor < base && base-seconds > leastSavedSeconds:
+		case computed(t) >= computed(cold) && seconds*d.limits.SharedRateFactor < base:
 			fast++
-		case 2*computed(t) <= computed(cold) && seconds > base*(1+growth)/2+leastSavedSeconds:
+		case 2*computed(t) <= computed(cold) && seconds > base*(1+growth)/2:
 			slow++
 		}
 	}

@@ -50,7 +50,7 @@ func TestAPerfectCacheServesWhatIsReusable(t *testing.T) {
 }
 
 func TestReuseFollowsTheCache(t *testing.T) {
-	const slow = 200 * time.Microsecond
+	const slow = 300 * time.Microsecond
 	for name, c := range map[string]struct {
 		*standIn
 		sessions  int

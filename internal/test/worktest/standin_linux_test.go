@@ -115,6 +115,7 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		took = time.Duration(len(ids)) * s.perToken
 	}
 	time.Sleep(took)
+	began := time.Now()
 	for _, piece := range pieces {
 		send(delta{Content: piece}, piece)
 	}
@@ -128,9 +129,7 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if usage.PromptDetails.CachedTokens = &cached; s.says != nil {
 		usage.PromptDetails.CachedTokens = s.says(cached, len(ids))
 	}
-	if took > 0 {
-		timings.PromptMS = new(took.Seconds() * 1000)
-	}
+	timings.PromptMS, timings.PredictedMS = new(max(took.Seconds()*1000, 0.01)), new(time.Since(began).Seconds()*1000)
 	if out.offered > 0 {
 		timings.DraftN, timings.DraftNAccepted = &out.offered, &out.accepted
 	}
@@ -157,5 +156,7 @@ func (s *standIn) run(t *testing.T, spec runner.Spec) (*runner.Result, error) {
 	defer server.Close()
 	spec.URL, spec.Model, spec.NoLadder, spec.NoEnergy = server.URL, "stand-in", true, true
 	spec.MaxTokens, spec.Thresholds = cmp.Or(spec.MaxTokens, 16), fakeengine.Thresholds()
+	// Nothing here is about the pace of a stream, so a busy machine must not decide.
+	spec.Spares, spec.Thresholds.LeastSpanShare, spec.Thresholds.ClockShort.Seconds, spec.Thresholds.OverheadSeconds = new(50), 0, 1e3, 1e3
 	return runner.Run(t.Context(), openai.New(openai.Options{}), spec, runner.Options{Driver: residencytest.New()})
 }
