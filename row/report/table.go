@@ -79,7 +79,7 @@ func summaryCell(s row.Summary) cell {
 	c := countedCell(s)
 	switch _, ok := s.Get(); {
 	case !ok:
-	case s.Interval != nil:
+	case s.Interval != nil && (s.Min == nil || s.Max == nil || s.Interval.Low > *s.Min || s.Interval.High < *s.Max): // else it is just the range
 		c.Note += fmt.Sprintf(", %.0f%% CI %s", s.Interval.Confidence*100, between(s.Interval.Low, s.Interval.High))
 	case s.N > 1 && s.Min != nil && s.Max != nil:
 		c.Note += ", range " + between(*s.Min, *s.Max)
