@@ -36,13 +36,13 @@ func (q quality) String() string {
 // quality sets a pool's fidelity, tasks and checks against another's.
 func (j judge) quality(p, other *pool) quality {
 	q := quality{of: p.name, against: other.name}
-	faithful, doubt, shared := false, false, false
+	faithful, doubt := false, false
 	for _, m := range []Metric{top1, kl, Accuracy} {
 		for _, theirs := range other.of(m) {
 			var e Entry
 			for _, ours := range p.of(m) {
 				if theirs.verified() && ours.verified() && theirs.samePrompts(ours) {
-					e, shared = j.entry(theirs, ours), true
+					e = j.entry(theirs, ours)
 				}
 			}
 			if e.P == nil {
@@ -59,7 +59,7 @@ func (j judge) quality(p, other *pool) quality {
 		}
 	}
 	alike := sameArithmetic(p.typical, other.typical)
-	q.unmeasured = !alike && !shared
+	q.unmeasured = !alike && len(q.scores) == 0
 	// KL sees far smaller losses than a count of answers can rule out.
 	q.kept = !q.lost && (alike || faithful || !q.unmeasured && !doubt)
 	return q
