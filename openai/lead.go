@@ -3,7 +3,6 @@ package openai
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
@@ -35,7 +34,7 @@ func (e *engine) Lead(ctx context.Context, server *runner.Server, path *runner.P
 	switch {
 	case err != nil && !refused:
 		return nil, err
-	case len(all) < reply || !slices.ContainsFunc(all, func(a row.Alternatives) bool { return len(a.IDs) > 0 }):
+	case len(all) < reply:
 		return nil, errors.Join(runner.ErrCannotLead, err)
 	}
 	return all[len(all)-reply:], nil

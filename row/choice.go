@@ -69,9 +69,12 @@ func (it Item) Read(prompt, answer string, tokens []SampledToken, finish Finish)
 }
 
 // ReadCalls is Read for an item that asks for tool calls.
-func (it Item) ReadCalls(answer string, calls []workload.Call) Choice {
-	c := Choice{Calls: calls}
-	c.Value, c.Failed = workload.ReadCalls(calls, answer, it.Answer)
+// The answer has each call's name and arguments as text. One that was cut off before any call has not decided against one.
+func (it Item) ReadCalls(answer string, calls []workload.Call, finish Finish) Choice {
+	c := Choice{Calls: slices.DeleteFunc(slices.Clone(calls), func(c workload.Call) bool { return !strings.Contains(answer, c.Name+c.Arguments) })}
+	if len(c.Calls) > 0 || finish == FinishStop {
+		c.Value, c.Failed = workload.ReadCalls(c.Calls, answer, it.Answer)
+	}
 	return c
 }
 

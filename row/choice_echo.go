@@ -42,8 +42,7 @@ func (o *observed) readAgain(q *Request, prompt, answer string) Choice {
 		return readLetter(answer, nil, o.itemOf(q).Options)
 	}
 	if item := o.itemOf(q); item.Kind == workload.KindCall {
-		// The output has each call's name and arguments as text.
-		return item.ReadCalls(answer, slices.DeleteFunc(slices.Clone(q.Choice.Calls), func(c workload.Call) bool { return !strings.Contains(answer, c.Name+c.Arguments) }))
+		return item.ReadCalls(answer, q.Choice.Calls, q.Report.Finish)
 	}
 	return o.itemOf(q).Read(prompt, answer, nil, q.Report.Finish)
 }

@@ -2,6 +2,8 @@ package row
 
 import (
 	"slices"
+
+	"github.com/benchrow/benchrow/row/workload"
 )
 
 const (
@@ -90,6 +92,9 @@ func (d *deriver) weighLeading(plan *FidelityPlan) (against bar) {
 	case len(d.led) != plan.Prompts || len(d.led) == 0 || len(d.led) > mostLed:
 		d.note(CodeEvidenceMissing, Error, fidelityPath, "%d replies were to be led along, and the journal has %d", plan.Prompts, len(d.led))
 		return withheld(CodeEvidenceMissing)
+	case slices.ContainsFunc(d.led, func(led Led) bool { return !led.fits(plan.Mode) || (led.Agreed == nil) != (d.led[0].Agreed == nil) }):
+		d.note(CodeEvidenceMissing, Error, fidelityPath, "the journal's replies were not all led in the one way that the plan names")
+		return voided(CodeEvidenceMissing)
 	case plan.Mode == FidelityReference && traced && traceDigest(d.led) != plan.Reference.SHA256:
 		d.note(CodeEvidenceMissing, Error, fidelityPath, "the journal's copy of the reference does not have the reference's digest")
 		return voided(CodeEvidenceMissing)
@@ -98,6 +103,19 @@ func (d *deriver) weighLeading(plan *FidelityPlan) (against bar) {
 		return withheld(CodeTemplateDiffers)
 	}
 	return against
+}
+
+// fits reports whether it holds what a row of that mode observes, and nothing else.
+func (led Led) fits(mode FidelityMode) bool {
+	switch {
+	case mode == FidelityRecord:
+		return led.Agreed == nil && led.Ranks == nil && led.Top == nil
+	case led.Agreed != nil:
+		return led.Trace == nil && led.Ranks == nil && *led.Agreed >= 0 && *led.Agreed <= workload.FidelityTokens
+	case mode == FidelityReference:
+		return led.Trace != nil && led.Ranks == nil && len(led.Top) == len(led.Trace.Top)
+	}
+	return led.Trace == nil && len(led.Ranks) <= workload.FidelityTokens
 }
 
 // add counts one reply. It gives the number of its tokens before the first that differs, if any was compared.
@@ -132,8 +150,9 @@ func (f *Fidelity) add(led Led, covered *float64) (agreed int, compared bool) {
 	if f.Positions, f.Scored = f.Positions+len(ranks), f.Scored+p.Positions; p.Positions > 0 {
 		f.Prompts = append(f.Prompts, p)
 	}
-	if first := slices.IndexFunc(ranks, func(rank int) bool { return rank > 1 }); first >= 0 {
-		return first, true
+	// Past a position that was not scored, nothing shows which difference was the first.
+	if first := slices.IndexFunc(ranks, func(rank int) bool { return rank != 1 }); first >= 0 {
+		return first, ranks[first] > 1
 	}
 	return len(ranks), p.Positions > 0
 }
@@ -146,6 +165,10 @@ func (f *Fidelity) score(figure func(float64, Unit) Figure) {
 
 func (d *deriver) remarkOnFidelity(f *Fidelity, plan *FidelityPlan) {
 	top1, ok := f.Top1.Get()
+	if ok && 5*f.Scored < 4*f.Positions {
+		d.note(CodeNoLogprobs, Warning, fidelityPath, "the engine could not be asked at %d of %d positions, which may be those where it departs most", f.Positions-f.Scored, f.Positions)
+		d.lastCure("Score on an engine that takes token ids: llama-server, vLLM or SGLang.")
+	}
 	if ok && plan.Mode == FidelityOutputs {
 		d.note(CodeNoLogprobs, Info, fidelityPath+"/kl", "%s recorded no reference, so this is only the share of its text that this model would have written, without %d outputs that loop. "+
 			"Another quant, engine or device lowers it too, and it shows nobody's intent", plan.Reference.ID, plan.Looped)

@@ -112,9 +112,7 @@ func (d *deriver) session(index int, turns []turn, cold turn, missing bar) Sessi
 	}
 	s.Time, s.Reuse = d.figure(seconds, Seconds, forTime...), d.figure(reuse, Ratio, forReuse...)
 	d.incomplete = d.incomplete || s.Time.Status != Verified || s.Reuse.Status != Verified && s.Reuse.Status != Unavailable
-	if index == 0 {
-		d.shortTurns(turns, path)
-	}
+	d.shortTurns(index, turns, path)
 	return s
 }
 
@@ -176,7 +174,7 @@ func (d *deriver) againstCachedCounts(turns []turn, cold turn) []doubt {
 }
 
 // shortTurns points out replies that ended early, which shortens a session.
-func (d *deriver) shortTurns(turns []turn, path string) {
+func (d *deriver) shortTurns(index int, turns []turn, path string) {
 	var short []string
 	for i, t := range turns {
 		if len(t.content) == 0 && float64(*t.Report.OutputTokens) < d.limits.ShortShare*float64(t.MaxTokens) {
@@ -184,7 +182,7 @@ func (d *deriver) shortTurns(turns []turn, path string) {
 		}
 	}
 	if len(short) > 0 {
-		d.note(CodeOutputShort, Warning, path+"/time", "session 1: the replies of turns %s ended well before their limit, which shortens its time", strings.Join(short[:min(len(short), 12)], ", "))
+		d.note(CodeOutputShort, Warning, path+"/time", "session %d: the replies of turns %s ended well before their limit, which shortens its time", index+1, strings.Join(short[:min(len(short), 12)], ", "))
 		d.lastCure("Lower --max-tokens until the replies reach it, or compare the turns' TTFT and reuse.")
 	}
 }

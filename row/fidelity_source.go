@@ -2,6 +2,7 @@ package row
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/benchrow/benchrow/identity"
@@ -48,7 +49,7 @@ func (j Journal) Outputs(most int) (outputs []Output, looped int, _ identity.Dig
 	})
 	var digests []byte
 	for _, w := range usable[:min(len(usable), most)] {
-		out := Output{Name: w.GroupName(), Prompt: d.texts[w.PromptSHA256], Text: d.texts[w.OutputSHA256], PromptTokens: *w.Report.PromptTokens, Count: *w.count}
+		out := Output{Name: fmt.Sprint(w.GroupName(), " #", len(outputs)+1), Prompt: d.texts[w.PromptSHA256], Text: d.texts[w.OutputSHA256], PromptTokens: *w.Report.PromptTokens, Count: *w.count}
 		if w.count.IDsMatch {
 			out.IDs = w.TokenIDs
 		}

@@ -141,7 +141,7 @@ func (s *schedule) journal(r outcome, asked time.Duration) (_ Reply, kept bool) 
 		}
 	}
 	if j.item != nil && j.item.Kind == workload.KindCall {
-		q.Choice = new(j.item.ReadCalls(parts.rest, x.calls))
+		q.Choice = new(j.item.ReadCalls(parts.rest, x.calls, r.report.Finish))
 	} else if j.item != nil {
 		q.Choice = new(j.item.Read(j.Prompt.Text(), parts.answer, parts.tokens, r.report.Finish))
 		q.Choice.Letters = slices.DeleteFunc(q.Choice.Letters, func(l row.Logprob) bool { return !finite(l.Logprob) })

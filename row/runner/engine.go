@@ -204,8 +204,13 @@ func (s *Setup) FitContext(t *tokenize.Tokenizer, trained int) (int, error) {
 	need, asked := prompt+output+leastTemplate, s.Spec.ContextTokens
 	sum := fmt.Sprintf("%s needs a context of %d tokens (%d of prompt, %d of output, and the template)", name, need, prompt, output)
 	less := "lower --depths or --max-tokens"
-	if s.Spec.Suite != "" {
+	switch {
+	case s.Spec.Suite != "":
 		less = "leave out --suite"
+	case j.kind == row.WorkloadFidelity:
+		less = "use a reference that was recorded with --fidelity --limit 15, which has no long prompt"
+	case j.kind == row.WorkloadSession:
+		less = "lower --turns, --depths or --max-tokens"
 	}
 	switch {
 	case trained > 0 && need > trained:

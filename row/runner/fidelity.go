@@ -22,7 +22,7 @@ func (w *work) fidelity() ([]Workload, error) {
 	all := Workload{Kind: row.WorkloadFidelity}
 	for i, r := range l.replies {
 		prompt := workload.Prompt{Name: r.Name, Repeat: i, Messages: []workload.Message{{Role: "user", Content: r.Prompt}}}
-		all.Planned = append(all.Planned, []Job{{Prompt: prompt, MaxTokens: workload.FidelityTokens, NaturalEnd: true, label: "the fidelity prompt " + r.Name}})
+		all.Planned = append(all.Planned, []Job{{Prompt: prompt, MaxTokens: workload.FidelityTokens, Think: w.spec.Think, NaturalEnd: true, label: "the fidelity prompt " + r.Name}})
 	}
 	all.Run = func(ctx context.Context, a *Asker) error {
 		step := l.score
@@ -56,8 +56,9 @@ func (l *leading) lead(ctx context.Context, s *schedule, path *Path) ([]row.Alte
 	given, err := leader.Lead(ctx, s.arm.server.within(patience), path)
 	top := make([]row.Alternatives, len(path.IDs)-path.From)
 	copy(top, each.Map(given, best))
+	silent := err == nil && len(top) > 0 && !slices.ContainsFunc(top, func(a row.Alternatives) bool { return len(a.IDs) > 1 })
 	switch {
-	case errors.Is(err, ErrCannotLead) && !l.led:
+	case (silent || errors.Is(err, ErrCannotLead)) && !l.led:
 		l.unled = true
 		return nil, nil
 	case err != nil && !errors.Is(err, ErrCannotLead):
@@ -107,6 +108,9 @@ func (l *leading) score(ctx context.Context, a *Asker, r *reply, j Job) (led row
 		own := a.s.log.template()
 		template := cmp.Or(l.template, own)
 		r.path = l.words.path(fill(template, r.Prompt), true, r.IDs)
+		if r.path.From != r.PromptTokens { // many templates trim a message
+			r.path = l.words.path(fill(template, strings.TrimSpace(r.Prompt)), true, r.IDs)
+		}
 		led.OtherTemplate = r.path.From != r.PromptTokens || template == "" || own != "" && templateDate.ReplaceAllString(own, "") != templateDate.ReplaceAllString(template, "")
 	}
 	if led.OtherTemplate && l.led {

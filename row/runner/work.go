@@ -213,7 +213,11 @@ func (w *work) partsRoom() (most int) {
 // longestJob returns the request that needs the most context, and the size of its prompt.
 func (w *work) longestJob(t *tokenize.Tokenizer) (longest Job, prompt int) {
 	for _, j := range w.needed() {
-		if n := j.tokens(t); n+j.MaxTokens > prompt+longest.MaxTokens {
+		n := j.tokens(t)
+		if j.Reuse {
+			n += 8 * len(j.Prompt.Messages) // a template's marks add up over many turns
+		}
+		if n+j.MaxTokens > prompt+longest.MaxTokens {
 			longest, prompt = j, n
 		}
 	}

@@ -136,6 +136,14 @@ func TestToolCallsAreScoredInSteps(t *testing.T) {
 	}
 }
 
+func TestRepliesThatAreCutOffDecideNothing(t *testing.T) {
+	t.Parallel()
+	got := (&standIn{}).measure(t, runner.Spec{Checks: []workload.Check{workload.CheckTools}, Limit: 3}).Has(row.CodeAnswersUnparsed, row.Error, "--think")
+	if task := got.Tasks[0]; task.Accuracy.Status == row.Verified || task.Unparsed != 3 {
+		t.Errorf("accuracy %s, with %d unparsed", task.Accuracy, task.Unparsed)
+	}
+}
+
 func TestACheckIsPublishedAndItsKeyHeld(t *testing.T) {
 	t.Parallel()
 	got := callsTools(func(*reply) {}).measure(t, runner.Spec{Checks: []workload.Check{workload.CheckTools, workload.CheckRecall}, Depths: []int{64}, Sessions: 1, Domains: true, Repeats: 1})
@@ -158,7 +166,7 @@ func TestACheckIsPublishedAndItsKeyHeld(t *testing.T) {
 		"a call": func(j row.Journal) {
 			q := rowtest.Requests(j, row.WorkloadTask)[0]
 			q.Choice.Calls[0].Name = "order_item"
-			*q.Choice = row.Item{Answer: got.Tasks[0].Decisions[0].Answer}.ReadCalls("", q.Choice.Calls)
+			*q.Choice = row.Item{Answer: got.Tasks[0].Decisions[0].Answer}.ReadCalls("order_item"+q.Choice.Calls[0].Arguments, q.Choice.Calls, row.FinishStop)
 		},
 	} {
 		j := fakeengine.Verified(t, got.Dir).Journal

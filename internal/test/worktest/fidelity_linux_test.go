@@ -116,6 +116,17 @@ func TestFidelityIsALowerBoundOfTheTruth(t *testing.T) {
 		if r := rowtest.Derive(t, slices.Delete(slices.Clone(j), at, at+1)); r.Fidelity.Top1.Status == row.Verified || r.Verdict == row.VerdictValid {
 			t.Errorf("without a prompt: %s, %s", r.Verdict, r.Fidelity.Top1)
 		}
+		for _, edited := range []row.Led{{Ranks: []int{1}}, {Agreed: new(64), Trace: j[at].Led.Trace}} {
+			other := slices.Clone(j)
+			for i := range other {
+				if other[i].Led != nil && (i == at || edited.Trace == nil) {
+					other[i].Led = &edited
+				}
+			}
+			if r := rowtest.Derive(t, other); r.Fidelity.Top1.Status == row.Verified {
+				t.Errorf("with %+v: %s", edited, r.Fidelity.Top1)
+			}
+		}
 		j[at].Led.Trace.Top = j[at].Led.Top
 		if r := rowtest.Derive(t, j); r.Fidelity.Top1.Status != row.Void {
 			t.Errorf("with its own alternatives as the reference: %s", r.Fidelity.Top1)
