@@ -206,7 +206,7 @@ func TestBadInput(t *testing.T) {
 		"--depths 4096 --model " + model:      "the model's context is 2048",
 		"--spec spec.toml":                    "repeats",
 		"--demo --ctx 512":                    "--ctx is 512",
-		"--demo --depths 4k":                  "whole number",
+		"--demo --depths 4.5k":                "whole number",
 		"--demo --dephts 64":                  "did you mean --depths",
 		"--demo --engine-arg=--fast":          "no argument for Ollama",
 		"--demo --engine ./gone":              "was not found",
