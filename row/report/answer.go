@@ -26,6 +26,9 @@ type answer struct {
 	Parts    []part
 }
 
+// Clauses gives the sentence's finding, and then what qualifies it.
+func (a *answer) Clauses() []string { return strings.SplitAfterN(a.Sentence, "; ", 2) }
+
 // A part is the charts that bear on one question.
 type part struct {
 	Title  string

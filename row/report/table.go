@@ -87,9 +87,13 @@ func summaryCell(s row.Summary) cell {
 	return c
 }
 
-// between writes a range, with a word joiner to keep it on one line.
+// between writes a range. A word joiner keeps it on one line, unless a phone would then have to break a number.
 func between(low, high float64) string {
-	return row.FormatValue(low) + "–\u2060" + row.FormatValue(high)
+	from, to := row.FormatValue(low), row.FormatValue(high)
+	if len(from+to) > 12 {
+		return from + "–" + to
+	}
+	return from + "–\u2060" + to
 }
 
 func accuracyCell(t *row.Task) cell {
