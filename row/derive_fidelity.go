@@ -85,7 +85,6 @@ func (d *deriver) weighLeading(plan *FidelityPlan) (against bar) {
 			against = strongest(append(barsOf(w.content), against)...)
 		}
 	}
-	traced := slices.ContainsFunc(d.led, func(led Led) bool { return led.Trace != nil })
 	switch {
 	case d.row.State != Ended:
 		return withheld(CodeInterrupted)
@@ -95,7 +94,7 @@ func (d *deriver) weighLeading(plan *FidelityPlan) (against bar) {
 	case slices.ContainsFunc(d.led, func(led Led) bool { return !led.fits(plan.Mode) || (led.Agreed == nil) != (d.led[0].Agreed == nil) }):
 		d.note(CodeEvidenceMissing, Error, fidelityPath, "the journal's replies were not all led in the one way that the plan names")
 		return voided(CodeEvidenceMissing)
-	case plan.Mode == FidelityReference && traced && traceDigest(d.led) != plan.Reference.SHA256:
+	case plan.Mode == FidelityReference && d.led[0].Trace != nil && traceDigest(d.led) != plan.Reference.SHA256:
 		d.note(CodeEvidenceMissing, Error, fidelityPath, "the journal's copy of the reference does not have the reference's digest")
 		return voided(CodeEvidenceMissing)
 	case slices.ContainsFunc(d.led, func(led Led) bool { return led.OtherTemplate }):

@@ -71,8 +71,8 @@ func (d *deriver) session(index int, turns []turn, cold turn, missing bar) Sessi
 		findings := len(d.row.Findings)
 		run := d.run(t.weighed, fmt.Sprintf("%s/turns/%d", path, i))
 		// The session's time does not rest on a turn's rate or its first chunk.
-		for f := range d.row.Findings[findings:] {
-			if f := &d.row.Findings[findings+f]; f.Severity == Error && f.Code.disturbs() {
+		for at := findings; at < len(d.row.Findings); at++ {
+			if f := &d.row.Findings[at]; f.Severity == Error && f.Code.disturbs() {
 				f.Severity = Warning
 			}
 		}

@@ -3,6 +3,7 @@ package row
 import (
 	"slices"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/row/workload"
 	"github.com/benchrow/benchrow/tokenize"
 )
@@ -15,17 +16,10 @@ func (h *histories) observe(c *Count, t *tokenize.Tokenizer, prompt string) {
 	at, _ := slices.BinarySearch(*h, prompt)
 	shared := 0
 	for _, earlier := range (*h)[max(at-1, 0):min(at+1, len(*h))] {
-		shared = max(shared, commonLength([]byte(earlier), []byte(prompt)))
+		shared = max(shared, each.Common([]byte(earlier), []byte(prompt)))
 	}
 	*h = slices.Insert(*h, at, prompt)
-	c.ReusableTokens = commonLength(t.Encode(prompt[:shared], tokenize.Options{}), t.Encode(prompt, tokenize.Options{}))
+	c.ReusableTokens = each.Common(t.Encode(prompt[:shared], tokenize.Options{}), t.Encode(prompt, tokenize.Options{}))
 	// A reply that begins just there has its header in the earlier request too.
 	c.LaterMessages = workload.MessagesIn(prompt[min(shared+1, len(prompt)):])
-}
-
-func commonLength[T comparable](a, b []T) (n int) {
-	for n < min(len(a), len(b)) && a[n] == b[n] {
-		n++
-	}
-	return n
 }

@@ -28,3 +28,11 @@ func First[T any](list []T, fits func(T) bool) *T {
 	}
 	return nil
 }
+
+// Common counts the leading items that two lists share.
+func Common[T comparable](a, b []T) (n int) {
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return n
+}

@@ -138,11 +138,7 @@ func (l *leading) compare(ctx context.Context, a *Asker, r *reply, j Job) (row.L
 	if err != nil {
 		return row.Led{}, err
 	}
-	agreed := 0
-	for agreed < min(len(ids), len(r.IDs)) && ids[agreed] == r.IDs[agreed] {
-		agreed++
-	}
-	return row.Led{Agreed: &agreed, OtherTemplate: q.Report.PromptTokens != nil && *q.Report.PromptTokens != r.PromptTokens}, nil
+	return row.Led{Agreed: new(each.Common(ids, r.IDs)), OtherTemplate: q.Report.PromptTokens != nil && *q.Report.PromptTokens != r.PromptTokens}, nil
 }
 
 // template gives what the engine last made of [row.TemplateProbe], if the arm could read that.

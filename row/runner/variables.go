@@ -21,10 +21,10 @@ func opensWith(name string, prefixes ...[]string) bool {
 
 // tuning picks from an environment what tunes a GPU or the engine, and never a credential.
 func tuning(environ []string, plan *Plan) map[string]string {
-	found := map[string]string{}
+	found, drivers, caches, installed := map[string]string{}, gpuenv.DriverPrefixes(), gpuenv.CacheFolders(), gpuenv.Installed()
 	for _, pair := range environ {
 		name, value, _ := strings.Cut(pair, "=")
-		if (opensWith(name, gpuenv.DriverPrefixes(), threadPrefixes, plan.Tuning) || gpuenv.CacheFolders()[name] != "") && !slices.Contains(gpuenv.Installed(), name) && !secret.IsSetting(name, value) {
+		if (opensWith(name, drivers, threadPrefixes, plan.Tuning) || caches[name] != "") && !slices.Contains(installed, name) && !secret.IsSetting(name, value) {
 			found[name] = value
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/tokenize"
 )
 
@@ -207,9 +208,7 @@ func (s *server) admit(ctx context.Context, prompt []int32, limit int) (number, 
 		}
 		s.say("the engine is running again")
 	}
-	for reused < min(len(prompt), len(s.held)) && prompt[reused] == s.held[reused] {
-		reused++
-	}
+	reused = each.Common(prompt, s.held)
 	if reused < len(s.held) {
 		reused -= reused % checkpoint
 	}

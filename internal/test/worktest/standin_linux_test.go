@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/benchrow/benchrow/internal/demo/tinymodel"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/test/fakeengine"
 	"github.com/benchrow/benchrow/internal/test/testenv"
 	"github.com/benchrow/benchrow/openai"
@@ -75,11 +76,7 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	ids, cached := s.tokenizer.Encode(prompt+"<a>\n", tokenize.Options{}), 0
 	for _, earlier := range s.cache[max(len(s.cache)-s.remembers, 0):] {
-		n := 0
-		for n < min(len(ids)-1, len(earlier)) && ids[n] == earlier[n] {
-			n++
-		}
-		cached = max(cached, n)
+		cached = max(cached, each.Common(ids[:len(ids)-1], earlier))
 	}
 	s.cache = append(s.cache, ids)
 
