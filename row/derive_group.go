@@ -101,6 +101,7 @@ func (d *deriver) groups() {
 		}
 		g.OutputTokens = medianOutput(runs, d.rules)
 		g.countDrafts(runs, speculated)
+		d.uncountedDrafts(&g, runs, path)
 		d.rememberedDrafts(&g, path)
 		d.oddOutputs(&g, requests[runs[0].groupKey()], path)
 		d.row.Groups = append(d.row.Groups, g)

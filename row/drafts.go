@@ -36,6 +36,21 @@ func (g *Group) countDrafts(runs []*Run, speculated bool) {
 	g.Acceptance = new(figure(accepted/offered, Ratio, g.Decode.bar(), impossible, undrafted))
 }
 
+// uncountedDrafts withholds a group's figures of speculation if an engine that drafts in every reply gave no count for one.
+func (d *deriver) uncountedDrafts(g *Group, runs []*Run, path string) {
+	uncounted := func(r *Run) bool { return r.Decode.Status == Verified && r.Drafts == nil }
+	if g.TokensPerRound == nil || g.TokensPerRound.Status != Verified || !d.drafted(&Request{}) || !slices.ContainsFunc(runs, uncounted) {
+		return
+	}
+	g.withholdDrafts()
+	d.note(CodeCountUnverified, Warning, path+"/tokens_per_round", "%s: the engine speculates, but gave no count of drafts for some runs", g.Name())
+	d.lastCure("Let benchrow launch the engine, and ask one request at a time; the rates do not rest on this count.")
+}
+
+func (g *Group) withholdDrafts() {
+	g.TokensPerRound, g.Acceptance = new(figure(0, Ratio, withheld(CodeCountUnverified))), new(figure(0, Ratio, withheld(CodeCountUnverified)))
+}
+
 // rememberedDrafts warns that a server may know a domain's replies from an earlier row, since no salt changes what they ask.
 func (d *deriver) rememberedDrafts(g *Group, path string) {
 	if d.attached() && g.Workload.Traits().Natural && g.Acceptance != nil && g.Acceptance.Status == Verified {

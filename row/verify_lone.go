@@ -54,6 +54,10 @@ func (v *verifier) internalChecks(data []byte) {
 		g.countDrafts(runs, speculated)
 		if i < len(r.Groups) {
 			g.Throughput, g.StreamsAtOnce = r.Groups[i].Throughput, r.Groups[i].StreamsAtOnce
+			// Only the journal tells a missing count of drafts from a reply without any.
+			if stated := r.Groups[i].TokensPerRound; stated != nil && stated.Reason == CodeCountUnverified && g.TokensPerRound != nil && g.TokensPerRound.Status == Verified {
+				g.withholdDrafts()
+			}
 		}
 		groups = append(groups, g)
 	}
