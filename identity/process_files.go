@@ -50,9 +50,6 @@ func OpenFiles(pid int) ([]string, error) {
 	})
 }
 
-// Stderr gives a path that opens whatever a process has as its standard error. It needs Linux.
-func Stderr(pid int) string { return procPath(pid, "fd", "2") }
-
 // Unchanged fails for a file that was written or replaced after a process
 // started, and so cannot be the one which it loaded. It needs Linux.
 func Unchanged(pid int, files []File) error {

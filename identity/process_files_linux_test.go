@@ -28,9 +28,6 @@ func TestAProcessesFiles(t *testing.T) {
 	pid := cmd.Process.Pid
 
 	same(t, Resolve(pid, "log"), log.Name())
-	if target, err := os.Readlink(Stderr(pid)); err != nil || target != log.Name() {
-		t.Errorf("its standard error is %q, %v", target, err)
-	}
 	if open, err := OpenFiles(pid); err != nil || !slices.Contains(open, log.Name()) {
 		t.Errorf("it has %q open, %v", open, err)
 	}

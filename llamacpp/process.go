@@ -1,6 +1,7 @@
 package llamacpp
 
 import (
+	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
@@ -45,7 +46,7 @@ func (p *process) log() []byte {
 	if p.args.Has("--log-disable") || verbosity < loadVerbosity && !p.args.Has("--verbose") {
 		return nil // what the file holds would be from an earlier start
 	}
-	path := identity.Stderr(p.pid)
+	path := fmt.Sprintf("/proc/%d/fd/2", p.pid)
 	if name := p.args.Value("--log-file"); name != "" {
 		path = identity.Resolve(p.pid, name)
 	}

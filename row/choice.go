@@ -50,7 +50,7 @@ var pronoun = regexp.MustCompile(`^\s*I (?:[a-hj-z]|i[^s])`)
 // and the probabilities at its place. tokens are those of the answer, after
 // any reasoning; they may be missing. An answer that lists the options has none.
 func ReadChoice(answer string, tokens []SampledToken, options int) Choice {
-	return ReadAnswer("", answer, tokens, options)
+	return readAnswer("", answer, tokens, options)
 }
 
 // Read finds the answer to the item in a reply to its prompt. tokens are as for [ReadChoice].
@@ -65,7 +65,7 @@ func (it Item) Read(prompt, answer string, tokens []SampledToken, finish Finish)
 		}
 		return Choice{Value: value}
 	}
-	return ReadAnswer(prompt, answer, tokens, it.Options)
+	return readAnswer(prompt, answer, tokens, it.Options)
 }
 
 // ReadCalls is Read for an item that asks for tool calls.

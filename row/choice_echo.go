@@ -11,10 +11,10 @@ import (
 	"github.com/benchrow/benchrow/row/workload"
 )
 
-// ReadAnswer is [ReadChoice] for a caller that has the item's prompt, whose
+// readAnswer is [ReadChoice] for a caller that has the item's prompt, whose
 // options are lines such as "A. Honey". It also leaves unparsed a letter that
 // is followed by an option's text that is not its own.
-func ReadAnswer(prompt, answer string, tokens []SampledToken, options int) Choice {
+func readAnswer(prompt, answer string, tokens []SampledToken, options int) Choice {
 	written, rest := findLetter(answer)
 	letter := strings.ToUpper(written)
 	chosen := optionIndex(letter, options)
@@ -149,5 +149,5 @@ func (o *observed) echoed(q *Request, options int) bool {
 		return false
 	}
 	_, answer := cutAt(output, q.ThinkingBytes)
-	return ReadAnswer(o.texts[q.PromptSHA256], answer, nil, options).Letter != q.Choice.Letter
+	return readAnswer(o.texts[q.PromptSHA256], answer, nil, options).Letter != q.Choice.Letter
 }

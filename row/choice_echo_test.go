@@ -50,7 +50,7 @@ func TestEchoedOptionsAreNoAnswer(t *testing.T) {
 		{[]string{"1", "-1", "12", "1.5"}, map[string]string{"A. 1": "A", "B. -1": "B", "B. 1": "", "A. 12": "", "A. 1.5": "", "A. 7": "", "C. 12 cm": "C"}},
 	} {
 		for answer, want := range c.answers {
-			if got := row.ReadAnswer(itemPrompt(c.options...), answer, nil, len(c.options)).Letter; got != want {
+			if got := (row.Item{Options: len(c.options)}).Read(itemPrompt(c.options...), answer, nil, row.FinishStop).Letter; got != want {
 				t.Errorf("%q to %q gives %q, want %q", answer, c.options, got, want)
 			}
 		}

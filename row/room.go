@@ -102,10 +102,7 @@ func (t *tally) sealable() error {
 	return (&tally{journalBytes: t.journalBytes + t.recountBytes + keptJournalBytes, events: t.events + keptEvents}).readable()
 }
 
-// CheckRoom returns the error that [Writer.Offer] would give for these events in a new bundle, without writing.
-func CheckRoom(events ...Event) error { return new(Writer).CheckRoom(events...) }
-
-// CheckRoom returns the error that [Writer.Offer] would give, without writing.
+// CheckRoom returns the error that [Writer.Offer] would give, without writing. The zero Writer answers for a new bundle.
 func (w *Writer) CheckRoom(events ...Event) error {
 	t := w.tally
 	for i := range events {

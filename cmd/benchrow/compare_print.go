@@ -9,6 +9,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/internal/each"
+	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/compare"
 )
@@ -105,7 +106,7 @@ func printDifferences(w io.Writer, c *compare.Comparison) {
 			if onlyTheModel(c, values) {
 				continue
 			}
-			values = compare.Abridge(values)
+			values = plain.Abridge(values)
 		}
 		if namesSay(c.Sides, values) {
 			continue

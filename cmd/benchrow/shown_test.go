@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/internal/test/rowtest"
 	"github.com/benchrow/benchrow/row"
-	"github.com/benchrow/benchrow/row/compare"
 	"github.com/benchrow/benchrow/row/runner/armcmd"
 )
 
@@ -64,7 +64,7 @@ func TestSettingsAreShownWhole(t *testing.T) {
 	if out := expectRun(t, 0, []string{"compare", bundle("a", "f16"), bundle("b", "q8_0")}, "  runner_KV_cache_type=q8_0\n"); strings.Contains(out, "flash") {
 		t.Errorf("a shared setting is shown:\n%s", out)
 	}
-	got := compare.Abridge([]string{`'a=it'\''s so' 'b=x y'`, `'a=it'\''s so' 'b=z y'`})
+	got := plain.Abridge([]string{`'a=it'\''s so' 'b=x y'`, `'a=it'\''s so' 'b=z y'`})
 	if want := []string{"'b=x y'", "'b=z y'"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -97,7 +97,7 @@ func axesOf(pools []*pool) []axis {
 	add("simulated", false, nil, func(r *row.Row) string { return yesNo(r.Simulated) })
 	add("residency", false, axes, func(r *row.Row) string { return string(r.Residency.Verdict) })
 	for _, f := range []fact{{"variables", variables}, {"settings", settings}, {"command", commandLine}} {
-		lines := Abridge(each.Map(rows, f.of))
+		lines := plain.Abridge(each.Map(rows, f.of))
 		add(f.name, true, axes, func(r *row.Row) string { return lines[slices.Index(rows, r)] })
 	}
 	add("label", true, axes, func(r *row.Row) string { return r.Label })
@@ -140,19 +140,6 @@ func shortModels(rows []*row.Row) func(*row.Row) string {
 		shared++
 	}
 	return func(r *row.Row) string { return strings.Join(names[slices.Index(rows, r)][shared:], "") }
-}
-
-// shellWord matches one word of a quoted command line, with any spaces that it quotes.
-var shellWord = regexp.MustCompile(`(?:'[^']*'|\\.|[^\s'\\])+`)
-
-// Abridge drops from lines of settings, such as the values of a [Difference], the NAME=value words that every line has.
-func Abridge(lines []string) []string {
-	words := each.Map(lines, func(line string) []string { return shellWord.FindAllString(line, -1) })
-	return each.Map(words, func(line []string) string {
-		return cmp.Or(strings.Join(slices.DeleteFunc(slices.Clone(line), func(word string) bool {
-			return strings.Contains(word, "=") && !slices.ContainsFunc(words, func(other []string) bool { return !slices.Contains(other, word) })
-		}), " "), "-")
-	})
 }
 
 // longestName keeps a name within a sentence.

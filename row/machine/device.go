@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/benchrow/benchrow/internal/each"
@@ -44,14 +43,6 @@ func (d Device) Reaches(backends ...Backend) bool {
 	return slices.ContainsFunc(backends, func(b Backend) bool { return slices.Contains(d.Backends, b) })
 }
 
-// WhyClosed says why an engine may fail to open the card, and what to do, or nothing.
-func (d Device) WhyClosed() (why, cure string) {
-	if d.Closed == "" {
-		return "", ""
-	}
-	return fmt.Sprintf("the engine may not be able to use card %d (%s): %s", d.Index, d.Name, d.Closed), d.Cure
-}
-
 // Serves reports whether one of some processes is a client of the card.
 func (d Device) Serves(pids []int) bool {
 	return slices.ContainsFunc(d.Processes, func(p residency.Process) bool { return slices.Contains(pids, p.PID) })
@@ -62,11 +53,6 @@ func (d Device) shut() bool { return d.Closed != "" && len(d.Backends) == 0 }
 // UUIDs names the cards.
 func UUIDs(cards []Device) []string {
 	return each.Map(cards, func(card Device) string { return card.UUID })
-}
-
-// Unmetered says why some of the cards have no meter.
-func Unmetered(cards []Device) []string {
-	return keep(each.Map(cards, func(card Device) string { return card.Unmetered }), func(why string) bool { return why != "" })
 }
 
 func keep[T any](list []T, wanted func(T) bool) []T {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/benchrow/benchrow/energy"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/residency"
 )
 
@@ -55,7 +56,8 @@ func (m *Machine) Measure(ctx context.Context, cmd *exec.Cmd, signals <-chan os.
 	if err != nil {
 		return nil, fmt.Errorf("--cards: %w", err)
 	}
-	m.absent[energy.Card] = cmp.Or(snapshot.Unavailable, strings.Join(Unmetered(devices), "; "), "no card is listed, or none is granted")
+	unmetered := keep(each.Map(devices, func(d Device) string { return d.Unmetered }), func(why string) bool { return why != "" })
+	m.absent[energy.Card] = cmp.Or(snapshot.Unavailable, strings.Join(unmetered, "; "), "no card is listed, or none is granted")
 	recording := context.WithoutCancel(ctx) // an interrupted command is still measured
 	recorder := energy.Start(recording, time.Now(), m.Meters(devices)...)
 	defer recorder.Stop()

@@ -2,12 +2,8 @@ package runner
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"net"
-	"net/url"
 	"path/filepath"
-	"time"
 
 	"github.com/benchrow/benchrow/internal/demo/tinymodel"
 	"github.com/benchrow/benchrow/internal/program"
@@ -44,45 +40,4 @@ func (q Request) Finish(r row.Report, usable int) row.Finish {
 		return row.FinishContext
 	}
 	return r.Finish
-}
-
-// Trial makes what the runner would pass to an [Engine], without a row. Use it through package runnertest.
-type Trial struct{ pulse *pulse }
-
-// StartTrial starts a trial, which lasts as long as ctx.
-func StartTrial(ctx context.Context) Trial {
-	p := startPulse(nil)
-	context.AfterFunc(ctx, p.stop)
-	return Trial{p}
-}
-
-// Setup checks a spec, and gives a setup that has only it and its work.
-func (Trial) Setup(spec Spec) (s *Setup, err error) {
-	if err := spec.Check(); err != nil {
-		return nil, err
-	}
-	s = &Setup{Spec: spec.withDefaults()}
-	s.work, err = newWork(context.Background(), &s.Spec, nil)
-	return s, err
-}
-
-// Server gives the way to the server at base. It counts as launched if log names a file.
-func (t Trial) Server(base *url.URL, apiKey, log string) *Server {
-	return &Server{pulse: t.pulse, base: base, apiKey: apiKey, log: log, dial: new(net.Dialer).DialContext}
-}
-
-// Exchange gives an exchange that waits for at most silence, and a function
-// that closes it and returns all that was emitted, with the number of timed chunks.
-func (Trial) Exchange(server *Server, silence time.Duration) (*Exchange, func() (Chunk, int)) {
-	x := &Exchange{Server: server.within(silence), silence: silence, patience: silence, scored: true}
-	return x, func() (Chunk, int) {
-		if x.conn != nil {
-			x.conn.Close()
-		}
-		all := Chunk{Thinking: x.thinking.String(), Text: x.text.String(), IDs: x.ids}
-		for _, token := range x.sampled {
-			all.Logprobs = append(all.Logprobs, token.SampledToken)
-		}
-		return all, len(x.sizes)
-	}
 }

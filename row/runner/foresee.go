@@ -28,7 +28,7 @@ func events(jobs []Job, whole bool) []row.Event {
 // are, and warns of work that fits only if the model ends them early.
 func (w *work) foresee() error {
 	jobs, bytes := jobsOf(w.workloads), 0
-	if err := row.CheckRoom(append(events(jobs, false), row.Event{Plan: &row.Plan{Tasks: w.tasks}})...); err != nil {
+	if err := new(row.Writer).CheckRoom(append(events(jobs, false), row.Event{Plan: &row.Plan{Tasks: w.tasks}})...); err != nil {
 		return fmt.Errorf("%d requests are too much for one row (%w); lower repeats, depths or limit, or use a sweep", len(jobs), err)
 	}
 	for _, j := range jobs {

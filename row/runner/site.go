@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/benchrow/benchrow/energy"
-	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/machine"
@@ -84,7 +83,12 @@ func (s *site) use(devices []machine.Device) {
 	s.devices, s.cards, s.serving = devices, machine.UUIDs(devices), machine.UUIDs(devices)
 	if s.driver = s.machine.Watching(devices); !s.spec.NoEnergy {
 		s.meters = slices.Concat(s.given, s.machine.Meters(devices))
-		s.unmetered = slices.Concat(s.machine.Unmetered, each.Map(machine.Unmetered(devices), func(why string) string { return "cards: " + why }))
+		s.unmetered = slices.Clone(s.machine.Unmetered)
+		for _, d := range devices {
+			if d.Unmetered != "" {
+				s.unmetered = append(s.unmetered, "cards: "+d.Unmetered)
+			}
+		}
 	}
 }
 

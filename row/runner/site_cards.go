@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/benchrow/benchrow/residency"
@@ -101,8 +102,9 @@ func (s *site) noteClosed(all []machine.Device) {
 		all = s.devices
 	}
 	for _, card := range all {
-		if why, cure := card.WhyClosed(); why != "" && !s.occupied {
-			s.log.finding(row.Finding{Code: row.CodeCardClosed, Severity: row.Warning, Path: "/residency/cards", Message: why, Cure: cure})
+		if card.Closed != "" && !s.occupied {
+			why := fmt.Sprintf("the engine may not be able to use card %d (%s): %s", card.Index, card.Name, card.Closed)
+			s.log.finding(row.Finding{Code: row.CodeCardClosed, Severity: row.Warning, Path: "/residency/cards", Message: why, Cure: card.Cure})
 		}
 	}
 }

@@ -5,12 +5,13 @@ import (
 	"testing"
 
 	"github.com/benchrow/benchrow/row"
+	"github.com/benchrow/benchrow/row/runner/internal/kit"
 )
 
 // suiteJournal holds the requests that a suite plans for a context, all of them turned down.
 func suiteJournal(t *testing.T, name row.SuiteName, context int) row.Journal {
 	t.Helper()
-	setup, err := StartTrial(t.Context()).Setup(Spec{Suite: name})
+	setup, err := ForRunnertest(t.Context(), kit.Key{}).Setup(Spec{Suite: name})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/benchrow/benchrow/row/runner"
+	"github.com/benchrow/benchrow/row/runner/internal/kit"
 )
 
 // T is what the package needs of a *[testing.T].
@@ -36,7 +37,7 @@ func must(t T, err error) {
 // With a URL, such as that of an [httptest.Server], it has the Server there.
 func Setup(t T, spec runner.Spec) *runner.Setup {
 	t.Helper()
-	trial := runner.StartTrial(t.Context())
+	trial := runner.ForRunnertest(t.Context(), kit.Key{})
 	setup, err := trial.Setup(spec)
 	must(t, err)
 	setup.Scratch, setup.Inputs = t.TempDir(), t.TempDir()
@@ -56,14 +57,14 @@ func Server(t T, handler http.Handler, log string) *runner.Server {
 	server, path := httptest.NewServer(handler), filepath.Join(t.TempDir(), "engine.log")
 	t.Cleanup(server.Close)
 	must(t, os.WriteFile(path, []byte(log), 0o600))
-	return runner.StartTrial(t.Context()).Server(&url.URL{Scheme: "http", Host: server.Listener.Addr().String()}, "", path)
+	return runner.ForRunnertest(t.Context(), kit.Key{}).Server(&url.URL{Scheme: "http", Host: server.Listener.Addr().String()}, "", path)
 }
 
 // Exchange gives an exchange for one call of Generate, which waits for at most
 // a minute. Afterwards, emitted closes it and returns the reply, joined into
 // one chunk, with the number of chunks that the runner would have timed.
 func Exchange(t T, server *runner.Server) (x *runner.Exchange, emitted func() (runner.Chunk, int)) {
-	x, emitted = runner.StartTrial(t.Context()).Exchange(server, time.Minute)
+	x, emitted = runner.ForRunnertest(t.Context(), kit.Key{}).Exchange(server, time.Minute)
 	t.Cleanup(func() { emitted() })
 	return x, emitted
 }
