@@ -14,6 +14,9 @@ import (
 // functions of energy, residency, tokenize and identity, sandbox's Fence.Checks,
 // and the intervals of golang.org/x/perf. Only the prose of an older version may
 // be reworded, since verifying shows it from the derivation.
+//
+// testdata/rules.golden holds what today's rules say of the stored journals. After raising the
+// version, write it again with `go test ./row -run TodaysRules -update`.
 const RulesVersion = 2
 
 // defaultsOf gives the default thresholds of a version of the rules. They are

@@ -99,6 +99,32 @@ type Margin struct {
 func (m Margin) of(seconds float64) float64 { return m.Share*seconds + m.Seconds }
 
 // DefaultThresholds returns the thresholds that apply unless a spec sets others.
+//
+// Why they are what they are:
+//
+//   - output_count: a model need not spell its text as the tokenizer would.
+//   - prompt_count: builds of a tokenizer differ a little, and a template joins the text at its
+//     edges.
+//   - template_tokens: some templates hold a long system prompt.
+//   - cache_slack_tokens: fresh prompts share the template's first tokens.
+//   - cache_rate_factor: fresh prompts reach 2.5 times their depth's median, and full cache hits
+//     mostly 9 times or more.
+//   - shared_rate_factor: above that 2.5, and lower than cache_rate_factor since the shared opening
+//     is evidence too.
+//   - loop_share: a small trained model's natural answers repeat up to 0.04 of their stretches, and
+//     its loops from 0.11.
+//   - short_share: a shorter reply is other work than was asked.
+//   - overhead_s: templating and tokenizing are not in an engine's times.
+//   - clock_short: a busy machine delays the first chunk.
+//   - clock_long: Ollama's own time is up to 17% short.
+//   - least_span_share: in a very short decode, the 50 ms of clock_short would excuse anything.
+//   - least_span_s: a buffered stream arrives within less.
+//   - drift_share: a smaller trend is below the least effect of a comparison.
+//   - saturated_share: it is the backlog that a rate a tenth above the capacity leaves.
+//
+// Two have a second use. untimed_share also bounds the share of a reply's time for which it may
+// stand still without the engine's times to vouch for it. outlier_share is also the share of TTFT
+// from which an engine's load time is pointed out.
 func DefaultThresholds() Thresholds { return defaultsOf(RulesVersion) }
 
 // FirstThresholds returns the defaults of version 1 of the rules, which no release changes.

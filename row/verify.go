@@ -69,6 +69,37 @@ func (v *Verification) Valid() bool {
 // other file, the schemas, duplicate keys, and that the row follows from the
 // journal. A lone row.json gets the checks that need no journal. Faults of the
 // record are findings; the error is for a path that cannot be checked at all.
+//
+// A bundle that was changed and then sealed again gives:
+//
+//   - derivation-mismatch for a known field of row.json, except the prose of an older version of
+//     the rules. Floats must be equal to 1e-9.
+//   - derivation-mismatch for a task's answer key, since items_sha256 is made again from the
+//     prompts and the answers. A copy without texts is held against the plan's key_sha256; if that
+//     is gone, the key is in doubt. A copy of version 1 has none, and gets only a warning.
+//   - evidence-missing for a run or a probe that was left out: the row is incomplete under today's
+//     rules, and its groups have no summaries. The gap shows in the plan, the repeats, the groups'
+//     sizes, the command's flags, or what the request left behind: a text, a count, an energy
+//     window or a reading of the host.
+//   - evidence-missing for a request of traffic that was left out or moved, whose load then has no
+//     figures.
+//   - the warning foreign-file for an added file, and evidence-absent for a removed log.
+//   - an entry among the unchecked for an unknown field of row.json, which a later release may have
+//     written, and for report.html and logs. row.log is checked if it is what this release writes
+//     for the journal.
+//
+// Where a question has lines that look like options, its prompt can be read as several items. Up to
+// 64 readings of a task are tried; if there are more and none of those fits, the key is in doubt.
+// That is a warning, and the verification is then not [Verification.Valid].
+//
+// Verify reads nothing outside the bundle, follows no link, and opens no special file. Its limits
+// are:
+//
+//   - a bundle: 256 entries and 2 GiB;
+//   - row.json: 48 MiB, 786,432 values and 32 levels;
+//   - the journal: 640 MiB and 262,144 events;
+//   - one event: 32 MiB, 262,144 values and 32 levels. A larger recount goes on in lines marked
+//     continued.
 func Verify(ctx context.Context, path string, o VerifyOptions) (*Verification, error) {
 	v := &verifier{Verification: Verification{Findings: []Finding{}}, options: o}
 	v.options.Validator = cmp.Or(o.Validator, &schema.Validator{})

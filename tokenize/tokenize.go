@@ -1,17 +1,3 @@
-// Package tokenize counts tokens without asking the engine, and judges an
-// engine's count against its own.
-//
-// A Tokenizer gives the ids that llama.cpp build 9222 gives for a SentencePiece
-// or BPE vocabulary from a GGUF file or a Strata tokenizer folder (Open), from
-// Ollama's /api/show (FromMetadata) or from plain values (New). Of a
-// tokenizer.json (Open), it gives the ids of Hugging Face's tokenizers. A
-// vocabulary it does not know is an error: another one is never put in its place.
-//
-// Checking a count has two halves. Tokenizer.Recount observes the generated
-// text and needs the vocabulary. Judge compares that observation with the
-// engine's claim and needs nothing else, so anyone can repeat it.
-//
-// The package applies no chat template.
 package tokenize
 
 import (

@@ -1,10 +1,3 @@
-// Package workload holds what an engine is asked: the ladder of generated
-// prompts, the probes, prompt files and scored tasks.
-//
-// It only makes and reads prompts. Sending them belongs to the runner, and
-// timing and scoring the answers to package row. No prompt depends on a model,
-// a tokenizer or a clock, so two rows with equal prompt digests were asked the
-// same thing.
 package workload
 
 import (
