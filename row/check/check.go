@@ -1,6 +1,3 @@
-// Package check gives one answer for a path under a policy, as `benchrow verify` does. The path is a bundle's
-// folder or zip, a lone row.json, or a row in a reference format. It shows that a row follows from its
-// evidence, and who signed it, not that its publisher was honest.
 package check
 
 import (

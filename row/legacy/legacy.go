@@ -1,14 +1,3 @@
-// Package legacy audits and imports the two reference formats: the JSON rows of
-// the Python harness that benchrow replaces, one for Strata and one for Ollama.
-//
-// Such a file holds its publisher's totals, not the observations behind them.
-// An audit can therefore show that it contradicts itself, or that a figure
-// would not stand under benchrow's rules, but never that a figure is true.
-// Importing verifies nothing either: every figure of the new row is withheld.
-// The harness's logs are not read.
-//
-// A file may have 4 MiB, 16 levels of nesting, 32,768 values and JSON Pointers
-// of 256 bytes; and 2,000 runs in a list, 100 tasks and 16 cards.
 package legacy
 
 import (

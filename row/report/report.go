@@ -1,9 +1,3 @@
-// Package report shows rows as one HTML file that needs no network, in light
-// and dark and at any width. Only a site's index has a script, to sort and filter.
-//
-// A value appears only where the row states it as verified, and verdicts are those of [compare.Rank].
-// [Write] takes rows at their word, so read other people's bundles with [Load],
-// which verifies them.
 package report
 
 import (

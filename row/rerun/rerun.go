@@ -2,6 +2,12 @@
 //
 // A row is a stranger's data. Only numbers, words from short lists and the texts of prompts are taken from it: no
 // program, argument, variable, address, meter, path, request body, limit of the guard or choice about the sandbox.
+//
+// These are the row's: the generated workloads, suite, salt, traffic and a fidelity reference; and the context, slots,
+// threads, batch, KV type, flash attention, thinking, spares and least accuracy. Its thresholds are not taken. Its own
+// prompts and tasks are rebuilt from its texts. Of a request body only plain messages are sent, and one with tools or a
+// template is left out. A score of fidelity needs [Options.FidelityTo]. A row of the demo needs no model, and needs the
+// sandbox unless [Options.Demo] is set.
 package rerun
 
 import (

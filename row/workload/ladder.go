@@ -27,6 +27,9 @@ const (
 // the chat template. Its bytes depend only on Generator, depth, repeat and
 // salt. Each opens with its own title, so that a prompt cache cannot serve one
 // from another; change the salt for a server that may have seen them before.
+//
+// The lengths were counted by llama-tokenize, at six depths from 32 to 131,072.
+// A depth runs from [MinDepth], 32, to [MaxDepth], 4,194,304.
 func Ladder(depths []int, repeats int, salt string) []Prompt {
 	var prompts []Prompt
 	for _, depth := range slices.Compact(slices.Sorted(slices.Values(depths))) {

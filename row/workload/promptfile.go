@@ -37,7 +37,40 @@ type PromptFile struct {
 //	{"model": "m", "messages": [...], ...}   a request body, kept byte for byte
 //	{"body": {...}}                          the same, optionally with name, group and depth
 //
-// It also reads tables, and the layouts of well-known prompt sets. The path may be a pipe. An error names the line and the cure.
+// The array may stand under "prompts" in an object, and a table is read too. The
+// path may be a pipe. An error names the line and the cure. See [Reader] for
+// encodings and limits.
+//
+// # Keys
+//
+//	name, id          the prompt's label; default: prompt-1, prompt-2, ...
+//	group             a set with figures of its own, shown as prompts/GROUP
+//	depth             the nominal length in tokens; prompts of one group and depth are its repeats
+//	context, passage  text before the prompt
+//	input             text after it
+//	max_tokens        the limit on the answer; default: the row's
+//
+// The keys instruction, question, problem or input can stand for prompt. Of turns
+// (MT-Bench and Spec-Bench, grouped by category) and of conversations (ShareGPT),
+// the first user turn is sent. In JSON, text is never trimmed or changed. A prompt
+// may occur twice, though the engine may then serve it from its cache.
+//
+// # Request bodies
+//
+// An object is a request body if it has a key that only an engine acts on, such as
+// model, stream, temperature or options. A body must be strict JSON, have messages
+// made of text, and not turn stream off. Its limit on the answer is read from
+// max_completion_tokens, max_tokens, n_predict or options.num_predict.
+//
+// # Digests
+//
+// A row's prompt_sha256 covers the text of the messages: for a lone user message,
+// exactly its content. A prompt thus has the same digest on every engine. Whatever
+// else of a body a chat template may read (tools, calls, reasoning, response_format,
+// chat_template_kwargs, a thinking level other than off) is in the digest, the
+// context, the recount and the journal too. Templates lay these out in their own
+// ways, so the engine's count for them may be from none to 1.75 times the recount,
+// plus 256.
 func ReadPrompts(path string) (*PromptFile, error) { return Reader{}.Prompts(path) }
 
 // Prompts reads a prompt file, as [ReadPrompts] does.

@@ -20,6 +20,29 @@ const (
 )
 
 // Reader reads task and prompt files. The zero value reads all of a text file, by its columns' names.
+//
+// # Encodings
+//
+// A file may be UTF-8 or UTF-16, with or without a byte-order mark, UTF-32 with one,
+// or Windows-1252. The last is a guess, since Polish or Turkish code pages look the
+// same, and gets the warning encoding-guessed: in the row, in a dry run, and on the
+// terminal for a sweep. Lines may end in LF, CRLF or CR. A Markdown fence around the
+// whole file is dropped. JSON may have comments and trailing commas, but no duplicate
+// keys. A pipe, such as /dev/stdin, is read; a device or a terminal is refused.
+//
+// # Limits
+//
+//	size                       32 MiB; Parquet may unpack to 64 MiB of rows
+//	nesting                    64 levels
+//	entries                    100,000 in a file; a row takes 4,096 prompts and 20,000 items
+//	values or cells            1,000,000
+//	columns or keys            256 in a file; 1,000 in a nested object
+//	options of an item         2 to 26
+//	lines above the header     99
+//	a name, id or text answer  200 bytes
+//
+// With a Limit, only the first 10,000 entries, or Limit if that is more, are read
+// and count towards these.
 type Reader struct {
 	// Fields says which columns are which.
 	Fields Fields

@@ -104,6 +104,82 @@ func (t Task) ItemsDigest() identity.Digest {
 // layouts that editors, spreadsheets and data sets produce. The content decides
 // the format, and the path may be a pipe. Where a file can be read in two ways,
 // the error names the line, the value and the cure.
+//
+// A JSON file may be an array of items, or an object with the array under items,
+// questions, data or examples, and an optional name. Otherwise the task is named
+// after its file. See [Reader] for Parquet, encodings and limits.
+//
+// # Columns and keys
+//
+// Case, spaces and punctuation in names do not matter.
+//
+//	id           id, qid, question_id, item_id; default: the position, from 1
+//	passage      passage, context
+//	question     question, questions, question_text, prompt, stem, query, q, text, input
+//	all options  choices, options
+//	one option   A to P, or a number; alone or after option, opt, choice or answer
+//	answer       answer, correct, correct_answer, correct_option, correct_choice,
+//	             right_answer, answer_key; if none of those is filled in: label, target,
+//	             gold, key, expected, solution, answer_index, answer_idx, correct_index
+//
+// The options may be a list, an object keyed by letter, or pairs of label and text.
+// In a table's cell they may be a JSON or Python list, or be separated by line
+// breaks, by | or by ;, tried in that order. If every option starts with its own
+// letter ("A. Mercury"), the letters are dropped. Lettered options within the
+// question are read too.
+//
+// Notes such as topic or explanation are ignored, and the row names them. Any other
+// column that holds sentences, or may hold the key or the options, has the file
+// refused, until [Fields] say what it is. A part of those applies to each file that
+// has its column.
+//
+// These layouts are read as published: AGIEval, AIME, ARC, Belebele, BIG-bench and
+// its Hard set, BoolQ, CommonsenseQA, COPA, GPQA, GSM8K, HellaSwag, llm-foundry,
+// MedMCQA, MedQA, MGSM, MMLU (also without a header), OpenBookQA, PIQA, QASC, RACE,
+// SciQ, Social IQa, SQuAD (one question a row), StrategyQA, SVAMP, TriviaQA,
+// TruthfulQA and WinoGrande.
+//
+// # Answers
+//
+// Each of these parts of [Fields] forces one reading:
+//
+//	answer_letter  a letter, or the option's own label: B, b, (B), B. Venus
+//	answer_text    an option's text: Venus, venus; yes, N, TRUE
+//	answer_from_0  an option's number, counting from 0
+//	answer_from_1  an option's number, counting from 1
+//	answer_yes_no  1 for yes, 0 for no
+//	answer_number  a value, with no options
+//
+// Under a plain name such as answer, the readings that fit every answer in the file
+// count, so one 0 shows that the numbers start at 0. If those readings disagree, the
+// file is refused. Letters and texts can be mixed, as long as each answer has only
+// one meaning. An item with an empty answer is unlabelled.
+//
+// # Scoring
+//
+//   - An item with options, or with yes or no as its answer, asks for a letter. A
+//     reply must open with it: "C", "c", "The best option is C.", "\boxed{C}". Only
+//     such items have calibration.
+//   - An item with a number, or with a solution that ends in "#### 72", asks for
+//     working, then "Answer:" and the number, in 512 tokens. A reply must have that
+//     value, alone, after its last "Answer:" or on its last line.
+//   - An item with a text of up to ten words, or a list of accepted ones, asks for
+//     the answer alone, in 64 tokens. A reply must be that text, but for case, commas,
+//     outer punctuation, an opening article and a restated question ("The capital is ...").
+//
+// A reply that offers two answers, takes its letter back or opens with a word ("A bee
+// makes it") is unparsed, and counts as wrong.
+//
+// # Tables
+//
+// Cells may be separated by commas, semicolons, tabs or |. Title lines above the
+// header, blank rows, # comments and a repeated header are skipped. A row with too
+// many cells, or one that stops short of the answer's column, is refused, because
+// its answer may have slid to another column.
+//
+// In every format, outer spaces are trimmed, no-break spaces become plain ones, and
+// accents are composed (NFC). The same task in two formats is then asked with the
+// same bytes.
 func ReadTask(path string) (*Task, error) { return Reader{}.Task(path) }
 
 // Task reads a task, as [ReadTask] does.
