@@ -1,8 +1,3 @@
-// Package drm reads AMD and Intel GPUs on Linux, from the files that the amdgpu, i915 and xe drivers
-// keep in sysfs and procfs. A [Driver] is a [residency.Driver], and gives an [energy.Meter].
-//
-// It needs neither cgo nor root, opens no device, and only ever reads. A file that cannot be read
-// gives a missing value, never a zero. On other systems it finds no card.
 package drm
 
 import (

@@ -1,9 +1,3 @@
-// Package llamacpp is the arm for llama.cpp's llama-server: [New] gives the
-// [runner.Engine], and [ReadLog] reads where a server put its model.
-//
-// It launches one server with one GGUF model, or measures one that already
-// runs. It downloads nothing, and leaves out the router mode, embeddings and
-// weights on other machines.
 package llamacpp
 
 import (

@@ -6,6 +6,24 @@
 // Linux; [Open] then says why it cannot read cards. It only ever reads.
 //
 // A process can load one NVML library, and keeps it until it exits.
+//
+// It has been tested against a stand-in library only; make gpu-check tries a real card.
+//
+// # Power
+//
+// The meter reads a board's power at 10 Hz. The energy counter loses energy when it is read often
+// (14% at ten reads a second, as published for an RTX 3080 Ti), so it is read only at a window's
+// edges and every 2 s, and other monitors of the card should be stopped. A GeForce takes a new power
+// value only every 500 ms, so the refresh is measured. Polling keeps a laptop's card awake: its idle
+// draw is then not its sleeping draw.
+//
+// # Building
+//
+// Reading cards needs Linux and cgo, but no CUDA toolkit. Do not link with -z now, or run with
+// LD_BIND_NOW=1: the program would not start. The deprecation warnings from go-nvml's own C code
+// are harmless, and this silences them:
+//
+//	CGO_CFLAGS="-O2 -g -Wno-deprecated-declarations"
 package nvml
 
 import (

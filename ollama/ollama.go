@@ -1,9 +1,3 @@
-// Package ollama is the arm for Ollama: a [runner.Engine] that launches a
-// server of its own against the user's store, or measures one that already runs.
-//
-// It never pulls, changes or deletes a model: its server gets a scratch store,
-// with links to the user's blobs or an imported GGUF file. It is not a general
-// client for Ollama's API, and it leaves out cloud models and images.
 package ollama
 
 import (

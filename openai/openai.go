@@ -1,8 +1,3 @@
-// Package openai is the arm for any server with OpenAI's chat route: [New] gives the [runner.Engine].
-//
-// It measures a server that already runs, or launches vLLM, SGLang, transformers,
-// mlx_lm or any command, offline. What is known of each server is a line in a
-// table of profiles, and a few untimed requests before the runs show what it really does.
 package openai
 
 import (

@@ -15,7 +15,8 @@ const (
 	// HardwareSlowdown is a warning: the board cut its clocks for another reason
 	// than heat, such as a signal from the power supply.
 	HardwareSlowdown Code = "hardware-slowdown"
-	// PowerLimitChanged is a warning: the figures come from more than one limit.
+	// PowerLimitChanged is a warning: the figures come from more than one limit. It was
+	// set anew, or a laptop's Dynamic Boost moved it: stay on mains, in one power profile.
 	PowerLimitChanged Code = "power-limit-changed"
 	// PowerCapped is information: the card ran at its power limit.
 	PowerCapped Code = "power-capped"

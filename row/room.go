@@ -12,6 +12,7 @@ var ErrFull = errors.New("the bundle is full")
 
 // What a running row leaves free for its close, its findings and what the guard still sees.
 const (
+	// Beyond mostRowFindings, a row lists only findings of a new kind.
 	mostRowFindings = 8192
 
 	keptJournalBytes = 24 << 20

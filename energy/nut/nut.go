@@ -6,6 +6,10 @@
 //
 // The client sends only GET VAR and LIST VAR. It has no login, no TLS and no
 // way to command the UPS. No reading, state or error holds the server's address.
+//
+// It connects again after a failure. NUT's driver asks the unit for power only every pollfreq
+// seconds; lowering that in ups.conf shortens the least window. The package is tested
+// against a real upsd with the dummy-ups driver, and not on a real UPS.
 package nut
 
 import (

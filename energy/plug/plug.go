@@ -12,6 +12,21 @@
 // redirect is followed, and no proxy is used. No source, reading or error holds a secret.
 //
 // Watts are integrated. A plug's own total moves in steps as large as a whole window.
+//
+// # What is read
+//
+//   - Shelly: /shelly, then /status or /rpc/Shelly.GetStatus. A refresh of 1 s is assumed.
+//   - Tasmota: the command "Status 10". A refresh of 1 s is assumed, trailing the load by 4 s.
+//     A reflashed plug must be calibrated, and needs "WattRes 1".
+//   - Home Assistant: /api/states/ENTITY, in W or kW. A refresh of 30 s is assumed.
+//   - A command: it runs without a shell, and prints watts on each line. If it prints one
+//     line and ends, it is run again at each refresh, which is 1 s by default.
+//
+// A channel counts from 0, and is needed if several draw power. A secret that the URL leaves out
+// comes from [PasswordVariable] or [TokenVariable]. Secrets and a command's arguments stay out of
+// bundles; a sweep keeps its specs, and so refuses a URL that holds a secret.
+//
+// The package is tested against made-up servers and recorded replies, not real devices.
 package plug
 
 import (

@@ -4,6 +4,9 @@
 // Its sources never overlap, so they can be added: each package, and each
 // package's memory. It leaves out core and uncore, which lie inside a package,
 // the intel-rapl-mmio copies, and psys, which spans the platform.
+//
+// The counters are under /sys/class/powercap, and on current kernels only root can read
+// them. The package is tested on a made-up tree of files, not on real hardware.
 package rapl
 
 import (

@@ -1,5 +1,13 @@
 // Package secret is the one notion of a credential: the names that one stands
 // under, the shapes that give one away, and how it is hidden.
+//
+// Recording, recovery, publishing and a sweep's labels all go by it. Beside the values that an arm names, a secret is:
+//
+//   - the value under a name that holds a word such as secret, password, credential, cookie or api_key;
+//   - the value of a flag or variable whose name ends in a word such as key, token, auth, pass, pwd or pat;
+//   - what an Authorization header, Bearer or a URL carries, a well-known token format, or a private key.
+//
+// A name that says where a credential is (--api-key-file) holds none, and nor does a switch (OLLAMA_AUTH=1).
 package secret
 
 import (

@@ -1,5 +1,25 @@
 // Package machine opens this machine's GPU vendors and meters, for a row and outside one: [Machine.Measure]
 // gives the energy of a command, and [Examine] says what a row could prove here.
+//
+// # Choosing cards
+//
+// Cards are numbered by vendor: NVIDIA's, then AMD's, then Intel's. If none is named, [Machine.Choose] keeps:
+//
+//  1. The cards that the engine's build can drive through CUDA, ROCm, Vulkan or SYCL, if there are any. The
+//     libraries of llama.cpp, Ollama or PyTorch tell which; if they do not, an integrated GPU must be named.
+//  2. Those that CUDA_VISIBLE_DEVICES, ROCR_VISIBLE_DEVICES or HIP_VISIBLE_DEVICES grants.
+//  3. Discrete cards before integrated ones.
+//  4. The quiet card with the most memory, of the vendor that has the largest. A server launched by the user's
+//     own command gets a card of each vendor instead, and the one that holds the model is judged and metered.
+//     An integrated GPU then causes no refusal.
+//
+// [Machine.Measure] reads all the cards that steps 2 and 3 leave.
+//
+// In the sandbox, other cards' device nodes are hidden, unless the engine's environment picks cards by number.
+// Without a sandbox only the runtimes' variables steer the engine, and for Vulkan only to a single card.
+// A node that is missing, or closed to the user, gives the finding card-closed.
+//
+// To read other roots for sysfs, procfs and /dev, give [AMD] a [drm.Roots]. Rows are then marked simulated.
 package machine
 
 import (

@@ -15,6 +15,12 @@ import (
 
 // cardLocks keeps two rows off one card. The locks end with their process, so
 // a lock file that is left behind blocks nothing.
+//
+// A lock is an flock, which holds across users. A row that names no card takes one that is neither locked nor busy. Only a
+// locked card is waited for: one on which a neighbour works is refused by that process's name.
+//
+// A row of a server that already runs locks the cards that the server holds, in the preflight and again once the model is
+// loaded. If the server's process is not identified, no card of this machine is read, locked or recorded.
 type cardLocks struct {
 	files  []*os.File
 	held   map[string]bool

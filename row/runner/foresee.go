@@ -26,6 +26,9 @@ func events(jobs []Job, whole bool) []row.Event {
 
 // foresee refuses work that a bundle cannot hold however short the replies
 // are, and warns of work that fits only if the model ends them early.
+//
+// Long replies, meter readings and the prompts that fill energy windows cannot be foreseen. They stop the
+// row with bundle-full, while there is still room to seal it.
 func (w *work) foresee() error {
 	jobs, bytes := jobsOf(w.workloads), 0
 	if err := new(row.Writer).CheckRoom(append(events(jobs, false), row.Event{Plan: &row.Plan{Tasks: w.tasks}})...); err != nil {

@@ -20,6 +20,24 @@ const (
 
 // guard watches the machine through a row. It ends the row when a limit is
 // passed, and collects what Derive needs to know about other users of the cards.
+//
+// It polls from the launch to the last request. The ceiling on GPU memory is summed over all cards; the floors are MemAvailable,
+// and the disk under both the bundle and the work folder. A machine that is already short of either, or a card that is already too
+// hot, refuses the row in the preflight, so a dry run and the doctor show it.
+//
+// The limits on time count only while the supervisor itself runs (see pulse), and waiting for a card does not count. Before a
+// reply's first output, the allowed silence is silence_s x streams x (1 + prompt tokens / 4096). Keep-alive bytes count as life, so
+// only runtime_s ends an engine that sends nothing else.
+//
+// These stop nothing:
+//
+//   - A neighbour that works on a serving card, seen or not. It voids the runs and energy windows that it overlapped, from when it
+//     may have begun to the poll at which it had stopped. One that only sits there is a warning.
+//   - A time for which the driver does not list a card's processes. That is a warning, and a process that was there counts as still there.
+//   - Throttling, a changed power limit, swapping, busy CPUs or a jump of the wall clock, which are warnings. A power cap is information.
+//   - A meter that fails, which costs only its own figures.
+//   - A request that the engine refuses after the warm-up, which voids that run.
+//   - An engine that fails to unload or ignores SIGTERM. It is killed, and the row stands.
 type guard struct {
 	site     *site
 	trip     context.CancelCauseFunc

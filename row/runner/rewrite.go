@@ -53,6 +53,11 @@ func Recount(ctx context.Context, dir, model string) (*Result, error) {
 // its end. It also removes what that row left behind. The error wraps
 // [ErrSealed] for a sealed bundle, [row.ErrLive] for a row that still runs,
 // and [row.ErrTooNew] for one of newer rules.
+//
+// A torn last line is dropped, the engine's logs are added, and the row's work folder and cgroup are removed. A row that was killed
+// before the journal's first line has nothing to recover, and can be run again in the same folder. One that was killed between its
+// end and its recount is ended, with its figures withheld until [Recount]. A recount that fails, as on a full disk, leaves the bundle
+// as it was, with its signature; one that is killed leaves it unsealed, to be recovered.
 func Recover(ctx context.Context, dir string) (*Result, error) {
 	defer func() {
 		// Whatever stays blocks nothing, and the next row sweeps again.

@@ -68,6 +68,10 @@ var ErrUnsealed = errors.New("the bundle could not be sealed")
 // void is a result too. When ctx ends, the row is closed in order and sealed
 // as aborted. An error means bad input, in which case nothing was written,
 // unless it wraps [ErrUnsealed].
+//
+// A row that is interrupted before its engine started is refused instead, and one that is interrupted after its last
+// request keeps its verdict. Each step of an early close gets 5 s. An engine that hangs trips the guard, or fails at the close.
+// The bundle's folder must be empty, have nothing recorded, or hold a refused row; a dry run also checks that it can be written to.
 func Run(ctx context.Context, engine Engine, spec Spec, options Options) (*Result, error) {
 	s, err := prepare(ctx, engine, spec, options)
 	if err != nil {

@@ -27,6 +27,9 @@ const (
 // workFolder is a row's temporary folder. The engine's output goes there and
 // not into the bundle, of which the engine must hold not even a descriptor.
 // Whoever has a workFolder holds its lock, which ends with the process.
+//
+// It holds the engine's scratch folder, generated inputs and log, and is removed when the bundle is sealed. Each row, and each
+// recovery, also removes those that the same user's dead rows left on this machine, and their cgroups under its own.
 type workFolder struct {
 	path string
 	lock *os.File

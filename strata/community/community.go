@@ -1,6 +1,11 @@
 // Package community writes rows of Strata as a report for that project's bench/results
 // folder: a README with the sections that its guide asks for, the data of every run, and
 // a redacted copy of each bundle, which still verifies. It uploads nothing.
+//
+// The rows must be of one machine. Prompt and decode rates are on the engine's clock, as the guide asks.
+// Each row has its own lines, runs that reused a prefix stand apart, and failures are listed below the table.
+// Redaction is that of publishing, but variables that tune Strata or a GPU keep their values. A row of a server
+// that was known only by its address needs at least a note that names the GPU.
 package community
 
 import (

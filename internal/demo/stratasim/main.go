@@ -6,8 +6,35 @@
 //
 // Any program that imports the package is the stand-in when its first argument
 // is [Arg]; the arguments of serve/server.py follow. Its speed and its faults
-// are set by the variables that [Settings] lists, in its environment or in the
+// are set by the variables below, in its environment or in the
 // config's "env".
+//
+// The demo of strata-row starts it through the same config, sandbox and checks as the real server, and runs three depths three
+// times under a ceiling of 2,000 rounds/s. Only where bubblewrap is absent or blocked does it run unfenced, and the row says so.
+//
+// # Variables
+//
+//	STRATASIM_DECODE_TOK_S    800    the decode rate; above about 5,000, raise ceiling.rounds_per_s too
+//	STRATASIM_PREFILL_TOK_S   50000  the prefill rate
+//	STRATASIM_LOAD_MS         100    the time until its port opens
+//	STRATASIM_SUMMARY_LAG_MS  0      the delay of a request's lines in the engine's log
+//	STRATASIM_STOP_AFTER      never  the length at which a reply ends by itself
+//	STRATASIM_RESIDENCY       none   what its logs claim: none (the row says cpu), whole, partial or silent
+//	STRATASIM_FAULT           none   FAULT or FAULT@REQUEST, with commas between; the warm-up,
+//	                                 short and long, is request 1
+//
+// # Faults
+//
+//	die         the engine dies in mid-reply, and the next request restarts it
+//	cut         the connection closes in mid-reply
+//	hang        the reply falls silent
+//	exit        the server exits in mid-reply
+//	overcount   half of the counted tokens are never sent
+//	buffer      the reply arrives in one lump
+//	cached      half of the prompt is reused
+//	miss        lookups miss the expert cache
+//	fail-start  the engine exits while loading; takes no request number
+//	ignore-env  its arena line contradicts the environment; takes no request number
 package stratasim
 
 import (

@@ -11,13 +11,13 @@ import (
 
 // Settings are the stand-in's switches, each named by its variable.
 type Settings struct {
-	DecodeRate  float64       // STRATASIM_DECODE_TOK_S; default 800
-	PrefillRate float64       // STRATASIM_PREFILL_TOK_S; default 50000
-	Load        time.Duration // STRATASIM_LOAD_MS; default 100
-	SummaryLag  time.Duration // STRATASIM_SUMMARY_LAG_MS, from a reply's end to its lines in the engine's log; default 0
-	StopAfter   int           // STRATASIM_STOP_AFTER, the token that is the end token; by default there is none
-	Residency   Residency     // STRATASIM_RESIDENCY; default none
-	faults      []planned     // STRATASIM_FAULT, as FAULT or FAULT@REQUEST with commas between; the first request is 1
+	DecodeRate  float64       // STRATASIM_DECODE_TOK_S
+	PrefillRate float64       // STRATASIM_PREFILL_TOK_S
+	Load        time.Duration // STRATASIM_LOAD_MS
+	SummaryLag  time.Duration // STRATASIM_SUMMARY_LAG_MS
+	StopAfter   int           // STRATASIM_STOP_AFTER
+	Residency   Residency     // STRATASIM_RESIDENCY
+	faults      []planned     // STRATASIM_FAULT
 }
 
 // Residency is the placement that the logs act out.
@@ -33,17 +33,18 @@ const (
 
 type fault string
 
+// The package comment says what each does.
 const (
-	failStart fault = "fail-start" // the engine exits while loading
-	ignoreEnv fault = "ignore-env" // the arena line contradicts STRATA_NO_LARGEPAGES
-	die       fault = "die"        // the engine dies in mid-reply, and the next request restarts it
-	cut       fault = "cut"        // the connection closes in mid-reply
-	hang      fault = "hang"       // the reply falls silent
-	exit      fault = "exit"       // the server exits in mid-reply
-	overcount fault = "overcount"  // half of the counted tokens are never sent
-	buffer    fault = "buffer"     // the reply arrives in one lump
-	cached    fault = "cached"     // half of the prompt is reused
-	miss      fault = "miss"       // a lookup misses the expert cache
+	failStart fault = "fail-start"
+	ignoreEnv fault = "ignore-env"
+	die       fault = "die"
+	cut       fault = "cut"
+	hang      fault = "hang"
+	exit      fault = "exit"
+	overcount fault = "overcount"
+	buffer    fault = "buffer"
+	cached    fault = "cached"
+	miss      fault = "miss"
 )
 
 type planned struct {

@@ -5,6 +5,19 @@
 //
 // It exits 0 only if every check passed, and writes what it read to a
 // redacted trace, which -replay judges again.
+//
+// # The checks
+//
+//	posture      every posture field of every card agrees with nvidia-smi
+//	sandbox      the load runs behind a proved network namespace
+//	context      a bare CUDA context is attributed to the load, and is within residency.DefaultContextBytes
+//	attribution  a 2 GiB allocation shows in the load's processes to within 64 MiB, and is judged whole
+//	energy       over 15 s of filling that memory, the counter and integrated power are within 5%
+//	activity     the load shows as work; this also times the guard's poll
+//	rates        the counter is within 5% at a row's 0.5 Hz; it is also tried at 1, 2, 10 and 50 Hz
+//	release      the memory comes back when the load ends
+//
+// It needs no checkout and no network. The trace is under 100 KiB, and a test replays each one in testdata/traces.
 package main
 
 import (
