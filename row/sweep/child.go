@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/internal/program"
@@ -26,7 +27,7 @@ func (s *Sweep) launch(ctx context.Context, f folder, j job, out, reference stri
 	}
 	defer log.Close()
 	fmt.Fprintf(log, "== %s %s\n", time.Now().UTC().Format(time.RFC3339), filepath.Base(out))
-	specPath, err := s.writeSpec(f, j, out, reference)
+	args, err := s.writeSpec(f, j, out, reference)
 	path := ""
 	if err == nil {
 		path, err = program.Arm(j.cell.Program)
@@ -61,7 +62,7 @@ func (s *Sweep) launch(ctx context.Context, f folder, j job, out, reference stri
 		}
 	}
 
-	arm := exec.CommandContext(ctx, path, "--spec", specPath)
+	arm := exec.CommandContext(ctx, path, args...)
 	arm.Dir, arm.Stdout, arm.Stderr, arm.SysProcAttr = s.plan.WorkDir, log, log, ownGroup()
 	arm.Cancel = func() error { return program.AskToClose(arm.Process) }
 	// The signal for a parent's death is sent when the thread that started the child ends.
@@ -72,26 +73,31 @@ func (s *Sweep) launch(ctx context.Context, f folder, j job, out, reference stri
 	return arm.ProcessState != nil && arm.ProcessState.ExitCode() != 2 || isUnsealed(out), err
 }
 
-// writeSpec writes the spec of one attempt. It may hold a key, so only its owner can read it.
-func (s *Sweep) writeSpec(f folder, j job, out, reference string) (string, error) {
+// writeSpec writes the spec of one attempt, and gives the arm's arguments. The spec may hold a key, so only its owner
+// can read it. Meters of which a bundle would hide a part go among the arguments instead.
+func (s *Sweep) writeSpec(f folder, j job, out, reference string) (args []string, err error) {
 	var keys map[string]json.RawMessage
 	if err := json.Unmarshal(j.cell.Spec, &keys); err != nil {
-		return "", err
+		return nil, err
 	}
 	if j.Role != "" {
 		if err := s.plan.Fidelity.forFidelity(keys, j, reference); err != nil {
-			return "", err
+			return nil, err
 		}
+	}
+	if keys["meter"] != nil && j.cell.unstored != nil {
+		delete(keys, "meter")
+		args = each.Map(j.cell.unstored, func(url string) string { return "--meter=" + url })
 	}
 	for key, value := range map[string]string{"id": filepath.Base(out), "label": j.Label, "out": out} {
 		keys[key], _ = json.Marshal(value) // a string always marshals
 	}
 	data, err := json.MarshalIndent(keys, "", "  ")
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	path := f.path("specs", filepath.Base(out)+".json")
-	return path, files.Write(path, append(data, '\n'), 0o600)
+	return append([]string{"--spec", path}, args...), files.Write(path, append(data, '\n'), 0o600)
 }
 
 // lastLine gives a program's last words, as the end of a message.

@@ -25,6 +25,7 @@ import (
 // expand makes a cell of each combination of choices, the last axis varying fastest.
 func (l *loader) expand() ([]cell, error) {
 	const mostProblems = 10
+	l.named = l.kinds()
 	total := 1
 	for _, a := range l.axes {
 		total *= len(a.choices)
@@ -53,12 +54,12 @@ func (l *loader) expand() ([]cell, error) {
 				problems = append(problems, l.errorAt(nil, "%s: %s", cmp.Or(c.Label, "the spec"), strings.TrimSpace(line)))
 			}
 		case err != nil:
-		case keys[c.Key] == 0:
+		case keys[c.runs] == 0:
 			labels[c.Label]++
 			cells = append(cells, c)
-			keys[c.Key] = len(cells)
-		default: // an axis of another arm's table changes nothing
-			if same := cells[keys[c.Key]-1]; same.fidelity != c.fidelity || same.LeastFidelity != c.LeastFidelity {
+			keys[c.runs] = len(cells)
+		default: // an axis of another arm's table or variables changes nothing
+			if same := cells[keys[c.runs]-1]; same.fidelity != c.fidelity || same.LeastFidelity != c.LeastFidelity {
 				return nil, l.errorAt(nil, "%s", oneReference)
 			}
 		}
@@ -97,13 +98,14 @@ func (l *loader) cell(choices []choice) (cell, error) {
 			s.FieldByName(armField(i)).SetZero()
 		}
 	}
-	words := []string{shared.Label}
+	words, allEnv := []string{shared.Label}, shared.Env
 	for i, ch := range choices {
 		if table := l.axes[i].table; table != "label" && (table == c.Kind || !slices.Contains(kinds, table)) {
-			words = append(words, ch.label)
+			words = append(words, l.withoutForeign(ch, c.Kind, &shared.Env))
 		}
 	}
-	c.Label = cmp.Or(strings.TrimSpace(strings.Join(words, " ")), c.Kind)
+	c.Label = cmp.Or(strings.TrimSpace(strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), " ")), c.Kind)
+	s.set("Env", shared.Env)
 
 	// Defaults stay out of the file.
 	if shared.Thresholds == row.DefaultThresholds() {
@@ -117,8 +119,10 @@ func (l *loader) cell(choices []choice) (cell, error) {
 		return c, err
 	}
 	for _, url := range shared.Meter {
-		if _, secrets := machine.HideURL(url); len(secrets) > 0 {
-			return c, errors.New("a meter's URL holds a secret, which the sweep's folder would keep; leave it out, and set BENCHROW_METER_PASSWORD or HASS_TOKEN, or keep a command in a script")
+		if shown, secrets := machine.HideURL(url); len(secrets) > 0 {
+			return c, errors.New("a meter's URL holds a secret, which a sweep would pass on in a command line; leave it out, and set BENCHROW_METER_PASSWORD or HASS_TOKEN, or keep a command in a script")
+		} else if shown != url {
+			c.unstored = shared.Meter
 		}
 	}
 	if shared.ID != "" || shared.Out != "" {
@@ -150,10 +154,15 @@ func (l *loader) cell(choices []choice) (cell, error) {
 	s.set("Thresholds", thresholds)
 	// A new key for the same server is the same row, and so is a moved folder.
 	s.set("APIKey", "")
-	identifying, err := json.Marshal([]any{s.pointer(), variant, l.header.Before, c.Variables, inputs})
-	if err != nil {
+	parts := []any{s.pointer(), variant, l.header.Before, c.Variables, inputs}
+	runs, err := json.Marshal(parts)
+	// The id also holds the first values of other engines' variables, as it did when they made rows of their own.
+	s.set("Env", allEnv)
+	identifying, idErr := json.Marshal(parts)
+	if err = cmp.Or(err, idErr); err != nil {
 		return c, err
 	}
+	c.runs = identity.Sum(runs).String()
 	here, _ := json.Marshal(l.doc.Dir + string(filepath.Separator)) // a string always marshals
 	identifying = bytes.ReplaceAll(identifying, here[:len(here)-1], []byte(`"./`))
 	c.Key = c.Kind

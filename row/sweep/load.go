@@ -88,6 +88,7 @@ type loader struct {
 	base    spec
 	idBase  spec // the same over the first thresholds, so that no later default changes an id
 	axes    []axis
+	named   map[string]bool // the kinds
 	inputs  map[string]input
 	own     map[string]runner.OwnFiles // by what they are and how they are read
 	weights map[string]weight

@@ -27,7 +27,10 @@ type fakeSpec struct {
 }
 
 func arms(program string) []Arm {
-	return []Arm{{Kind: "fake", Program: program, Options: fakeOptions{}}, {Kind: "other", Program: program}}
+	return []Arm{
+		{Kind: "fake", Program: program, Options: fakeOptions{}, Variables: []string{"FAKE_"}},
+		{Kind: "other", Program: program, Variables: []string{"OTHER_"}},
+	}
 }
 
 func write(t testing.TB, path, text string) string {

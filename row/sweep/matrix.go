@@ -25,6 +25,7 @@ type axis struct {
 // A choice is one value on an axis.
 type choice struct {
 	label           string
+	key             string          // of the matrix
 	keys            *jsontree.Value // to lay over the spec; nil for a variable
 	variant         string
 	variable, value string
@@ -129,7 +130,7 @@ func (l *loader) readKey(list *jsontree.Value, path []string) error {
 				return err
 			}
 		}
-		a.choices = append(a.choices, choice{label: labelOf(name, item), keys: keys})
+		a.choices = append(a.choices, choice{label: labelOf(name, item), key: name, keys: keys})
 	}
 	return l.add(list, a)
 }
@@ -205,7 +206,7 @@ const longestWord = 80
 func labelOf(name string, v *jsontree.Value) string {
 	name, text := strings.TrimPrefix(name, "env."), cmp.Or(spell(v), "none")
 	switch {
-	case name == "meter" && (strings.ContainsAny(text, "@= ") || strings.Count(text, ":") > 1) || secret.IsSetting(name, text) || len(secret.Find(name+"="+text)) > 0 || slices.ContainsFunc(secret.Pairs(text, secret.IsName), isSecret):
+	case name == "meter" && (strings.ContainsAny(text, "@= \t\n") || strings.Count(text, ":") > 1) || secret.IsSetting(name, text) || len(secret.Find(name+"="+text)) > 0 || slices.ContainsFunc(secret.Pairs(text, secret.IsName), isSecret):
 		return plain.Clip(name, longestWord) + "=#" + identity.Sum([]byte(text)).Short()[:4]
 	case name == "kind" || name == "label":
 		return plain.Clip(text, longestWord)

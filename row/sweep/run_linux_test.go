@@ -29,7 +29,7 @@ import (
 // made-up row whose card has the limit in the file "limit". It misbehaves as
 // its spec says, until there is a file "mended".
 func TestFakeArm(t *testing.T) {
-	if flag.NArg() != 2 {
+	if flag.NArg() < 2 {
 		t.Skip("it runs as a child process")
 	}
 	var spec fakeSpec

@@ -36,6 +36,9 @@ func (s *Sweep) commandFor(dir, benchrow string) (folder, string, error) {
 	if text := string(f) + benchrow; plain.Text(text) != text {
 		return "", "", errors.New("a path with a control character cannot stand in a command of one line; choose another folder")
 	}
+	if slices.ContainsFunc(s.plan.Cells, func(c cell) bool { return c.unstored != nil }) {
+		return "", "", errors.New("the saved plan would keep the arguments of a meter's command, which may hold a secret; put the command into a script, and name that as exec:SCRIPT")
+	}
 	if f, err = create(dir); err != nil {
 		return "", "", err
 	}

@@ -28,13 +28,16 @@ const (
 type Arm struct {
 	// Kind is the kind of its rows, and the name of its own table in a spec.
 	Kind string
-	// Program runs one row, given --spec FILE. A bare name is looked for beside
-	// the running executable, and then on PATH.
+	// Program runs one row, given --spec FILE, and --meter=URL for meters that no file may
+	// hold. A bare name is looked for beside the running executable, and then on PATH.
 	Program string
 	// Options is a struct with the keys of its table, or nil if it has none.
 	Options any
 	// Records is true if it is the one to record a fidelity reference, of configurations that are equally exact.
 	Records bool
+	// Variables lists the prefixes of its engine's own variables, such as "OLLAMA_". In a sweep
+	// that has rows of this kind, an axis of such a variable does not reach those of other kinds.
+	Variables []string
 }
 
 // Sweep is an expanded and checked sweep file.
@@ -89,6 +92,9 @@ type cell struct {
 
 	LeastFidelity float64 `json:"least_fidelity,omitempty"`
 	Unscored      bool    `json:"unscored,omitempty"` // its model is of another family than the reference's
+
+	runs     string   // the same for cells that differ only in what does not reach their rows
+	unstored []string // the spec's meters, if one is a command with arguments, any of which may be a secret
 
 	// For choosing the reference.
 	model, kvType        string
