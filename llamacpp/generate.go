@@ -33,6 +33,11 @@ const unfinishedTokens = 3
 // them for nothing, but only raw text. So a request of fixed length goes there
 // if no reasoning is asked for, and the model did none in the first reply.
 func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runner.Request) (row.Report, error) {
+	leave, err := e.store.enter(ctx, x.Server, request.Reuse)
+	if err != nil {
+		return row.Report{}, err
+	}
+	defer leave()
 	greedy := sampling{Samplers: []string{"top_k", "temperature"}, TopK: 1, IgnoreEOS: !request.NaturalEnd}
 	if !request.Reuse {
 		greedy.CachePrompt = new(e.args.On("--cache-prompt"))

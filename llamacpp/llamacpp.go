@@ -46,7 +46,8 @@ type engine struct {
 	model *modelfile.Model // nil if its file is not at hand
 	want  settings         // what was asked of the server
 	args  arguments        // the user's own, for a launched server
-	local *process         // the identified process behind a URL
+	store promptStore
+	local *process // the identified process behind a URL
 
 	// These do not change, so they are read once.
 	log      *llamalog.Log

@@ -172,6 +172,9 @@ func (e *engine) command(setup *runner.Setup, server string, args arguments, tot
 	// Sessions that take turns in a slot need the server's own store of prompts.
 	if setup.Spec.Sessions < 2 {
 		set("--cache-ram", "0")
+	} else if !args.Has("--cache-ram") && !args.On("--cache-prompt") {
+		e.store.slots = e.want.slots
+		set("--slot-save-path", setup.Inputs) // without one, no slot can be emptied
 	}
 	if setup.Spec.Sessions == 0 {
 		set("--no-cache-prompt")
