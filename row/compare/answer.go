@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/each"
@@ -31,7 +32,7 @@ type Answer struct {
 	Effects []Effect `json:"effects,omitempty"`
 	// Floors says what each fidelity reference's own configuration scored against it.
 	Floors []Floor `json:"floors,omitempty"`
-	// Caveats are sentences that belong beside the answer, such as that another is faster at another depth.
+	// Caveats are sentences that belong beside the answer, such as that another is faster at another depth, and how sessions and traffic fared.
 	Caveats []string `json:"caveats,omitempty"`
 }
 
@@ -67,6 +68,8 @@ type Configuration struct {
 	Reference bool `json:"reference,omitempty"`
 	// Tasks has its accuracy in each task and check.
 	Tasks []Score `json:"tasks,omitempty"`
+	// Served has its time for a session, and its capacity or else its goodput at each load.
+	Served []Score `json:"served,omitempty"`
 	// BeatenBy names those that are shown to be better in something, and no worse in anything that it has a figure for, quality included.
 	BeatenBy []string `json:"beaten_by,omitempty"`
 	// Warnings are short phrases about its launches, such as "busy host in 2 of 3 launches".
@@ -96,9 +99,9 @@ type Measure struct {
 	Launches int `json:"launches"`
 }
 
-// Score is a configuration's accuracy in one task.
+// Score is a configuration's figure in one task, or in sessions or traffic.
 type Score struct {
-	// Name names the task.
+	// Name names the task, or the figure.
 	Name string `json:"name"`
 	Measure
 }
@@ -143,6 +146,11 @@ func Rank(rows []*row.Row, o Options) (*Answer, error) {
 		return cmp.Compare(second, first)
 	})
 	a.Effects, a.Sentence, a.Caveats = k.effects(), k.sentence(a.Work), k.caveats()
+	served := k.servedSentences()
+	if a.Group == "" && len(served) > 0 && !slices.ContainsFunc(rows, func(r *row.Row) bool { return len(r.Groups) > 0 }) {
+		a.Sentence, served = k.finish(strings.TrimSuffix(served[0], "."), nil), served[1:]
+	}
+	a.Caveats = append(a.Caveats, served...)
 	return a, nil
 }
 
@@ -257,6 +265,9 @@ func (k *ranking) configuration(i int) Configuration {
 	}
 	for _, s := range p.of(Accuracy) {
 		c.Tasks = append(c.Tasks, Score{s.group, s.measure(row.Ratio)})
+	}
+	for _, s := range p.served() {
+		c.Served = append(c.Served, Score{s.servedName(), s.measure("")})
 	}
 	for _, other := range k.pools {
 		if other != p && k.beats(other, p) {

@@ -3,7 +3,7 @@ package compare
 // beats reports whether a is shown to be better than b in something, and to be
 // no worse in anything that b has a figure for. What is in doubt beats nothing.
 func (k *ranking) beats(a, b *pool) bool {
-	if a.typical.Simulated != b.typical.Simulated {
+	if a.typical.Simulated != b.typical.Simulated || !k.servesAsWell(a, b) {
 		return false
 	}
 	gains, timed := false, false

@@ -76,6 +76,14 @@ func (a *Answer) Markdown() string {
 	once("Accuracy", func(l postLine) string {
 		return strings.Join(each.Map(l.Tasks, func(s Score) string { return s.Name + " " + cmp.Or(postShare(s.Measure), notMeasured) }), ", ")
 	})
+	once("Sessions and traffic", func(l postLine) string {
+		return strings.Join(each.Map(l.Served, func(s Score) string {
+			if _, ok := s.Get(); !ok {
+				return s.Name + ": not verified"
+			}
+			return fmt.Sprintf("%s: %s %s", s.Name, postValue(s.Measure), s.Unit)
+		}), "; ")
+	})
 	once("Same top token", func(l postLine) string {
 		if l.Reference {
 			return "reference"

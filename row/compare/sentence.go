@@ -122,7 +122,12 @@ func (k *ranking) sentence(work string) string {
 	case open != nil:
 		tail = append(tail, open.remedy())
 	}
-	text = strings.Join(slices.Concat([]string{text}, tail, k.losses(generation, prompt)), "; ") + "."
+	return k.finish(text, tail, generation, prompt)
+}
+
+// finish makes a sentence of a finding, with what qualifies it and what the races' leaders lost.
+func (k *ranking) finish(text string, tail []string, races ...race) string {
+	text = strings.Join(slices.Concat([]string{text}, tail, k.losses(races...)), "; ") + "."
 	if slices.ContainsFunc(k.pools, func(p *pool) bool { return p.typical.Simulated }) {
 		return "SIMULATED: " + text
 	}

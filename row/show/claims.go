@@ -1,7 +1,9 @@
 package show
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,7 +23,7 @@ const (
 
 // Claim is a number that somebody stated, and that the row does not verify. It is never a figure.
 type Claim struct {
-	// Of names it: a run and a rate, or a JSON Pointer into an imported row's source.
+	// Of names it: a run, a session or a load, and its figure, or a JSON Pointer into an imported row's source.
 	Of string `json:"of"`
 	// Claimed is the number with its unit, or whatever the publisher wrote in its place.
 	Claimed string `json:"claimed"`
@@ -31,8 +33,8 @@ type Claim struct {
 	Figure row.Figure `json:"figure"`
 }
 
-// Claims lists the decode and prefill rates that follow from the engine's word in the runs where the row
-// withholds or voids them. Of an imported row it lists what the publisher stated in the place of a figure.
+// Claims lists what follows from the engine's word where the row withholds or voids it: the rates of a run, of a
+// session's turn and of a load of traffic, and a session's cached tokens. Of an imported row it lists what the publisher stated in the place of a figure.
 func Claims(r *row.Row, journal row.Journal) []Claim {
 	type key struct {
 		row.Ask
@@ -47,29 +49,54 @@ func Claims(r *row.Row, journal row.Journal) []Claim {
 		add(spare.Run)
 	}
 	var claims []Claim
+	var turns []*row.Request
+	loads := map[int][]*row.Request{}
 	for _, e := range journal {
 		switch q := e.Request; {
 		case e.Imported != nil:
 			return published(r, e.Imported)
-		case q != nil:
+		case q == nil:
+		case q.Workload == row.WorkloadSession:
+			turns = append(turns, q)
+		case q.Arrival != nil:
+			loads[q.Arrival.Point] = append(loads[q.Arrival.Point], q)
+		default:
 			if run, ok := runs[key{q.Ask, q.Span.From.Seconds()}]; ok {
-				claims = append(claims, rates(q, run)...)
+				decode, prefill := rates(q)
+				claims = append(claims, append(claim(q.Subject()+", decode", decode, run.Decode), claim(q.Subject()+", prefill", prefill, run.Prefill)...)...)
 			}
 		}
+	}
+	claims = append(claims, ofSessions(r.Sessions, turns)...)
+	for i, p := range cmp.Or(r.Traffic, &row.Traffic{}).Points {
+		claims = append(claims, ofLoad(p, loads[i])...)
 	}
 	return claims
 }
 
+// A rate is what follows from the engine's word on one request; 0 if it gave none.
+type rate struct {
+	perSecond float64
+	by        Source
+}
+
+func claim(of string, claimed rate, f row.Figure) []Claim {
+	if f.Status != row.Withheld && f.Status != row.Void || claimed.perSecond <= 0 {
+		return nil
+	}
+	return []Claim{{of, withUnit(claimed.perSecond, f.Unit), claimed.by, f}}
+}
+
 // rates prefers the engine's clock, and takes benchrow's where the engine has none.
-func rates(q *row.Request, run row.Run) (claims []Claim) {
-	add := func(name string, f row.Figure, tokens int, own *float64, seen float64) {
-		by, seconds := EngineCount, seen
-		if own != nil && *own > 0 {
-			by, seconds = Engine, *own
+func rates(q *row.Request) (decode, prefill rate) {
+	over := func(tokens int, own *float64, seen float64) rate {
+		switch {
+		case own != nil && *own > 0:
+			return rate{float64(tokens) / *own, Engine}
+		case seen > 0:
+			return rate{float64(tokens) / seen, EngineCount}
 		}
-		if (f.Status == row.Withheld || f.Status == row.Void) && tokens > 0 && seconds > 0 {
-			claims = append(claims, Claim{q.Subject() + ", " + name, withUnit(float64(tokens)/seconds, f.Unit), by, f})
-		}
+		return rate{}
 	}
 	var first, rest float64
 	for i, gap := range q.ChunkGapsUS {
@@ -85,16 +112,48 @@ func rates(q *row.Request, run row.Run) (claims []Claim) {
 		if said.DecodeIncludesFirst && said.DecodeSeconds != nil && *said.DecodeSeconds > 0 {
 			tokens++
 		}
-		add("decode", run.Decode, tokens, said.DecodeSeconds, rest)
+		decode = over(tokens, said.DecodeSeconds, rest)
 	}
 	if n := said.PromptTokens; n != nil {
-		tokens := *n
-		if said.CachedTokens != nil {
-			tokens -= *said.CachedTokens
+		prefill = over(*n-*cmp.Or(said.CachedTokens, new(0)), said.PromptSeconds, first)
+	}
+	return decode, prefill
+}
+
+// ofSessions takes the turns' requests in the order in which they were sent.
+func ofSessions(sessions []row.Session, turns []*row.Request) (claims []Claim) {
+	for i, s := range sessions {
+		cached, prompts := 0, 0
+		for n, t := range s.Turns {
+			if at := n*len(sessions) + i; at < len(turns) {
+				decode, _ := rates(turns[at])
+				claims = append(claims, claim(fmt.Sprintf("session %d, turn %d, decode", i+1, n+1), decode, t.Decode)...)
+			}
+			if t.CachedTokens != nil && t.PromptTokens != nil {
+				cached, prompts = cached+*t.CachedTokens, prompts+*t.PromptTokens
+			}
 		}
-		add("prefill", run.Prefill, tokens, said.PromptSeconds, first)
+		if prompts > 0 && (s.Reuse.Status == row.Withheld || s.Reuse.Status == row.Void) {
+			claims = append(claims, Claim{fmt.Sprintf("session %d, reuse", i+1), fmt.Sprintf("%d of %d prompt tokens cached", cached, prompts), Engine, s.Reuse})
+		}
 	}
 	return claims
+}
+
+func ofLoad(p row.TrafficPoint, asked []*row.Request) (claims []Claim) {
+	var streams []rate
+	tokens := 0
+	for _, q := range asked {
+		if decode, _ := rates(q); decode.perSecond > 0 {
+			streams, tokens = append(streams, decode), tokens+*q.Report.OutputTokens
+		}
+	}
+	if len(streams) == 0 || p.Seconds <= 0 {
+		return nil
+	}
+	slices.SortFunc(streams, func(a, b rate) int { return cmp.Compare(a.perSecond, b.perSecond) })
+	return append(claim("traffic of "+p.Name()+", median decode", streams[len(streams)/2], p.DecodeMedian),
+		claim("traffic of "+p.Name()+", throughput", rate{float64(tokens) / p.Seconds, EngineCount}, p.Throughput)...)
 }
 
 func withUnit(v float64, unit row.Unit) string {

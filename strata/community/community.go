@@ -116,7 +116,7 @@ func check(paths []string, rows []*row.Row, notes notes) error {
 		}
 	}
 	measured := func(r *row.Row) bool {
-		return slices.ContainsFunc(r.Counted(), func(q row.Run) bool { return failure(q) == "" })
+		return served(r) || slices.ContainsFunc(r.Counted(), func(q row.Run) bool { return failure(q) == "" })
 	}
 	switch {
 	case !slices.ContainsFunc(rows, measured):

@@ -48,17 +48,21 @@ func (p *page) results() {
 			cmp.Or(text(e.swapped, plain.Bytes), notMeasured), string(e.Residency.Verdict), string(e.Verdict)})
 		failures = append(failures, p.failures(e)...)
 	}
-	p.paragraph("Prompt and decode rates are the engine's own timings. Each figure is the median, with the range in brackets. A number in a test's name is its nominal prompt length.")
-	p.table([]string{"Configuration", "Actual prompt tokens", "Reused tokens", "Generated tokens", "Runs",
-		"Prompt tok/s median and range", "Decode tok/s median and range", "TTFT seconds median and range"}, speeds)
-	if len(few) > 0 {
-		p.paragraph("Fewer than three runs stand behind: %s.", strings.Join(few, "; "))
+	if len(speeds) > 0 {
+		p.paragraph("Prompt and decode rates are the engine's own timings. Each figure is the median, with the range in brackets. A number in a test's name is its nominal prompt length.")
+		p.table([]string{"Configuration", "Actual prompt tokens", "Reused tokens", "Generated tokens", "Runs",
+			"Prompt tok/s median and range", "Decode tok/s median and range", "TTFT seconds median and range"}, speeds)
+		if len(few) > 0 {
+			p.paragraph("Fewer than three runs stand behind: %s.", strings.Join(few, "; "))
+		}
+		p.paragraph("The same runs on the client's clock, whose prompt rate includes the server's work around the prompt:")
+		p.table([]string{"Configuration", "Fresh prompt tokens", "Total seconds", "Prompt tok/s", "Decode tok/s"}, times)
 	}
-	p.paragraph("The same runs on the client's clock, whose prompt rate includes the server's work around the prompt:")
-	p.table([]string{"Configuration", "Fresh prompt tokens", "Total seconds", "Prompt tok/s", "Decode tok/s"}, times)
 	p.list(together...)
 	p.paragraph("Memory, and whether the model was wholly on the GPU:")
 	p.table([]string{"Configuration", "Peak RAM", "Peak VRAM", "Paged to or from swap", "Residency", "benchrow's verdict"}, memory)
+	p.sessions()
+	p.traffic()
 
 	p.paragraph("### Failures")
 	if len(failures) == 0 {
@@ -118,6 +122,9 @@ func (p *page) data() {
 	}
 	items := []string{fmt.Sprintf("[%s](%[1]s) has every run, failed ones too, in the order in which they were sent. A column's name ends in its unit, and says whose clock it is on; "+
 		"counts and the engine's times are as the engine gave them, and a rate is empty unless it passed the checks. %s.", RunsFile, strings.Join(explained, "; "))}
+	if slices.ContainsFunc(p.entries, func(e *entry) bool { return len(e.Sessions) > 0 || e.Traffic != nil }) {
+		items = append(items, "The requests of sessions and traffic are neither in that file nor under Failures. Their own tables show what failed, and the journal has each of them.")
+	}
 	for _, e := range p.entries {
 		names := []string{row.RowFile, row.LogFile, "strata.log"}
 		for i := range e.detail.Starts {
