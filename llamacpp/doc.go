@@ -27,7 +27,8 @@
 //   - --fit off: fitting would move layers to the CPU, or shrink the context, by the memory free at that moment.
 //   - --gpu-layers 999 if a card was chosen or cards cannot be listed, and otherwise --gpu-layers 0 --device none.
 //   - --cache-ram 0 --no-cache-prompt: no prompt is served from a cache, unless the user passes --cache-prompt.
-//     One session leaves out the second flag, and several leave out both.
+//     One session leaves out the second flag, and several leave out both. Several also add --slot-save-path, with
+//     which the slots are emptied before requests of other kinds.
 //   - --no-context-shift: a full context ends the reply.
 //   - --temp 0 --seed 1 --reasoning off: defaults for replayed request bodies; --think turns reasoning on. The user's
 //     sampler flags act on no other request, and the row warns of them.

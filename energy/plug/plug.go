@@ -24,7 +24,7 @@
 //
 // A channel counts from 0, and is needed if several draw power. A secret that the URL leaves out
 // comes from [PasswordVariable] or [TokenVariable]. Secrets and a command's arguments stay out of
-// bundles; a sweep keeps its specs, and so refuses a URL that holds a secret.
+// bundles; a sweep refuses a URL that holds a secret, and stores no command's arguments.
 //
 // The package is tested against made-up servers and recorded replies, not real devices.
 package plug
