@@ -8,7 +8,7 @@ const FidelityGenerator = "fidelity/v1"
 // FidelityTokens is the most tokens of a reply along which a model is led.
 const FidelityTokens = 64
 
-// FidelityPrompts returns the fixed prompts of a fidelity reference: prose, code, five more languages, and a long one last.
+// FidelityPrompts returns the fixed prompts of a fidelity reference: prose, code, five more languages, and last one of 1,000 tokens.
 // Any opening part of the list has a mix of them.
 func FidelityPrompts() []Prompt {
 	var prompts []Prompt
