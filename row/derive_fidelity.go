@@ -1,6 +1,7 @@
 package row
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/benchrow/benchrow/row/workload"
@@ -169,8 +170,12 @@ func (d *deriver) remarkOnFidelity(f *Fidelity, plan *FidelityPlan) {
 		d.lastCure("Score on an engine that takes token ids: llama-server, vLLM or SGLang.")
 	}
 	if ok && plan.Mode == FidelityOutputs {
-		d.note(CodeNoLogprobs, Info, fidelityPath+"/kl", "%s recorded no reference, so this is only the share of its text that this model would have written, without %d outputs that loop. "+
-			"Another quant, engine or device lowers it too, and it shows nobody's intent", plan.Reference.ID, plan.Looped)
+		looped := ""
+		if plan.Looped > 0 {
+			looped = fmt.Sprintf(", without the outputs that loop (%d)", plan.Looped)
+		}
+		d.note(CodeNoLogprobs, Info, fidelityPath+"/kl", "%s recorded no reference, so this is only the share of its text that this model would have written%s. "+
+			"Another quant, engine or device lowers it too, and it shows nobody's intent", plan.Reference.ID, looped)
 		d.lastCure("None is needed. To read the figure, score a row of your own with the configuration that the other names.")
 	}
 	switch {

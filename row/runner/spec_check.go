@@ -118,7 +118,10 @@ func (s Spec) check(instruments machine.Options) error {
 		reject(tokens*leastBytesPerToken > maxPromptBytes, "the ladder's prompts have %.0f tokens, and a row holds at most %d MiB of prompts; lower depths or repeats, or use a sweep", tokens, maxPromptBytes/mib)
 	}
 	reject(!(s.LeastAccuracy >= 0 && s.LeastAccuracy <= 1), "least_accuracy is %g; give it as a share from 0 to 1", s.LeastAccuracy)
-	reject(len(s.Tasks)+len(s.Checks) == 0 && (s.Limit > 0 && s.Prompts == "" && !s.Fidelity || s.LeastAccuracy > 0), "limit and least_accuracy apply to tasks, and there are none; add --tasks FILE")
+	unscored := len(s.Tasks)+len(s.Checks) == 0
+	reject(unscored && s.LeastAccuracy > 0, "least_accuracy applies to tasks and checks, and there are none; add --tasks FILE")
+	reject(unscored && s.Limit > 0 && s.Prompts == "" && !s.Fidelity,
+		"limit applies to tasks, checks, a prompt file or the recording of a fidelity reference, and there are none; leave out --limit, or add --tasks FILE")
 	reject(len(s.Tasks) == 0 && s.Prompts == "" && s.Fields != "", "fields names the columns of a task or prompt file, and there is none; add --tasks FILE or --prompts FILE")
 	_, badFields := workload.ParseFields(s.Fields)
 	reject(badFields != nil, "%v", badFields)
