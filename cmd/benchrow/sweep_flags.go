@@ -254,10 +254,7 @@ func sweepDesign(cmd *cli.Command, launch []string) (sweep.Design, error) {
 // loadSweep reads the sweep's file, or else its flags.
 func loadSweep(cmd *cli.Command, args []string) (*sweep.Sweep, error) {
 	flag := designFlag(cmd)
-	var launch []string
-	if mark := slices.Index(command.Args(cmd), "--"); mark >= 0 {
-		launch = command.Args(cmd)[mark+1:]
-	}
+	engineArgs, launch := command.AfterMark(cmd)
 	switch {
 	case flag == "" && len(args) == 0:
 		return nil, errors.New("usage: benchrow sweep --model A,B --kind ollama,llamacpp, or benchrow sweep FILE --out DIR (see `benchrow sweep --help`)")
@@ -266,9 +263,14 @@ func loadSweep(cmd *cli.Command, args []string) (*sweep.Sweep, error) {
 			return nil, err
 		}
 		return sweep.Load(args[0], sweepArms()...)
-	case len(args) > len(launch):
+	case len(args) > len(engineArgs)+len(launch):
 		return nil, fmt.Errorf("--%s is for a sweep without a file, and %s stands alone; put the flag's key into that file, or join a flag's values with commas and quote a pattern",
 			flag, textfile.Quote(args[0]))
+	}
+	for _, word := range engineArgs {
+		if err := cmd.Set("engine-arg", word); err != nil {
+			return nil, err
+		}
 	}
 	d, err := sweepDesign(cmd, launch)
 	if err != nil {

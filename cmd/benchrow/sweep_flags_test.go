@@ -38,13 +38,14 @@ func TestFlagsMakeAxes(t *testing.T) {
 		}
 	}
 	for want, flags := range map[string][]string{
-		"llamacpp":                         {"--depths", "512,4096", "--label", "", "--env", "A=1,2", "--tag", "k=v", "--slo", "ttft=1s", "--rate", "1,2"},
-		"model=a,1.gguf; model=b.gguf":     {"--model", "a,1.gguf,b.gguf"},
-		"x model=a,1.gguf; x model=b.gguf": {"--model", "*.gguf", "--label", "x"},
-		"threads=1; threads=default":       {"--threads", "1,default"},
-		"think=true; think=false":          {"--think=true,false", "--probes"},
-		"depths=64; depths=128 256":        {"--vary", "depths=64|128,256"},
-		"env=A=0; env=A=1":                 {"--env", "B=1", "--vary", "env=A=0|A=1"},
+		"llamacpp":                                         {"--depths", "512,4096", "--label", "", "--env", "A=1,2", "--tag", "k=v", "--slo", "ttft=1s", "--rate", "1,2"},
+		"model=a,1.gguf; model=b.gguf":                     {"--model", "a,1.gguf,b.gguf"},
+		"x model=a,1.gguf; x model=b.gguf":                 {"--model", "*.gguf", "--label", "x"},
+		"threads=1; threads=default":                       {"--threads", "1,default"},
+		"think=true; think=false":                          {"--think=true,false", "--probes"},
+		"depths=64; depths=128 256":                        {"--vary", "depths=64|128,256"},
+		"engine_args=-fa on -b 1; engine_args=-fa on -b 2": {"--vary", "engine-arg=-b 1|-b 2", "--", "-fa", "on"},
+		"env=A=0; env=A=1":                                 {"--env", "B=1", "--vary", "env=A=0|A=1"},
 		"llamacpp llamacpp.chat_only=true; llamacpp llamacpp.chat_only=false; ollama": {"--kind", "ollama", "--chat-only=on,off"},
 		"engine_args=-v -ngl 1; engine_args=-v -ngl 1 --mlock; engine_args=-v -ngl 2; engine_args=-v -ngl 2 --mlock": {
 			"--engine-arg=-v", "--vary", "engine-arg=-ngl 1|-ngl 2", "--vary", "engine-arg=|--mlock"},
@@ -82,7 +83,9 @@ func TestBadFlagsOfASweep(t *testing.T) {
 		"given twice":      {"--depths", "64", "--vary", "depths=64|128"},
 		"with commas":      {"--model", "a.gguf", "b.gguf"},
 		"would change":     {"--suite", "quick", "--repeats", "2"},
-		"at least 1":       {"--repetitions", "0"},
+		"only the kind llamacpp takes its chat_only": {"--chat-only"},
+		"only the kind openai takes its command":     {"--", "serve"},
+		"at least 1":                                 {"--repetitions", "0"},
 	} {
 		expectRun(t, 2, append([]string{"sweep", "--out", out, "--kind", "ollama"}, flags...), want)
 	}

@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"text/tabwriter"
@@ -117,6 +118,19 @@ const argsKey = "args"
 func Args(cmd *cli.Command) []string {
 	args, _ := cmd.Root().Metadata[argsKey].([]string)
 	return args
+}
+
+// AfterMark gives the words after "--": as flags for an engine if they open with one, and else as a command.
+func AfterMark(cmd *cli.Command) (flags, command []string) {
+	args := Args(cmd)
+	switch mark := slices.Index(args, "--"); {
+	case mark < 0 || mark == len(args)-1:
+		return nil, nil
+	case strings.HasPrefix(args[mark+1], "-"):
+		return args[mark+1:], nil
+	default:
+		return nil, args[mark+1:]
+	}
 }
 
 // List returns the values of a repeatable flag, each split at its commas.

@@ -1,7 +1,10 @@
 package sweep
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,7 +34,7 @@ type Key struct {
 	Values []any
 }
 
-// New expands and checks a design, as [Load] does a file with the same keys.
+// New expands and checks a design, as [Load] does a file with the same keys. It refuses the options of an arm that has no row.
 func New(d Design, arms ...Arm) (*Sweep, error) {
 	const usualRepetitions = 3
 	if d.Repetitions == 0 {
@@ -57,7 +60,17 @@ func New(d Design, arms ...Arm) (*Sweep, error) {
 		}
 		put(root, strings.Split(k.Name, "."), withoutLines(values[0]))
 	}
-	return newLoader("", arms).load(func(into any) (*specfile.Document, error) { return specfile.Of(root, into) })
+	s, err := newLoader("", arms).load(func(into any) (*specfile.Document, error) { return specfile.Of(root, into) })
+	if err != nil {
+		return nil, err
+	}
+	for _, k := range d.Keys {
+		kind, option, _ := strings.Cut(k.Name, ".")
+		if slices.ContainsFunc(arms, func(a Arm) bool { return a.Kind == kind }) && !slices.ContainsFunc(s.plan.Cells, func(c cell) bool { return c.Kind == kind }) {
+			return nil, fmt.Errorf("only the kind %s takes its %s, and the sweep has no row of it; add that kind, or leave it out", kind, cmp.Or(option, "options"))
+		}
+	}
+	return s, nil
 }
 
 // put adds a member to a table, and the tables on the way to it.

@@ -32,7 +32,7 @@ type Arm struct {
 	Flags []Flag
 	// Commands are any subcommands.
 	Commands []*cli.Command
-	// Operands, if set, receives the words after "--", if there are any.
+	// Operands, if set, receives the words after "--", unless they open with a flag: those are the engine's arguments.
 	Operands *[]string
 	// File is what --spec is read into: a pointer to a struct that embeds Spec
 	// beside the arm's own options. An arm without any leaves both out.
@@ -75,11 +75,11 @@ func (a Arm) command() *cli.Command {
 
 func (a Arm) run(ctx context.Context, cmd *cli.Command) error {
 	// The parser drops the mark, and takes a stray word before it for an operand too.
-	var words []string
-	if mark := slices.Index(command.Args(cmd), "--"); mark >= 0 && a.Operands != nil {
-		words = command.Args(cmd)[mark+1:]
+	engineArgs, words := command.AfterMark(cmd)
+	if a.Operands == nil {
+		words = nil
 	}
-	if _, err := command.Operands(cmd, 0, 0); err != nil && cmd.NArg() > len(words) {
+	if _, err := command.Operands(cmd, 0, 0); err != nil && cmd.NArg() > len(engineArgs)+len(words) {
 		return err
 	}
 	if path := cmd.String("spec"); path != "" {
@@ -90,6 +90,7 @@ func (a Arm) run(ctx context.Context, cmd *cli.Command) error {
 	if err := applyFlags(cmd, a.Flags); err != nil {
 		return err
 	}
+	a.Spec.EngineArgs = append(a.Spec.EngineArgs, engineArgs...)
 	if len(words) > 0 {
 		*a.Operands = words
 	}

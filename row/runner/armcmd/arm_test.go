@@ -67,3 +67,14 @@ func TestATaskFilesNameMayHaveAComma(t *testing.T) {
 		t.Errorf("the spec has %s", got)
 	}
 }
+
+func TestFlagsAfterTheMarkAreTheEngines(t *testing.T) {
+	var spec runner.Spec
+	armcmd.Arm{Name: "some-row", File: &spec, Spec: &spec, Engine: func(context.Context) (runner.Engine, error) { return nil, errors.ErrUnsupported }}.
+		Run(t.Context(), []string{"some-row", "--engine-arg=-v", "--", "-fa", "on", "--threads", "3"}, nil, io.Discard, io.Discard)
+	if got := strings.Join(spec.EngineArgs, " "); got != "-v -fa on --threads 3" || spec.Threads != 0 {
+		t.Errorf("the engine gets %q, and the row %d threads", got, spec.Threads)
+	}
+	expect(t, `unexpected argument "serve"`, "--", "serve")
+	expect(t, `unexpected argument "stray"`, "stray", "--", "-fa")
+}

@@ -105,7 +105,7 @@ func sharedFlags(s *runner.Spec) []Flag {
 	str("model", "the `MODEL`: a GGUF file, an Ollama tag, or a Hugging Face folder or name", &s.Model).TakesFile = true
 	str("tokenizer", "recount with the tokenizer at `PATH`: a model folder, a tokenizer.json or a GGUF file", &s.Tokenizer).TakesFile = true
 	str("engine", "the engine's program at `PATH` (default: found on PATH)", &s.Engine).TakesFile = true
-	repeated("engine-arg", "add `ARG` to the engine's command line", func(c *cli.Command) error {
+	repeated("engine-arg", "add `ARG` to the engine's command line; or end the command with them, as in -- -fa on", func(c *cli.Command) error {
 		s.EngineArgs = c.StringSlice("engine-arg")
 		return nil
 	})
