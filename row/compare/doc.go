@@ -18,6 +18,10 @@
 // fidelity, tasks and checks. If the model's digest or the KV type differ and there is
 // no such score, the answer says that quality was not measured.
 //
+// It adds a sentence for sessions (time and reuse) and for traffic (capacity, or else
+// goodput at each load). A configuration whose figure there is better by the least
+// effect is never marked as beaten.
+//
 // # Differences
 //
 // They are looked for in the kind, the model's name and digest, the build (version,

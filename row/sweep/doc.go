@@ -19,6 +19,9 @@
 //   - The id and out of a spec file to start from are ignored.
 //   - In the matrix, a key that takes a list takes a list of lists, and a bare value is a list of one.
 //   - An arm's own options are the table named like its kind, and vary only rows of that kind.
+//   - An axis of an engine's own variable (OLLAMA_*, LLAMA_ARG_*, STRATA_*, VLLM_* and the like)
+//     likewise varies only that engine's rows, if the sweep has any. To give such a variable to
+//     another engine, set it in the base or a variant.
 //   - digest_cache is on, so a large model is hashed once.
 //   - Relative paths start from the file's folder, which is also where commands and rows run.
 //
@@ -74,7 +77,10 @@
 //	logs/ID.log       the output of the before-command and of the arm
 //	specs/            each row's spec, the saved plans, and locks
 //
-// Specs may hold an API key, so only their owner can read specs/, logs/ and the result.
+// Specs hold api_key, engine_args and env as given, so only their owner can read specs/,
+// logs/ and the result. The arguments of an exec: meter are stored nowhere, so
+// [Sweep.Commands] and [Sweep.Submit], which save the plan, refuse them.
+//
 // Several sweeps can share a folder, and share the rows that they have in common. While one
 // runs there, another is refused. Repetitions that differ in what ran, as on unlike nodes,
 // are compared apart, with a note.
