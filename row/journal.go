@@ -81,7 +81,7 @@ func readJournal(r io.Reader, check lineCheck) (journal Journal, size int64, err
 		}
 		var e Event
 		if err == nil {
-			err = json.Unmarshal(line, &e)
+			err = jsontree.Unmarshal(line, &e)
 		}
 		if err == nil && e.Time.IsZero() {
 			err = errors.New("the event has no time")

@@ -252,14 +252,14 @@ func (v *verifier) readRow(data []byte) bool {
 	var head struct {
 		Rules int `json:"rules"`
 	}
-	if json.Unmarshal(data, &head) == nil && !HasError(v.Findings) && v.newer(head.Rules) {
+	if jsontree.Unmarshal(data, &head) == nil && !HasError(v.Findings) && v.newer(head.Rules) {
 		return false
 	}
 	if !v.validate("row", data, RowFile, "") {
 		return false
 	}
 	r := new(Row)
-	if err := json.Unmarshal(data, r); err != nil {
+	if err := jsontree.Unmarshal(data, r); err != nil {
 		v.note(CodeSchemaInvalid, Error, "", "%s: %v", RowFile, err)
 		return false
 	}

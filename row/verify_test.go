@@ -3,15 +3,18 @@ package row_test
 import (
 	"archive/zip"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/demo/tinymodel"
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/internal/test/rowtest"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/schema"
@@ -285,10 +288,17 @@ func FuzzJournal(f *testing.F) {
 	dir := rowtest.Bundle(f, rowtest.Journal(f, rowtest.Options{Depths: []int{32}, Repeats: 1, OutputTokens: 9, Streams: 1, Answers: "A"}))
 	f.Add(read(f, dir, row.JournalFile))
 	f.Add([]byte("{}\n"))
+	f.Add([]byte(`{"TIME":"2026-01-02T03:04:05+01:00","ſamples":[null],"t-ns":1,"text":{"body":"\ud800"},"end":null}` + "\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		journal, err := row.ReadJournal(bytes.NewReader(data))
 		if err != nil {
 			return
+		}
+		for line := range bytes.Lines(data) {
+			var ours, theirs row.Event
+			if err := errors.Join(jsontree.Unmarshal(line, &ours), json.Unmarshal(line, &theirs)); err != nil || !reflect.DeepEqual(ours, theirs) {
+				t.Errorf("encoding/json reads %s otherwise: %v", line, err)
+			}
 		}
 		r, err := row.Derive(journal)
 		if err != nil {

@@ -3,7 +3,6 @@ package schema
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"slices"
@@ -53,13 +52,10 @@ func (v *Validator) Validate(name string, doc []byte) ([]Problem, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := jsontree.Check(doc, jsontree.Limits{MaxBytes: maxBytes, MaxDepth: maxDepth, MaxValues: maxValues}); err != nil {
+	// Numbers are float64 and not json.Number: the library would expand 1e999999 digit by digit.
+	value, err := jsontree.Decode(doc, jsontree.Limits{MaxBytes: maxBytes, MaxDepth: maxDepth, MaxValues: maxValues})
+	if err != nil {
 		return nil, err
-	}
-	// Not json.Number: the library would expand 1e999999 digit by digit.
-	var value any
-	if err := json.Unmarshal(doc, &value); err != nil {
-		return nil, fmt.Errorf("invalid JSON: %w", err)
 	}
 	err = compiled.Validate(value)
 	if failure, ok := err.(*jsonschema.ValidationError); ok { //nolint:errorlint // It is never wrapped.
@@ -103,7 +99,12 @@ func compile(text []byte) (*jsonschema.Schema, error) {
 	if err := c.AddResource(url, doc); err != nil {
 		return nil, err
 	}
-	return c.Compile(url)
+	compiled, err := c.Compile(url)
+	if err != nil {
+		return nil, err
+	}
+	hasten(compiled, doc, doc, map[*jsonschema.Schema]bool{})
+	return compiled, nil
 }
 
 func problems(failure *jsonschema.ValidationError) []Problem {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -55,11 +56,22 @@ func Escape(key string) string {
 // error is for anything but one JSON value within the limits and with at most
 // 10,000 duplicates; those found before it are returned too.
 func Check(data []byte, limits Limits) ([]Duplicate, error) {
+	_, duplicates, err := read(data, limits, false)
+	return duplicates, err
+}
+
+// Decode gives what encoding/json makes of data for an any, within the limits. Of a repeated key it keeps the last.
+func Decode(data []byte, limits Limits) (any, error) {
+	value, _, err := read(data, limits, true)
+	return value, err
+}
+
+func read(data []byte, limits Limits, keep bool) (any, []Duplicate, error) {
 	if most := cmp.Or(limits.MaxBytes, 64<<20); len(data) > most {
-		return nil, fmt.Errorf("%w: %d bytes, and at most %d are read", ErrLimit, len(data), most)
+		return nil, nil, fmt.Errorf("%w: %d bytes, and at most %d are read", ErrLimit, len(data), most)
 	}
-	c := checker{Tokens: NewTokens(data), maxDepth: cmp.Or(limits.MaxDepth, 64), maxValues: cmp.Or(limits.MaxValues, 1<<20)}
-	err := c.value(1)
+	c := checker{Tokens: NewTokens(data), keep: keep, maxDepth: cmp.Or(limits.MaxDepth, 64), maxValues: cmp.Or(limits.MaxValues, 1<<20)}
+	value, err := c.value(1)
 	at := c.skip(c.To, space)
 	switch fault, ok := errors.AsType[*jsontext.SyntacticError](err); {
 	case ok:
@@ -69,10 +81,10 @@ func Check(data []byte, limits Limits) ([]Duplicate, error) {
 	case err == nil && at < len(data):
 		err = errors.New("more follows the end of the document")
 	default:
-		return c.duplicates, err
+		return value, c.duplicates, err
 	}
 	line, column := bytes.Count(data[:at], []byte("\n"))+1, at-bytes.LastIndexByte(data[:at], '\n')
-	return c.duplicates, fmt.Errorf("%w at line %d, column %d: %s", ErrSyntax, line, column, err.Error())
+	return nil, c.duplicates, fmt.Errorf("%w at line %d, column %d: %s", ErrSyntax, line, column, err.Error())
 }
 
 // Parse returns data as a tree, repeated keys included. It refuses what [Check]
@@ -86,63 +98,112 @@ func Parse(data []byte, limits Limits) (*Value, error) {
 
 type checker struct {
 	*Tokens
+	keep                 bool
 	maxDepth, maxValues  int
 	values, pointerBytes int
 	duplicates           []Duplicate
 }
 
-func (c *checker) value(depth int) error {
+// value reads a value, and gives it if values are kept.
+func (c *checker) value(depth int) (any, error) {
 	token, err := c.Next()
 	kind := token.Kind()
 	switch c.values++; {
 	case err != nil:
-		return err
+		return nil, err
 	case c.values > c.maxValues:
-		return fmt.Errorf("%w: more than %d values", ErrLimit, c.maxValues)
+		return nil, fmt.Errorf("%w: more than %d values", ErrLimit, c.maxValues)
 	case kind != '[' && kind != '{':
-		return nil
+		return c.scalar(token)
 	case depth > c.maxDepth:
-		return fmt.Errorf("%w: nested more than %d deep", ErrLimit, c.maxDepth)
+		return nil, fmt.Errorf("%w: nested more than %d deep", ErrLimit, c.maxDepth)
+	case kind == '[':
+		return c.array(depth)
+	}
+	return c.object(depth)
+}
+
+func (c *checker) scalar(token jsontext.Token) (any, error) {
+	switch kind := token.Kind(); {
+	case !c.keep || kind == 'n':
+		return nil, nil
+	case kind == '"':
+		return token.String(), nil
+	case kind != '0':
+		return token.Bool(), nil
+	}
+	number, err := strconv.ParseFloat(string(c.data[c.From:c.To]), 64)
+	if err != nil {
+		return nil, fmt.Errorf("%w: the number %.40s is out of range", ErrSyntax, token)
+	}
+	return number, nil
+}
+
+func (c *checker) array(depth int) (any, error) {
+	items := []any{}
+	for c.More() {
+		item, err := c.value(depth + 1)
+		if err != nil {
+			return nil, err
+		}
+		if c.keep {
+			items = append(items, item)
+		}
+	}
+	_, err := c.Next()
+	return items, err
+}
+
+func (c *checker) object(depth int) (any, error) {
+	var members map[string]any
+	if c.keep {
+		members = map[string]any{}
 	}
 	first, repeats := map[string]string{}, map[string]bool{}
 	for c.More() {
-		if kind == '{' {
-			if err := c.key(first, repeats); err != nil {
-				return err
-			}
+		key, err := c.key(first, repeats)
+		if err != nil {
+			return nil, err
 		}
-		if err := c.value(depth + 1); err != nil {
-			return err
+		member, err := c.value(depth + 1)
+		if err != nil {
+			return nil, err
+		}
+		if c.keep {
+			members[key] = member
 		}
 	}
-	_, err = c.Next()
-	return err
+	_, err := c.Next()
+	return members, err
 }
 
 // key reads a key, given the first spelling of each folded key of its object, and the later ones.
-func (c *checker) key(first map[string]string, repeats map[string]bool) error {
+func (c *checker) key(first map[string]string, repeats map[string]bool) (string, error) {
 	token, err := c.Next()
 	if err != nil {
-		return err
+		return "", err
 	}
 	key := token.String()
+	if c.keep {
+		return key, nil
+	}
 	folded := strings.Map(fold, key)
 	earlier, repeated := first[folded]
 	if !repeated {
 		first[folded] = key
-		return nil
+		return key, nil
 	}
 	if repeats[key] {
 		earlier = key
 	}
 	repeats[key] = true
 	if len(c.duplicates) == maxDuplicates || c.pointerBytes > maxDuplicateBytes {
-		return fmt.Errorf("%w: too many duplicate keys to list", ErrLimit)
+		return "", fmt.Errorf("%w: too many duplicate keys to list", ErrLimit)
 	}
 	pointer := string(c.decoder.StackPointer().Parent())
 	c.pointerBytes += len(pointer)
 	c.duplicates = append(c.duplicates, Duplicate{pointer, key, earlier})
-	return nil
+	return key, nil
 }
 
 // fold maps the runes that are equal but for case to one of them: to the small

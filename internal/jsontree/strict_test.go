@@ -112,7 +112,7 @@ func reference(d *json.Decoder, pointer string, duplicates *[]Duplicate) *Value 
 
 func FuzzAgainstEncodingJSON(f *testing.F) {
 	for _, seed := range []string{
-		``, `01`, `-`, `1.`, `1e`, `[1,]`, `{"a":1,}`, `"\x"`, `"\u12"`, "\"\n\"", `tru`, `1 2`, "1\x00",
+		``, `01`, `-`, `1.`, `1e`, `[1,]`, `{"a":1,}`, `"\x"`, `"\u12"`, "\"\n\"", `tru`, `1 2`, `[1e999, 1e-999]`, `{"a":{"b":1},"a":{"c":[]}}`, "1\x00",
 		` [ -0.5E+3 , true , false , null , { } , [ ] , "\ud83d\ude00\ud800\n" ] `,
 		"{ \"\xff\" : 1 , \"\\ufffd\":2,\"s\":{\"\":0,\"\":1},\"ſ\":0}",
 		"{" + manyKeys(35) + `"k1":0,"K2":0,"K2":0,"k33":0,"K34":0,"K34":0,"\u212a34":0}`,
@@ -129,6 +129,12 @@ func FuzzAgainstEncodingJSON(f *testing.F) {
 		}
 		if err != nil {
 			return
+		}
+		var plain, again any
+		plainErr, againErr := json.Unmarshal(data, &plain), Unmarshal(data, &again)
+		decoded, err := Decode(data, Limits{})
+		if (err == nil) != (plainErr == nil) || (againErr == nil) != (plainErr == nil) || err == nil && (!cmp.Equal(plain, decoded) || !cmp.Equal(plain, again)) {
+			t.Fatalf("encoding/json gives %v, %v; Decode %v, %v; Unmarshal %v, %v", plain, plainErr, decoded, err, again, againErr)
 		}
 		d := json.NewDecoder(bytes.NewReader(data))
 		d.UseNumber()
