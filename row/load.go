@@ -3,24 +3,33 @@ package row
 import (
 	"context"
 	"errors"
+	"slices"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/schema"
 )
 
-// LoadEach calls [Load] for each path in turn, and hands what verifies to use,
-// which keeps as much as it needs. The error lists every path that failed.
+// LoadEach calls [Load] for a few paths at a time, and hands what verifies to use, in
+// order and one by one. use keeps as much as it needs. The error lists every path that failed.
 func LoadEach(ctx context.Context, paths []string, use func(*Row, Journal)) error {
+	type loaded struct {
+		row     *Row
+		journal Journal
+	}
 	options := VerifyOptions{Validator: &schema.Validator{}}
+	load := func(path string) (l loaded, err error) {
+		l.row, l.journal, err = Load(ctx, path, options)
+		return l, err
+	}
 	var problems []error
-	for _, path := range paths {
-		r, journal, err := Load(ctx, path, options)
+	for l, err := range each.Ahead(slices.Values(paths), load) {
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case err != nil:
 			problems = append(problems, err)
 		default:
-			use(r, journal)
+			use(l.row, l.journal)
 		}
 	}
 	return errors.Join(problems...)

@@ -40,7 +40,7 @@ Examples:
 			var entries []report.Entry
 			var rows []*row.Row
 			err := row.LoadEach(ctx, bundlesOf(cmd, paths), func(r *row.Row, j row.Journal) {
-				entries, rows = append(entries, report.Entry{Row: r, Journal: j}), append(rows, r)
+				entries, rows = append(entries, report.NewEntry(r, j)), append(rows, r)
 			})
 			if err != nil {
 				return refused(err)

@@ -3,6 +3,7 @@ package files
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -21,14 +22,22 @@ func IsTemporary(name string) bool { return strings.HasPrefix(name, Prefix) }
 // failure the old file stands and no temporary file is left. A symbolic link at
 // path is replaced, not followed; a folder or a special file is an error.
 func Write(path string, data []byte, perm fs.FileMode) error {
-	if err := write(path, data, perm); err != nil {
+	return Stream(path, perm, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// Stream is [Write] for content that fill writes piece by piece.
+func Stream(path string, perm fs.FileMode, fill func(io.Writer) error) error {
+	if err := write(path, perm, fill); err != nil {
 		// The temporary file's name means nothing to the user.
 		return fmt.Errorf("write %s: %w", path, Bare(err))
 	}
 	return nil
 }
 
-func write(path string, data []byte, perm fs.FileMode) (err error) {
+func write(path string, perm fs.FileMode, fill func(io.Writer) error) (err error) {
 	if info, err := os.Lstat(path); err == nil && info.Mode().Type()&^fs.ModeSymlink != 0 {
 		return errors.New("it exists and is not a regular file")
 	}
@@ -43,7 +52,7 @@ func write(path string, data []byte, perm fs.FileMode) (err error) {
 			os.Remove(tmp.Name())
 		}
 	}()
-	if _, err := tmp.Write(data); err != nil {
+	if err := fill(tmp); err != nil {
 		return err
 	}
 	_ = tmp.Chmod(perm) // FAT and some network file systems have no permissions to set.

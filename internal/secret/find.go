@@ -33,7 +33,7 @@ type shape struct {
 
 var (
 	formats = shape{
-		[]string{"sk-", "hf_", "gh", "github_pat", "xox", "akia", "eyj"},
+		[]string{"sk-", "hf_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat", "xox", "akia", "eyj"},
 		regexp.MustCompile(`\b(sk-[\w-]{16,}|hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|xox[abpr]-[\w-]{10,}|AKIA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)`),
 	}
 	places = []shape{

@@ -8,9 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/report"
@@ -49,8 +51,8 @@ type origin struct {
 	figures identity.Digest
 }
 
-func originOf(journal row.Journal, figures []byte) origin {
-	return origin{aliasShape.ReplaceAllString(journal[0].Start.ID, "alias"), identity.Sum(figures)}
+func originOf(journal row.Journal, figures identity.Digest) origin {
+	return origin{aliasShape.ReplaceAllString(journal[0].Start.ID, "alias"), figures}
 }
 
 // keep verifies the rows that a site has, and sets their names and aliases aside.
@@ -60,6 +62,7 @@ func (p *publisher) keep(ctx context.Context, s *stage) error {
 		return err
 	}
 	s.adding, p.present = true, map[origin]string{}
+	var names []string
 	for _, e := range entries {
 		name, path := e.Name(), filepath.Join(p.Out, e.Name())
 		p.folders[lower(strings.TrimSuffix(name, filepath.Ext(name)))] = 1
@@ -67,10 +70,18 @@ func (p *publisher) keep(ctx context.Context, s *stage) error {
 		case isStage(e) && name != filepath.Base(s.private):
 			return fmt.Errorf("%w: another publish seems to be writing to %s; wait for it, or if there is none, delete %s", row.ErrOccupied, p.Out, path)
 		case files.IsRegular(filepath.Join(path, row.JournalFile)) || files.IsRegular(filepath.Join(path, row.SumsFile)):
-			if err := p.keepRow(ctx, name, s.dir); err != nil {
-				return fmt.Errorf("the site's row %s cannot be kept, so nothing was added; restore it, or move it out of the site: %w", name, err)
-			}
+			names = append(names, name)
 		}
+	}
+	for k, err := range each.Ahead(slices.Values(names), func(name string) (keptRow, error) { return p.readKept(ctx, name, s.dir) }) {
+		if err != nil {
+			return fmt.Errorf("the site's row %s cannot be kept, so nothing was added; restore it, or move it out of the site: %w", k.link.Folder, err)
+		}
+		// What an earlier alias stood for is not recorded, so none is given again.
+		for _, alias := range k.aliases {
+			p.taken[alias] = true
+		}
+		p.kept, p.present[k.origin] = append(p.kept, k.link), k.link.Folder
 	}
 	if p.result.Kept = len(p.kept); len(p.kept) > 0 && (p.NoTexts || len(p.Hide) > 0) {
 		p.result.Notes = append(p.result.Notes, "--hide and --no-texts hold for the added rows only; the site's earlier rows stay as they are")
@@ -78,36 +89,40 @@ func (p *publisher) keep(ctx context.Context, s *stage) error {
 	return nil
 }
 
-func (p *publisher) keepRow(ctx context.Context, name, stage string) error {
-	dir := filepath.Join(p.Out, name)
+type keptRow struct {
+	link    report.Link
+	origin  origin
+	aliases []string
+}
+
+func (p *publisher) readKept(ctx context.Context, name, stage string) (keptRow, error) {
+	k, dir := keptRow{link: report.Link{Folder: name}}, filepath.Join(p.Out, name)
 	r, journal, err := row.Load(ctx, dir, row.VerifyOptions{Validator: &p.validator})
 	if err != nil {
-		return err
+		return k, err
 	}
 	if r.Redacted == nil {
-		return fmt.Errorf("%w: %s is an original, and no redacted copy", ErrPrivate, dir)
+		return k, fmt.Errorf("%w: %s is an original, and no redacted copy", ErrPrivate, dir)
 	}
-	// What an earlier alias stood for is not recorded, so none is given again.
 	for _, file := range []string{row.JournalFile, row.RowFile} {
 		data, err := os.ReadFile(filepath.Join(dir, file))
 		if err != nil {
-			return err
+			return k, err
 		}
-		p.reserve(string(data))
+		k.aliases = append(k.aliases, aliasesIn(string(data))...)
 	}
-	link := report.Link{Row: r, Folder: name}
-	if files.IsRegular(dir + ".zip") {
-		link.Zip = name + ".zip"
+	if k.link.Row = r; files.IsRegular(dir + ".zip") {
+		k.link.Zip = name + ".zip"
 	}
 	// A sealed report that does not lead to the index cannot be changed, so the row gets a page beside it.
 	if page, _ := os.ReadFile(filepath.Join(dir, report.File)); !bytes.Contains(page, []byte(`href="`+indexFromRow+`"`)) {
-		link.Page = name + pageEnd
+		k.link.Page = name + pageEnd
 		var out bytes.Buffer
-		if err := errors.Join(report.ViewInSite(IndexFile).Render(&out, r, journal), os.WriteFile(filepath.Join(stage, link.Page), out.Bytes(), 0o666)); err != nil {
-			return err
+		if err := errors.Join(report.ViewInSite(IndexFile).Render(&out, r, journal), os.WriteFile(filepath.Join(stage, k.link.Page), out.Bytes(), 0o666)); err != nil {
+			return k, err
 		}
 	}
 	figures, err := figuresOf(journal)
-	p.kept, p.present[originOf(journal, figures)] = append(p.kept, link), name
-	return err
+	k.origin = originOf(journal, figures)
+	return k, err
 }

@@ -101,7 +101,7 @@ func (r *redactor) stopped() bool {
 
 func (r *redactor) learn(v value, spelling string) {
 	if !r.knows(v) && v.key != "" {
-		r.values, r.spelling[v] = append(r.values, v), spelling
+		r.values, r.spelling[v] = append(r.values, v), strings.Clone(spelling)
 	}
 }
 
@@ -114,13 +114,26 @@ var aliasShape = regexp.MustCompile(`(?:host|user|uid|home|gpu|bus|address|loopb
 
 // reserve keeps new aliases apart from whatever looks like one in text.
 func (r *redactor) reserve(text string) {
-	for line := range strings.Lines(lower(text)) {
-		if slices.ContainsFunc(kinds, func(k kind) bool { return k.stem != "" && strings.Contains(line, k.stem+"-") }) {
-			for _, alias := range aliasShape.FindAllString(line, -1) {
-				r.taken[alias] = true
+	for _, alias := range aliasesIn(text) {
+		r.taken[alias] = true
+	}
+}
+
+// aliasesIn lists what looks like an alias in a text, in any case. The pattern is slow, so it reads only around a dash before a digit.
+func aliasesIn(text string) (list []string) {
+	const before, after = len("loopback"), len("-123456") + 1
+	for at := range len(text) - 1 {
+		if text[at] == '-' && isDigit(text[at+1]) && at > 0 && isLetter(text[at-1]) {
+			from := max(at-before, 0)
+			near := lower(text[from:min(at+after, len(text))])
+			for _, m := range aliasShape.FindAllStringIndex(near, -1) {
+				if m[0] < at-from && at-from < m[1] {
+					list = append(list, near[m[0]:m[1]])
+				}
 			}
 		}
 	}
+	return list
 }
 
 func (r *redactor) alias(v value) string {
@@ -135,6 +148,11 @@ func (r *redactor) alias(v value) string {
 
 // replace puts aliases in the place of spans. While learning, it only takes note of them.
 func (r *redactor) replace(text string, spans []span) string {
+	// The values outlive the text, which may be a whole log, so they must not be parts of it.
+	spans = slices.Clone(spans)
+	for i := range spans {
+		spans[i].key = strings.Clone(spans[i].key)
+	}
 	if r.learning {
 		for _, s := range spans {
 			r.learn(s.value, text[s.from:s.to])
@@ -144,7 +162,6 @@ func (r *redactor) replace(text string, spans []span) string {
 	if len(spans) == 0 {
 		return text
 	}
-	spans = slices.Clone(spans)
 	slices.SortStableFunc(spans, func(a, b span) int {
 		return cmp.Or(a.from-b.from, b.to-a.to, slices.Index(kinds, a.kind)-slices.Index(kinds, b.kind))
 	})

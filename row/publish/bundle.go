@@ -14,22 +14,27 @@ import (
 	"slices"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/report"
 	"github.com/benchrow/benchrow/schema"
 )
 
-// A source is a verified bundle, held in memory.
+// A source is a verified bundle. A site has too many to hold, so each step reads them again.
 type source struct {
-	path    string
-	sums    identity.Digest
+	path         string
+	digest       identity.Digest // of its files, by which to tell that they are the verified ones
+	figures      identity.Digest // see figuresOf
+	notes        []string
+	textsLeftOut bool
+}
+
+// contents are a source in memory.
+type contents struct {
+	*source
 	journal row.Journal
 	files   []attachment
-	figures []byte // see figuresOf
-	notes   []string
-
-	quotes       quotes
-	textsLeftOut bool
+	quotes  quotes
 }
 
 type attachment struct {
@@ -40,10 +45,12 @@ type attachment struct {
 // derivedFiles are written anew for the copy, or dropped.
 var derivedFiles = []string{row.RowFile, row.JournalFile, row.LogFile, report.File, row.SumsFile, row.SignatureFile}
 
-// maxAttachmentBytes is twice the most that the runner keeps of a log.
-const maxAttachmentBytes = 64 << 20
+const (
+	maxAttachmentBytes = 64 << 20 // twice the most that the runner keeps of a log
+	maxJournalBytes    = 1 << 30  // above that of any bundle that verifies
+)
 
-func load(ctx context.Context, path string, o Options, validator *schema.Validator) (*source, error) {
+func load(ctx context.Context, path string, o Options, validator *schema.Validator) (*contents, error) {
 	r, journal, err := row.Load(ctx, path, row.VerifyOptions{Validator: validator})
 	if err != nil {
 		return nil, err
@@ -58,7 +65,7 @@ func load(ctx context.Context, path string, o Options, validator *schema.Validat
 	if r.Simulated && !o.AllowSimulated {
 		return nil, fmt.Errorf("%s: %w; leave it out, or publish it with its mark by --allow-simulated", path, ErrSimulated)
 	}
-	s := &source{path: path, journal: journal}
+	s := &source{path: path}
 	for _, f := range r.Findings {
 		if f.Code == row.CodeSuperseded {
 			s.notes = append(s.notes, fmt.Sprintf("%s: %s: %s; the copy is under today's rules", path, f.Code, f.Message))
@@ -69,33 +76,59 @@ func load(ctx context.Context, path string, o Options, validator *schema.Validat
 	if s.figures, err = figuresOf(journal); err != nil {
 		return nil, err
 	}
+	_, _, s.digest, err = readFiles(path)
+	return &contents{source: s, journal: journal}, err
+}
+
+// readFiles gives what a copy is made of, and a digest of that and of the checksums.
+func readFiles(path string) (journal []byte, files []attachment, digest identity.Digest, err error) {
 	b, err := row.OpenBundle(path)
+	if err != nil {
+		return nil, nil, digest, err
+	}
+	defer b.Close()
+	var list []byte
+	for _, name := range b.Files() {
+		var data []byte
+		switch {
+		case name == row.JournalFile:
+			data, err = b.ReadFile(name, maxJournalBytes)
+			journal = data
+		case name == row.SumsFile:
+			data, err = b.ReadFile(name, maxAttachmentBytes)
+		case slices.Contains(derivedFiles, name):
+			continue
+		default:
+			data, err = b.ReadFile(name, maxAttachmentBytes)
+			files = append(files, attachment{name, data})
+		}
+		if err != nil {
+			return nil, nil, digest, fmt.Errorf("%s: %w", path, err)
+		}
+		list = fmt.Appendln(list, identity.Sum(data), name)
+	}
+	return journal, files, identity.Sum(list), nil
+}
+
+// open reads a source again.
+func (s *source) open() (*contents, error) {
+	data, files, digest, err := readFiles(s.path)
 	if err != nil {
 		return nil, err
 	}
-	defer b.Close()
-	for _, name := range b.Files() {
-		if slices.Contains(derivedFiles, name) && name != row.SumsFile {
-			continue
-		}
-		data, err := b.ReadFile(name, maxAttachmentBytes)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		if name == row.SumsFile {
-			s.sums = identity.Sum(data)
-		} else {
-			s.files = append(s.files, attachment{name, data})
-		}
+	if digest != s.digest {
+		return nil, fmt.Errorf("%s changed after it was verified; publish again when nothing writes to it", s.path)
 	}
-	if o.NoTexts {
-		s.quotes = quotesOf(s.journal)
+	journal, err := row.ReadJournal(bytes.NewReader(data))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.path, err)
 	}
-	return s, nil
+	journal.Settle(s.textsLeftOut)
+	return &contents{source: s, journal: journal, files: files}, nil
 }
 
 // redact passes a source through the redactor, and returns the files that the copy is to have.
-func (s *source) redact(r *redactor, noTexts bool) []attachment {
+func (s *contents) redact(r *redactor, noTexts bool) []attachment {
 	w := walker{r, s.quotes}
 	for i := 0; i < len(s.journal) && !r.stopped(); i++ {
 		w.walk(reflect.ValueOf(&s.journal[i]), "")
@@ -119,7 +152,7 @@ func (s *source) redact(r *redactor, noTexts bool) []attachment {
 }
 
 // seal writes the redacted journal and files as a bundle.
-func (s *source) seal(ctx context.Context, dir string, files []attachment, redaction *row.Redaction) error {
+func (s *contents) seal(ctx context.Context, dir string, redaction *row.Redaction) error {
 	last := s.journal[len(s.journal)-1]
 	var events row.Journal
 	for _, e := range s.journal {
@@ -138,7 +171,7 @@ func (s *source) seal(ctx context.Context, dir string, files []attachment, redac
 	if err := w.Append(events...); err != nil {
 		return err
 	}
-	for _, f := range files {
+	for _, f := range s.files {
 		if err := w.Attach(f.name, f.data); err != nil {
 			return err
 		}
@@ -174,22 +207,23 @@ func shown(k kind, text string) string {
 	return text
 }
 
-// figuresOf gives a journal's row without its free text: its verdict, every
+// figuresOf gives the digest of a journal's row without its free text: its verdict, every
 // figure, count and digest, and the code of every finding.
-func figuresOf(journal row.Journal) ([]byte, error) {
+func figuresOf(journal row.Journal) (identity.Digest, error) {
 	derived, err := row.Derive(journal)
 	if err != nil {
-		return nil, err
+		return identity.Digest{}, err
 	}
 	// The row shares memory with the journal, so blank a copy.
 	data, err := json.Marshal(derived)
 	var r row.Row
-	if err := errors.Join(err, json.Unmarshal(data, &r)); err != nil {
-		return nil, err
+	if err := errors.Join(err, jsontree.Unmarshal(data, &r)); err != nil {
+		return identity.Digest{}, err
 	}
 	r.Redacted, r.Host.UID, r.Engine.Detail, r.Tags = nil, nil, nil, nil
 	blank(reflect.ValueOf(&r))
-	return json.Marshal(r)
+	data, err = json.Marshal(r)
+	return identity.Sum(data), err
 }
 
 func blank(v reflect.Value) {

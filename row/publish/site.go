@@ -2,11 +2,13 @@ package publish
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/each"
@@ -103,13 +105,10 @@ func Site(ctx context.Context, paths []string, o Options) (*Result, error) {
 			return nil, err
 		}
 	}
-	if err := p.prepare(ctx); err != nil {
+	p.settle()
+	p.result.Notes = append(p.result.Notes, p.notes...)
+	if err := p.copyAll(ctx, stage.dir); err != nil {
 		return nil, err
-	}
-	for _, s := range p.sources {
-		if err := p.copy(ctx, s, stage.dir); err != nil {
-			return nil, fmt.Errorf("%s: %w", s.path, err)
-		}
 	}
 	if err := p.finish(ctx, stage.dir); err != nil {
 		return nil, err
@@ -157,17 +156,16 @@ type publisher struct {
 func (p *publisher) read(ctx context.Context, paths []string) error {
 	var problems []error
 	seen := map[identity.Digest]bool{}
-	for _, path := range paths {
-		s, err := load(ctx, path, p.Options, &p.validator)
+	for s, err := range each.Ahead(slices.Values(paths), func(path string) (*contents, error) { return load(ctx, path, p.Options, &p.validator) }) {
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case err != nil:
 			problems = append(problems, err)
-		case seen[s.sums]:
-			p.result.Notes = append(p.result.Notes, path+" repeats an earlier bundle, and was published once")
+		case seen[s.digest]:
+			p.result.Notes = append(p.result.Notes, s.path+" repeats an earlier bundle, and was published once")
 		default:
-			p.sources, seen[s.sums] = append(p.sources, s), true
+			p.sources, seen[s.digest] = append(p.sources, s.source), true
 			p.learnMachine(s.journal)
 		}
 	}
@@ -177,68 +175,15 @@ func (p *publisher) read(ctx context.Context, paths []string) error {
 	for _, text := range p.Hide {
 		p.learn(value{kindHidden, lower(text)}, text)
 	}
-	for _, s := range p.sources {
+	for s, err := range each.Ahead(slices.Values(p.sources), (*source).open) {
+		if err != nil {
+			return err
+		}
 		s.redact(p.redactor, p.NoTexts)
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-// prepare settles what is to be replaced, and holds the prompts and outputs against it.
-func (p *publisher) prepare(ctx context.Context) error {
-	var problems []error
-	p.settle()
-	p.result.Notes = append(p.result.Notes, p.notes...)
-	for _, s := range p.sources {
-		if p.NoTexts {
-			s.journal = withoutTexts(s.journal)
-		} else if err := p.checkTexts(s.journal); err != nil {
-			problems = append(problems, fmt.Errorf("%s: %w", s.path, err))
-		}
-		if err := context.Cause(ctx); err != nil {
-			return err
-		}
-	}
-	return errors.Join(problems...)
-}
-
-// copy writes one redacted bundle, and holds it against the original.
-func (p *publisher) copy(ctx context.Context, s *source, site string) error {
-	clear(p.counts)
-	files := s.redact(p.redactor, p.NoTexts)
-	if err := context.Cause(ctx); err != nil {
-		return err
-	}
-	if folder, there := p.present[originOf(s.journal, s.figures)]; there {
-		p.result.Notes = append(p.result.Notes, fmt.Sprintf("%s is in the site already, as %s, which stays as it is", s.path, folder))
-		return nil
-	}
-	s.journal.RenewKeys()
-	redaction := &row.Redaction{TextsLeftOut: s.textsLeftOut}
-	redaction.Replaced = each.Map(p.replacements(p.counts), func(one Replacement) row.Replacement { return one.Replacement })
-	for v, n := range p.counts {
-		p.total[v] += n
-	}
-	folder := p.folders.name(s.journal[0].Start.ID)
-	dir := filepath.Join(site, folder)
-	if err := s.seal(ctx, dir, files, redaction); err != nil {
-		return err
-	}
-	copied, journal, err := row.Load(ctx, dir, row.VerifyOptions{Validator: &p.validator})
-	if err != nil {
-		return fmt.Errorf("redacting spoilt the copy: %w", err)
-	}
-	figures, err := figuresOf(journal)
-	if err != nil {
-		return err
-	}
-	if !bytes.Equal(figures, s.figures) {
-		return fmt.Errorf("%w: redacting would change its verdict, a figure or a finding", ErrPrivate)
-	}
-	p.result.Rows = append(p.result.Rows, Published{Source: s.path, Folder: folder, Row: copied})
-	p.result.Notes = append(p.result.Notes, s.notes...)
 	return nil
 }
 
@@ -259,17 +204,14 @@ func (p *publisher) finish(ctx context.Context, site string) error {
 	if err := p.scan(ctx, site); err != nil {
 		return err
 	}
-	for _, one := range p.result.Rows {
-		if err := context.Cause(ctx); err != nil {
+	for i := 0; p.SignKey != "" && i < len(p.result.Rows); i++ { // one by one, since it may ask for a passphrase
+		if err := cmp.Or(context.Cause(ctx), sign(ctx, filepath.Join(site, p.result.Rows[i].Folder), p.SignKey)); err != nil {
 			return err
 		}
-		dir := filepath.Join(site, one.Folder)
-		if p.SignKey != "" {
-			if err := sign(ctx, dir, p.SignKey); err != nil {
-				return err
-			}
-		}
-		if err := zipFolder(dir, one.Row); err != nil {
+	}
+	pack := func(one Published) (any, error) { return nil, zipFolder(filepath.Join(site, one.Folder), one.Row) }
+	for _, err := range each.Ahead(slices.Values(p.result.Rows), pack) {
+		if err := cmp.Or(context.Cause(ctx), err); err != nil {
 			return err
 		}
 	}

@@ -77,7 +77,7 @@ func rank(rows []*row.Row) (*compare.Answer, string) {
 		}
 	}
 	if len(rows) > mostRankedRows || len(kinds) > mostConfigurations {
-		return nil, fmt.Sprintf("A page ranks up to %d configurations and %d rows. For a ranking, run benchrow report on fewer.", mostConfigurations, mostRankedRows)
+		return nil, fmt.Sprintf("All %d rows are listed, but not ranked: a page ranks up to %d configurations and %d rows. For a ranking, run benchrow compare on them, or benchrow report on fewer.", len(rows), mostConfigurations, mostRankedRows)
 	}
 	a, err := compare.Rank(rows, compare.Options{})
 	if err != nil {

@@ -1,7 +1,7 @@
 package report
 
 import (
-	"bytes"
+	"bufio"
 	"cmp"
 	"crypto/sha256"
 	_ "embed"
@@ -10,9 +10,11 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"iter"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/benchrow/benchrow/internal/each"
@@ -42,6 +44,16 @@ type Entry struct {
 	// Journal holds the meters' samples. Without it there is no power trace,
 	// and the report says that the row's evidence was not at hand.
 	Journal row.Journal
+
+	energy *section // drawn from a journal that is no longer held
+}
+
+// NewEntry draws what a report shows of a journal and lets go of the rest, so that thousands of entries fit into memory.
+func NewEntry(r *row.Row, journal row.Journal) Entry {
+	if r == nil || journal == nil {
+		return Entry{Row: r}
+	}
+	return Entry{Row: r, energy: new(power(r, journal))}
 }
 
 // View renders a bundle's report.html; pass it to [row.Writer.Seal].
@@ -59,22 +71,40 @@ func ViewInSite(index string) row.View {
 func Write(w io.Writer, rows ...Entry) error { return page{}.report(w, nil, rows) }
 
 func (p page) report(w io.Writer, a *compare.Answer, rows []Entry) error {
-	for i, e := range rows {
-		if e.Row == nil {
-			return fmt.Errorf("entry %d of the report has no row", i+1)
-		}
-		s := newSheet(e)
-		s.Anchor = fmt.Sprintf("row-%d", i+1)
-		p.Sheets = append(p.Sheets, s)
-		p.Lines = append(p.Lines, newOverviewLine(e.Row, "#"+s.Anchor, ""))
+	if err := checkEntries(rows); err != nil {
+		return err
 	}
-	if len(rows) == 1 {
-		p.Title, p.Lines = fmt.Sprintf("%s: %s", p.Sheets[0].Title, p.Sheets[0].Row.Verdict), nil
-		if p.Summary = p.Sheets[0].About; rows[0].Row.Simulated {
+	anchor := func(i int) string { return fmt.Sprintf("row-%d", i+1) }
+	p.Sheets = func(yield func(*sheet) bool) { // one at a time, as the page is written
+		for i, e := range rows {
+			s := newSheet(e)
+			if s.Anchor = anchor(i); !yield(s) {
+				return
+			}
+		}
+	}
+	if r := rows[0].Row; len(rows) == 1 {
+		if p.Title, p.Summary = fmt.Sprintf("%s: %s", title(r), r.Verdict), about(r); r.Simulated {
 			p.Title = "SIMULATED " + p.Title
 		}
+		return p.write(w, a)
+	}
+	for i, e := range rows {
+		p.Lines = append(p.Lines, newOverviewLine(e.Row, "#"+anchor(i), ""))
 	}
 	return p.write(w, a)
+}
+
+var errNoRows = errors.New("a report needs at least one row")
+
+func checkEntries(rows []Entry) error {
+	if len(rows) == 0 {
+		return errNoRows
+	}
+	if i := slices.IndexFunc(rows, func(e Entry) bool { return e.Row == nil }); i >= 0 {
+		return fmt.Errorf("entry %d of the report has no row", i+1)
+	}
+	return nil
 }
 
 // WriteFile is [Write] to a file that [CheckFile] allows, which is written whole or not at all.
@@ -82,11 +112,10 @@ func WriteFile(path string, rows ...Entry) error { return WriteAnswerFile(path, 
 
 // WriteAnswerFile is [WriteFile] for rows that were ranked already, perhaps with other options. A nil answer ranks them.
 func WriteAnswerFile(path string, a *compare.Answer, rows ...Entry) error {
-	var out bytes.Buffer
-	if err := cmp.Or(CheckFile(path), page{}.report(&out, a, rows)); err != nil {
+	if err := cmp.Or(CheckFile(path), checkEntries(rows)); err != nil {
 		return err
 	}
-	return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), files.Write(path, out.Bytes(), 0o644))
+	return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), files.Stream(path, 0o644, func(w io.Writer) error { return page{}.report(w, a, rows) }))
 }
 
 // CheckFile refuses a path at which a report would spoil a bundle, or replace a file that is not HTML.
@@ -114,6 +143,9 @@ func WriteIndex(w io.Writer, links ...Link) error { return WriteBoard(w, "", lin
 
 // WriteBoard is [WriteIndex] with a link to a Markdown table, given as a path from the index.
 func WriteBoard(w io.Writer, table string, links ...Link) error {
+	if len(links) == 0 {
+		return errNoRows
+	}
 	p := page{Index: true, Table: table}
 	href := func(path string) string { return (&url.URL{Path: path}).String() }
 	for i, l := range links {
@@ -132,7 +164,7 @@ type page struct {
 	Index  bool
 	Tally  string
 	Lines  []overviewLine
-	Sheets []*sheet
+	Sheets iter.Seq[*sheet]
 
 	Summary, Back, Table string
 	Script               template.JS
@@ -141,9 +173,6 @@ type page struct {
 }
 
 func (p page) write(w io.Writer, a *compare.Answer) error {
-	if len(p.Lines)+len(p.Sheets) == 0 {
-		return errors.New("a report needs at least one row")
-	}
 	if p.Title == "" {
 		p.Title, p.Tally = count(len(p.Lines), "benchmark row"), tally(p.Lines)
 		dropEmptyColumns(p.Lines)
@@ -165,14 +194,16 @@ func (p page) write(w io.Writer, a *compare.Answer) error {
 	if err != nil {
 		return err
 	}
-	// The template keeps text from becoming markup; the escapes keep it from
-	// reordering its neighbours with direction marks.
-	var buf bytes.Buffer
-	if err := t.Execute(&buf, p); err != nil {
-		return err
-	}
-	_, err = io.WriteString(w, plain.Lines(buf.String()))
-	return err
+	out := bufio.NewWriterSize(w, 64<<10)
+	return cmp.Or(t.Execute(escaping{out}, p), out.Flush())
+}
+
+// The template keeps text from becoming markup; escaping keeps it from reordering its neighbours with direction marks.
+type escaping struct{ to *bufio.Writer }
+
+func (w escaping) Write(text []byte) (int, error) {
+	_, err := w.to.WriteString(plain.Lines(string(text)))
+	return len(text), err
 }
 
 // unixLines undoes what a checkout on Windows may have done to the line ends.

@@ -61,9 +61,12 @@ type findingGroup struct {
 
 func newSheet(e Entry) *sheet {
 	r := e.Row
+	if e.Journal != nil {
+		e = NewEntry(r, e.Journal)
+	}
 	s := &sheet{
 		Row: r, Title: title(r), About: about(r), Meaning: meaning(r), Tiles: tiles(r),
-		Checks: checks(r), Speed: speed(r), Sessions: sessions(r), Traffic: traffic(r), Energy: power(r, e.Journal), Memory: cardMemory(r), Tasks: tasks(r), Fidelity: fidelity(r),
+		Checks: checks(r), Speed: speed(r), Sessions: sessions(r), Traffic: traffic(r), Memory: cardMemory(r), Tasks: tasks(r), Fidelity: fidelity(r),
 		Findings: findings(r), Facts: facts(r), Folded: folded(r),
 	}
 	if r.Verdict != row.VerdictValid && r.Imported == nil {
@@ -72,7 +75,10 @@ func newSheet(e Entry) *sheet {
 	if len(s.Tiles) > 0 && r.Imported == nil {
 		s.Conditions = []fact{{Name: "Clock", Value: "supervisor's monotonic"}, {Name: "Prompt set", Value: promptSet(r)}, {Name: "Residency", Value: string(r.Residency.Verdict)}}
 	}
-	if e.Journal == nil {
+	if e.energy != nil {
+		s.Energy = *e.energy
+	} else {
+		s.Energy = power(r, nil)
 		s.Notices = append(s.Notices, "This row's journal was not at hand, so nothing shows that its figures were observed.")
 	}
 	if has(r, row.CodeSuperseded) {

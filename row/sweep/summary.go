@@ -72,7 +72,7 @@ func (s *Sweep) summarize(ctx context.Context, in *inspector, tried []Status) (*
 		// The sweep may have gained an axis since the row ran, and its labels a word.
 		r := *found.checked.Current
 		r.Label = found.Label
-		entries = append(entries, report.Entry{Row: &r, Journal: found.checked.Journal})
+		entries = append(entries, report.NewEntry(&r, found.checked.Journal))
 		if found.State != Finished {
 			continue
 		}
