@@ -108,6 +108,7 @@ type Score struct {
 
 // Rank gathers rows into configurations, and sets each against every other. Rows with one label that agree in all that
 // ran are launches of one configuration, unless [Options.By] pools them otherwise. The options' metric and gate play no part.
+// Beyond 200 configurations, only their speeds are set against the fastest's, and a caveat says so.
 func Rank(rows []*row.Row, o Options) (*Answer, error) {
 	if err := o.Check(); err != nil {
 		return nil, err
@@ -192,12 +193,20 @@ type ranking struct {
 	entries       map[[2]*sample]Entry
 }
 
+// mostPaired is as many configurations as are set against each other, which takes the square of their number in time and memory.
+const mostPaired = 200
+
+func (k *ranking) tooMany() bool { return len(k.pools) > mostPaired }
+
 // commonest gives a sample of the first group in which most pools have a verified figure.
 func (k *ranking) commonest(m Metric, such func(series) bool) (best *sample) {
-	most := 0
+	most, counts := 0, map[string]int{}
 	for _, p := range k.pools {
 		for _, s := range p.of(m) {
-			if n := len(k.measured(m, s.group)); n > most && (such == nil || such(s.parts[0])) {
+			if _, known := counts[s.group]; !known {
+				counts[s.group] = len(k.measured(m, s.group))
+			}
+			if n := counts[s.group]; n > most && (such == nil || such(s.parts[0])) {
 				best, most = s, n
 			}
 		}
@@ -270,7 +279,7 @@ func (k *ranking) configuration(i int) Configuration {
 		c.Served = append(c.Served, Score{s.servedName(), s.measure("")})
 	}
 	for _, other := range k.pools {
-		if other != p && k.beats(other, p) {
+		if other != p && !k.tooMany() && k.beats(other, p) {
 			c.BeatenBy = append(c.BeatenBy, other.name)
 		}
 	}

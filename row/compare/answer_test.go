@@ -2,6 +2,7 @@ package compare_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -158,5 +159,20 @@ func TestAWinnerShowsWhatItLost(t *testing.T) {
 	a = ranked(t, good, fast)
 	if says(t, a.Sentence, "neither shown nor ruled out"); a.Configurations[1].BeatenBy != nil {
 		t.Errorf("beaten by %q", a.Configurations[1].BeatenBy)
+	}
+}
+
+func TestTooManyConfigurationsAreAllListedAndOnlyTheirSpeedsCompared(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	for i := range 200 {
+		b.launch(fmt.Sprint("slow ", i), 40)
+	}
+	b.launch("fast", 80)
+	a := ranked(t, b.rows...)
+	says(t, a.Sentence, "fast has the highest", "quality was not compared")
+	says(t, strings.Join(a.Caveats, " "), "All 201 configurations are listed")
+	if n := len(a.Configurations); n != 201 || a.Configurations[n-1].BeatenBy != nil || a.Effects != nil {
+		t.Errorf("%d configurations, the last beaten by %q, and %d effects", n, a.Configurations[n-1].BeatenBy, len(a.Effects))
 	}
 }

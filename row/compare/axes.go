@@ -129,9 +129,11 @@ var namePart = regexp.MustCompile(`(?:\.[0-9]|[^-.:/])+[-.:/]*|[-.:/]+`)
 
 // shortModels names each model without the opening that all share. One file has one name, whatever each engine calls it.
 func shortModels(rows []*row.Row) func(*row.Row) string {
+	first := map[string]*row.Row{}
 	parts := func(r *row.Row) []string {
 		if digest := modelDigest(r); digest != notPinned {
-			r = *each.First(rows, func(o *row.Row) bool { return modelDigest(o) == digest })
+			r = cmp.Or(first[digest], r)
+			first[digest] = r
 		}
 		return namePart.FindAllString(strings.TrimSuffix(r.Model.Name, ".gguf"), -1)
 	}

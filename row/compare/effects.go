@@ -40,6 +40,9 @@ type Change struct {
 }
 
 func (k *ranking) effects() []Effect {
+	if k.tooMany() {
+		return nil
+	}
 	var effects []Effect
 	for n, x := range k.axes {
 		others, values := slices.Delete(slices.Clone(k.axes), n, n+1), each.Once(nil, x.values...)

@@ -40,10 +40,12 @@ func remarks(rows []*row.Row) []string {
 // Conflicts gives a warning for each measurement that several rows claim to be, with different contents.
 func Conflicts(rows []*row.Row) []string {
 	var list []string
-	for i, r := range rows {
-		if slices.ContainsFunc(rows[:i], func(o *row.Row) bool { return sameOrigin(o, r) && !sameContents(o, r) }) {
+	earlier := map[string][]*row.Row{}
+	for _, r := range rows {
+		if slices.ContainsFunc(earlier[r.ID], func(o *row.Row) bool { return sameOrigin(o, r) && !sameContents(o, r) }) {
 			list = append(list, fmt.Sprintf("two rows have the id %s and one start, but different contents: one was altered or counted again, and both are shown", r.ID))
 		}
+		earlier[r.ID] = append(earlier[r.ID], r)
 	}
 	slices.Sort(list)
 	return slices.Compact(list)
@@ -86,11 +88,12 @@ func sameContents(a, b *row.Row) bool {
 
 // distinct drops the rows that repeat an earlier one, as a copy, a zip or a published copy does.
 func distinct(rows []*row.Row) (kept, dropped []*row.Row) {
+	earlier := map[string][]*row.Row{}
 	for _, r := range rows {
-		if slices.ContainsFunc(kept, func(o *row.Row) bool { return sameOrigin(o, r) && sameContents(o, r) }) {
+		if slices.ContainsFunc(earlier[r.ID], func(o *row.Row) bool { return sameOrigin(o, r) && sameContents(o, r) }) {
 			dropped = append(dropped, r)
 		} else {
-			kept = append(kept, r)
+			kept, earlier[r.ID] = append(kept, r), append(earlier[r.ID], r)
 		}
 	}
 	return kept, dropped

@@ -150,6 +150,9 @@ func (e Entry) remedy() string {
 // losses says what the leaders of the races lost in quality, against the configuration that kept most.
 // Where no speed parts them, quality is the answer.
 func (k *ranking) losses(races ...race) []string {
+	if k.tooMany() {
+		return []string{"quality was not compared"}
+	}
 	var leaders []*pool
 	for _, r := range races {
 		if len(r.leaders) < len(r.field) {
@@ -208,6 +211,9 @@ func (k *ranking) merit(p *pool) float64 {
 
 func (k *ranking) caveats() []string {
 	var list []string
+	if k.tooMany() {
+		list = append(list, fmt.Sprintf("All %d configurations are listed, but only their speeds were compared. For quality and the effect of each choice, name the rows of at most %d.", len(k.pools), mostPaired))
+	}
 	for _, speed := range []struct {
 		metric Metric
 		name   string

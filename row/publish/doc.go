@@ -21,7 +21,8 @@
 // A copy is derived under today's rules. Where they change or withhold a figure of an
 // older row, a note says superseded, with both values. A row of newer rules is refused.
 // The copy lists only the kinds, aliases and counts of what was replaced. The time grows
-// in step with the rows, which `go test -run '^$' -bench Site ./row/publish` measures.
+// in step with the rows. Only a few bundles are in memory at a time, so each is read several
+// times, and one that changes meanwhile is refused.
 //
 // [Options.Add] verifies the site's bundles, and skips rows that are there already. It
 // never reuses an alias, so one machine has another in each batch. Rows that others have

@@ -80,6 +80,26 @@ func TestAStopAtAnyStepLeavesNoSite(t *testing.T) {
 	}
 }
 
+func TestABundleThatChangesAfterItWasVerifiedIsRefused(t *testing.T) {
+	t.Parallel()
+	journal := small(t, "r")
+	for asked := int64(1); ; asked++ {
+		dir, out := bundle(t, journal, "engine.log", "as sealed\n"), t.TempDir()
+		ctx := &impatient{Context: t.Context(), cancel: func() { _ = os.WriteFile(filepath.Join(dir, "engine.log"), []byte("no longer\n"), 0o666) }}
+		ctx.left.Store(asked)
+		_, err := publish.Site(ctx, []string{dir}, publish.Options{Out: out})
+		if ctx.left.Load() > 0 {
+			t.Fatal("the change was never noticed")
+		}
+		if err != nil && strings.Contains(err.Error(), "changed after it was verified") {
+			if left, _ := os.ReadDir(out); len(left) > 0 {
+				t.Errorf("%v is left", left)
+			}
+			return
+		}
+	}
+}
+
 // The time for a row should be the same at both sizes.
 func BenchmarkSite(b *testing.B) {
 	for _, n := range []int{50, 400} {

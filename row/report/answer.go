@@ -70,20 +70,17 @@ func doubts(rows ...*row.Row) (list []string) {
 
 // rank gives the rows' answer, or says why there is none.
 func rank(rows []*row.Row) (*compare.Answer, string) {
-	kinds := map[string]bool{}
-	for _, r := range rows[:min(len(rows), mostRankedRows)] {
-		if len(r.Groups) > 0 || r.Fidelity == nil {
-			kinds[fmt.Sprintf("%q", []string{r.Label, r.Kind, r.Engine.Version, r.Model.Name, hardware(r)})] = true
+	if len(rows) <= mostRankedRows {
+		a, err := compare.Rank(rows, compare.Options{})
+		if err != nil {
+			return nil, "The rows are not ranked: " + err.Error()
+		}
+		if len(a.Configurations) <= mostConfigurations {
+			return a, ""
 		}
 	}
-	if len(rows) > mostRankedRows || len(kinds) > mostConfigurations {
-		return nil, fmt.Sprintf("All %d rows are listed, but not ranked: a page ranks up to %d configurations and %d rows. For a ranking, run benchrow compare on them, or benchrow report on fewer.", len(rows), mostConfigurations, mostRankedRows)
-	}
-	a, err := compare.Rank(rows, compare.Options{})
-	if err != nil {
-		return nil, "The rows are not ranked: " + err.Error()
-	}
-	return a, ""
+	return nil, fmt.Sprintf("All %d rows are listed, but not ranked: a page ranks up to %d configurations and %d rows. For a ranking, run benchrow compare on them, or benchrow report on fewer.",
+		len(rows), mostConfigurations, mostRankedRows)
 }
 
 func newAnswer(a *compare.Answer) *answer {

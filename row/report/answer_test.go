@@ -88,12 +88,21 @@ func TestTooManyRowsAreListedAndNotRanked(t *testing.T) {
 	one := entry(t, plain(t)).Row
 	for n := range 49 {
 		r := *one
-		r.Label = fmt.Sprint("number ", n)
+		r.ID, r.Label = fmt.Sprint("row-", n), fmt.Sprint("number ", n)
 		links = append(links, report.Link{Row: &r})
 	}
 	var page strings.Builder
 	testenv.Check(t, report.WriteIndex(&page, links...))
-	if text := words(page.String()); !strings.Contains(text, "ranks up to 48 configurations") || !strings.Contains(text, "number 48") {
+	if text := words(page.String()); !strings.Contains(text, "All 49 rows are listed, but not ranked") || !strings.Contains(text, "number 48") {
 		t.Errorf("the page says %.400s", text)
+	}
+}
+
+func TestAnEntryWithoutItsJournalGivesTheSamePage(t *testing.T) {
+	t.Parallel()
+	whole := entry(t, rowtest.Journal(t, rowtest.Options{Depths: []int{64}, Repeats: 1, Cards: 1}))
+	light := report.NewEntry(whole.Row, whole.Journal)
+	if page := render(t, light); light.Journal != nil || page != render(t, whole) || !strings.Contains(page, "Power over time") {
+		t.Errorf("it holds %d events, and its page says %.400s", len(light.Journal), words(page))
 	}
 }

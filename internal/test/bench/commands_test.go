@@ -38,14 +38,11 @@ func BenchmarkPin(b *testing.B) {
 }
 
 func BenchmarkVerify(b *testing.B) {
-	bundle, dir := demo(b, "ollama-row"), b.TempDir()
-	args := []string{testenv.Tool(b, "benchrow"), "verify", "--require-valid"}
-	for i := range 1000 {
-		args = append(args, filepath.Join(dir, fmt.Sprint(i)))
-		must(0, os.CopyFS(args[len(args)-1], os.DirFS(bundle)))(b)
+	c := race(b, 3, append([]string{testenv.Tool(b, "benchrow"), "verify"}, manyRows(b, 1000, 1, demo(b, "ollama-row"))...))[0]
+	if !strings.HasSuffix(c.output, "1000 of 1000 passed\n") {
+		b.Fatalf("%.2000s", c.output)
 	}
-	c := race(b, 3, args)[0]
-	result("`benchrow verify`, 1,000 bundles of `ollama-row --demo`", fmt.Sprintf("%.1f s, %.0f MiB", c.seconds, c.mib), "", "under 10 s", c.seconds < 10)
+	result("`benchrow verify`, 1,000 bundles of `ollama-row --demo`", fmt.Sprintf("%.1f s, %.1f s of CPU, %.0f MiB", c.seconds, c.cpu, c.mib), "", "under 10 s", c.seconds < 10)
 }
 
 func BenchmarkLongJournal(b *testing.B) {
