@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 
 	"github.com/benchrow/benchrow/identity"
+	"github.com/benchrow/benchrow/internal/device"
 	"github.com/benchrow/benchrow/internal/llamalog"
 	"github.com/benchrow/benchrow/internal/llamaserver"
 	"github.com/benchrow/benchrow/residency"
@@ -93,7 +94,7 @@ func (e *engine) place(pids []int) row.Claim {
 	switch {
 	case e.log != nil:
 		return e.log.Model.Place(e.model)
-	case holdsNoDevice(pids) && (e.local == nil || !e.local.args.Has("--rpc")):
+	case device.NoneOpen(pids) && (e.local == nil || !e.local.args.Has("--rpc")):
 		return row.Claim{Residency: residency.Claim{Verdict: residency.CPU, Detail: "it has no graphics device open"}}
 	}
 	return row.Claim{Residency: residency.Claim{

@@ -58,21 +58,3 @@ func (p *process) log() []byte {
 	text, _ := io.ReadAll(io.NewSectionReader(f, max(size-llamalog.MaxBytes, 0), llamalog.MaxBytes)) // what was read still counts
 	return text
 }
-
-// holdsNoDevice reports whether processes are known to have no device open
-// that could be a GPU, of any maker.
-func holdsNoDevice(pids []int) bool {
-	harmless := []string{"null", "zero", "random", "urandom", "tty", "pts", "ptmx", "console", "shm"}
-	for _, pid := range pids {
-		targets, err := identity.OpenFiles(pid)
-		if err != nil {
-			return false
-		}
-		for _, target := range targets {
-			if device, ok := strings.CutPrefix(target, "/dev/"); ok && !slices.ContainsFunc(harmless, func(name string) bool { return strings.HasPrefix(device, name) }) {
-				return false
-			}
-		}
-	}
-	return len(pids) > 0
-}

@@ -51,12 +51,11 @@
 //
 // A launched engine gets a bare environment, and [Spec.Env]. Of the caller's variables:
 //
-//   - It gets those of drivers (CUDA_*, HSA_*, HIP_*, ONEAPI_*, ZE_*, VK_*, GGML_*
-//     and the like), and the row's engine.variables lists them.
+//   - It gets those of GPU drivers and runtimes (internal/gpuenv has their
+//     prefixes), and the row's engine.variables lists them.
 //   - It does not get its own, such as OLLAMA_*, nor OMP_* and the like. The finding
 //     variables-dropped names them, also in a dry run.
-//   - Those that select GPUs, such as CUDA_VISIBLE_DEVICES, are set to the GPUs that
-//     were chosen among them.
+//   - Those that select GPUs are set to the GPUs that were chosen among them.
 //   - Of LD_LIBRARY_PATH it gets the folders that hold the chosen GPU's driver or
 //     runtime, unless the spec sets that variable.
 //
@@ -65,7 +64,7 @@
 //
 // # The compile cache
 //
-// Kernels that CUDA, ROCm, Mesa, SYCL, Triton and vLLM compile are kept under
+// Kernels that GPU runtimes, Triton and vLLM compile are kept under
 // $BENCHROW_COMPILE_CACHE: by default benchrow/compiled in the user's cache folder,
 // or nowhere if it is "off". Each build of an engine has a cache of its own, which
 // may be deleted between rows. The row's load.compile_cache is warm, partly-warm

@@ -152,7 +152,7 @@ func (s Spec) check(instruments machine.Options) error {
 	if s.URL != "" {
 		u, err := url.Parse(s.URL)
 		reject(err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || u.User != nil || u.RawQuery != "",
-			"the url must be of the form http://HOST:PORT, with no user, password or query")
+			"the url must be of the form http://HOST:PORT, or the same with https or a path, and have no user, password or query")
 		reject(s.Demo, "a demo launches its own engine; drop --demo or --url")
 		reject(len(s.Env)+len(s.EngineArgs) > 0, "env and engine_args cannot reach a server that already runs; drop them, or drop --url")
 	}
