@@ -41,6 +41,9 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 		if log.converting && !e.converted {
 			e.converted, claim.Findings = true, []row.Finding{e.conversion()}
 		}
+		if _, chosen := e.spec.Env[storeVariable]; log.overLlama && !chosen && e.spec.Sessions > e.spec.Slots && e.template == nil {
+			claim.Findings = append(claim.Findings, storeIsOff(e.spec))
+		}
 	} else {
 		flags, ran := e.findRunner(server.PIDs())
 		detail.Runner, claim.Ran, claim.Residency = serverLog{ran: ran}.runner(), ran, e.unloggedResidency(loaded, flags)
@@ -70,6 +73,17 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 		}
 	}
 	return claim, nil
+}
+
+// storeVariable sizes the store of prompts in RAM that the newer runner has. benchrow turns it off,
+// since copying the last prompt into it would add to each TTFT, and Ollama gives no way to empty a slot first.
+const storeVariable = "LLAMA_ARG_CACHE_RAM"
+
+func storeIsOff(spec runner.Spec) row.Finding {
+	f := row.NewFinding(row.CodeCacheLimited, row.Warning, "/sessions",
+		fmt.Sprintf("%d sessions take turns in fewer slots, and benchrow has turned off this Ollama's prompt cache in RAM, so they may reuse less than its users do", spec.Sessions))
+	f.Cure = fmt.Sprintf("Give --slots %d; or measure the sessions apart, with --no-ladder and --env %s=8192.", spec.Sessions, storeVariable)
+	return f
 }
 
 func speculates(ran row.Ran) bool {

@@ -162,3 +162,28 @@ func TestSettingsAreTranslatedOrRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestSessionsThatLackTheStoreOfPromptsAreTold(t *testing.T) {
+	for _, c := range []struct {
+		spec runner.Spec
+		want int
+	}{
+		{runner.Spec{Sessions: 2, Slots: 1}, 1},
+		{runner.Spec{Sessions: 2, Slots: 2}, 0},
+		{runner.Spec{Sessions: 2, Slots: 1, Env: map[string]string{storeVariable: "8192"}}, 0},
+	} {
+		e, server := standIn(t, 100, fmt.Sprintf(started+draftLoaded+answered, draftFlags, 3, 300, 0, 3))
+		e.spec = c.spec
+		told := 0
+		for range 2 {
+			claim, err := e.Claim(t.Context(), server)
+			if err != nil {
+				t.Fatal(err)
+			}
+			told += strings.Count(fmt.Sprint(claim.Findings), string(row.CodeCacheLimited))
+		}
+		if told != c.want {
+			t.Errorf("%d sessions in %d slots with %v are told %d times", c.spec.Sessions, c.spec.Slots, c.spec.Env, told)
+		}
+	}
+}

@@ -21,6 +21,7 @@ type serverLog struct {
 	config map[string]string // nil if there is no such line
 	llamalog.Log
 	ran        row.Ran
+	overLlama  bool // its runner is llama-server
 	converting bool // the server is writing the model anew
 }
 
@@ -53,7 +54,7 @@ func readLog(text []byte) serverLog {
 			log.converting = true
 		case strings.Contains(line, `msg="starting `) && strings.Contains(line, "--model "):
 			from, log.ran = at, row.Ran{Speculation: row.SpeculationNone} // the older runners cannot speculate
-			if strings.Contains(line, `msg="starting llama-server"`) {
+			if log.overLlama = strings.Contains(line, `msg="starting llama-server"`); log.overLlama {
 				log.ran = llamaserver.NewFlags(strings.Fields(strings.TrimRight(line, "\"\r\n")), nil).Ran()
 			}
 		case strings.Contains(line, "msg=load request=") && strings.Contains(line, "Operation:commit"):

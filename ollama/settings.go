@@ -83,7 +83,7 @@ func (e *engine) environment(setup *runner.Setup, build []identity.File) map[str
 		"OLLAMA_KV_CACHE_TYPE":     string(cmp.Or(cache, "f16")),
 		"OLLAMA_SCHED_SPREAD":      "0",
 		"OLLAMA_VULKAN":            "0",
-		"LLAMA_ARG_CACHE_RAM":      "0",
+		storeVariable:              "0",
 	}
 	switch {
 	case flash == row.Off:

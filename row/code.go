@@ -14,6 +14,7 @@ const (
 	CodeTreeAbsent      Code = "tree-absent"
 	CodeSettingUnread   Code = "setting-unread"
 	CodeSettingUnused   Code = "setting-unused"
+	CodeCacheLimited    Code = "cache-limited"
 	CodeEncodingGuessed Code = "encoding-guessed"
 	CodeRandomWeights   Code = "random-weights"
 	CodeSimulated       Code = "simulated"
@@ -142,6 +143,7 @@ var cures = map[Code]string{
 	CodeUnpinned:        "Let benchrow launch the engine, or name its local process with --pid.",
 	CodeTreeAbsent:      "Build from a git checkout if the row should name a commit.",
 	CodeSettingUnread:   "Read the value in force from the engine's log: in the bundle, or with --url the server's own.",
+	CodeCacheLimited:    "Give each session a slot, with --slots.",
 	CodeSettingUnused:   "For more runs, add prompts to the file: six of one depth give an interval.",
 	CodeEncodingGuessed: "Save the file as UTF-8: in another code page those characters stand for other letters.",
 	CodeRandomWeights:   "Run a row on a real model with --model.",

@@ -117,7 +117,7 @@ func (d *deriver) suite() {
 	d.row.Suite = s
 	for _, t := range d.row.Tasks {
 		if t.Generator != "" && t.Accuracy.Status == Unavailable {
-			s.LeftOut = append(s.LeftOut, SuiteGap{t.Name, "the model or the engine could not be asked it"})
+			s.LeftOut = append(s.LeftOut, SuiteGap{t.Name, "the engine refused it, or the model came to no answer"})
 		}
 	}
 	if len(d.row.Sessions) > 0 && d.row.Sessions[0].Reuse.Status == Unavailable {

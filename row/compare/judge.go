@@ -12,6 +12,9 @@ import (
 // leastRuns is the smallest sample whose median has a 95% interval.
 const leastRuns = 6
 
+// leastLaunches stands for it in sessions and traffic, where a launch sums many requests up in one figure.
+const leastLaunches = 3
+
 // Reasons that several tests give.
 const (
 	halfSimulated = "one side is simulated and the other is real"
@@ -90,8 +93,10 @@ func (e *Entry) byValues(base, s *sample) {
 
 // decide gives a tested entry its outcome.
 func (j judge) decide(e *Entry, base, s *sample) {
-	what := "verified figures"
+	what, least := "verified figures", leastRuns
 	switch {
+	case slices.Contains([]Metric{Session, Reuse, Goodput, Attainment, Capacity}, s.metric()):
+		what, least = "launches", leastLaunches
 	case s.metric() == Accuracy:
 		what = "labelled items"
 	case base.perRun() > 1 || s.perRun() > 1:
@@ -103,9 +108,9 @@ func (j judge) decide(e *Entry, base, s *sample) {
 	switch {
 	case base.pool.typical.Simulated != s.pool.typical.Simulated:
 		e.Outcome, e.Reason, e.Needs, e.enough = Undecided, halfSimulated, "", false
-	case runsA < leastRuns || runsB < leastRuns:
-		e.Outcome, e.Reason = Undecided, fmt.Sprintf("it takes %d %s a side, and there are %d and %d", leastRuns, what, runsA, runsB)
-		e.Needs, e.enough = fmt.Sprintf("%d %s a side", leastRuns, what), false
+	case runsA < least || runsB < least:
+		e.Outcome, e.Reason = Undecided, fmt.Sprintf("it takes %d %s a side, and there are %d and %d", least, what, runsA, runsB)
+		e.Needs, e.enough = fmt.Sprintf("%d %s a side", least, what), false
 	case *e.P >= alpha:
 		e.Reason = "not significant"
 	case to == from || math.Abs(to-from) < j.leastEffect*from:

@@ -79,8 +79,7 @@ func (k *ranking) standing(field []*sample) string {
 	}
 	entries := each.Map(field[1:], func(s *sample) Entry { return k.against(s, field[0]) })
 	if open := each.First(entries, func(e Entry) bool { return !e.decided() }); open != nil {
-		// A launch gives one such figure.
-		return "; none is shown to be the best: " + strings.Replace(open.remedy(), "good runs", "launches", 1)
+		return "; none is shown to be the best: " + open.remedy()
 	}
 	if slices.ContainsFunc(entries, func(e Entry) bool { return e.Outcome != Better }) {
 		return "; the best are level" + scope(entries...)
@@ -89,7 +88,7 @@ func (k *ranking) standing(field []*sample) string {
 }
 
 // servesAsWell reports whether a has each of b's figures of sessions and traffic, and none that is worse by the least
-// effect. A launch gives one of each, which is too few for a test, so they are taken as they are.
+// effect. A launch gives one of each, which seldom rules out a loss, so they are taken as they are.
 func (k *ranking) servesAsWell(a, b *pool) bool {
 	return !slices.ContainsFunc(b.served(), func(theirs *sample) bool {
 		ours := a.in(theirs.metric(), theirs.group)

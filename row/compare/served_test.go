@@ -15,7 +15,7 @@ func TestTheAnswerHasTraffic(t *testing.T) {
 		}}}))
 	}
 	one, two := served("one", 1), served("two", 2)
-	const want = "The capacity at 32 tokens is 2 users for two, 1 user for one; none is shown to be the best: deciding it takes 6 launches each"
+	const want = "The capacity at 32 tokens is 2 users for two, 1 user for one; none is shown to be the best: deciding it takes 3 launches each"
 	a := ranked(t, one, two)
 	says(t, strings.Join(a.Caveats, " "), want)
 	says(t, a.Markdown(), "capacity at 32 tokens: 2")
@@ -41,6 +41,6 @@ func TestWhatServesSessionsBetterIsNotBeaten(t *testing.T) {
 			t.Errorf("with sessions of %g s against 10, it is beaten by %q", slowTakes, got)
 		}
 		first := map[bool]string{false: "5.00 s with 90% reuse for slow, ", true: "10.0 s with 0% reuse for fast, "}[beaten]
-		says(t, strings.Join(a.Caveats, " "), "The time for a session of 3 turns is "+first)
+		says(t, strings.Join(a.Caveats, " "), "The time for a session of 3 turns is "+first, map[bool]string{false: "; slow is the best.", true: "; fast is the best."}[beaten])
 	}
 }
