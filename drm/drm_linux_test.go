@@ -115,7 +115,7 @@ func TestBadReadingsAreNoReadings(t *testing.T) {
 	meter := drm.Open(drm.Intel, m.Roots).Meter()
 	expect(t, "the card's counter, ahead of the chip's", show(meter.Read(t.Context())[0].CounterJoules), "[20000]")
 	arc.Sensor("energy2_input", int64(19_900e6))
-	expect(t, "fallen behind", meter.Read(t.Context())[0].Error, "the card's counter has fallen behind that of its chip")
+	expect(t, "fallen behind", meter.Read(t.Context())[0].Error, "the GPU's counter has fallen behind that of its chip")
 	arc.Sensor("energy1_input", 0)
 	expect(t, "failed", show(meter.Read(t.Context())[0].CounterJoules), "[null]")
 }

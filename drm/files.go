@@ -16,7 +16,7 @@ func text(path ...string) (string, error) {
 	data, err := os.ReadFile(filepath.Join(path...))
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		if errors.Is(err, syscall.EBUSY) || errors.Is(err, syscall.EPERM) {
-			return "", fmt.Errorf("%s: the card is asleep", filepath.Base(failure.Path))
+			return "", fmt.Errorf("%s: the GPU is asleep", filepath.Base(failure.Path))
 		}
 		return "", fmt.Errorf("%s: %w", filepath.Base(failure.Path), failure.Err)
 	}

@@ -27,7 +27,7 @@ func (c *card) sensors() []string {
 }
 
 func (c *card) watts() (_ float64, why error) {
-	why = errors.New("the card has no power sensor")
+	why = errors.New("the GPU has no power sensor")
 	for _, name := range c.sensors() {
 		var microwatts int64
 		if microwatts, why = number(c.hwmon, name); why == nil {
@@ -35,7 +35,7 @@ func (c *card) watts() (_ float64, why error) {
 			if leastWatts <= watts && watts <= mostWatts {
 				return watts, nil
 			}
-			why = fmt.Errorf("%s: no card draws %g W", name, watts)
+			why = fmt.Errorf("%s: no GPU draws %g W", name, watts)
 		}
 	}
 	return 0, why
@@ -71,7 +71,7 @@ type source struct {
 func newSource(uuid string, c *card) source {
 	s := source{Source: energy.Source{ID: uuid, Kind: energy.Card}}
 	if c == nil {
-		s.read = func() (_, _ *float64, _ error) { return nil, nil, fmt.Errorf("the driver lists no card %q", uuid) }
+		s.read = func() (_, _ *float64, _ error) { return nil, nil, fmt.Errorf("the driver lists no GPU %q", uuid) }
 		return s
 	}
 	s.Name, s.IncludesCPU = c.Name, c.Integrated
@@ -127,7 +127,7 @@ func (c *card) soundCounter(counters []string) (name string, check func(joules f
 	}
 	return counters[0], func(joules float64) error {
 		if chip, err := c.joules(counters[1]); err == nil && joules-first < 0.9*(chip-firstChip)-lagJoules {
-			return errors.New("the card's counter has fallen behind that of its chip")
+			return errors.New("the GPU's counter has fallen behind that of its chip")
 		}
 		return nil
 	}

@@ -151,6 +151,6 @@ func (k *track) checkLoss(c comparison, rules Rules) []Fault {
 		return nil
 	}
 	return []Fault{fault(MetersDisagree, k.ID,
-		"The counter is %.0f%% below sampled power of %.4g W. It loses energy when it is read often, so stop any other monitor of the card.",
+		"The counter is %.0f%% below sampled power of %.4g W. It loses energy when it is read often, so stop any other monitor of the GPU.",
 		100*c.apart/c.joules, c.joules/c.seconds)}
 }

@@ -98,5 +98,5 @@ func CheckBox(boxWatts, boardsWatts float64, rules Rules) []Fault {
 		return nil
 	}
 	return []Fault{fault(BoxBelowBoards, "",
-		"The whole box reads %.4g W while its cards alone draw %.4g W; its meter lags, or does not feed this machine.", boxWatts, boardsWatts)}
+		"The whole machine reads %.4g W while its GPUs alone draw %.4g W; its meter lags, or does not feed this machine.", boxWatts, boardsWatts)}
 }

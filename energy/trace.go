@@ -98,7 +98,7 @@ func (t *Trace) choose(ids []string) ([]*track, []Fault) {
 		ids = t.IDs(Card)
 	}
 	if len(ids) == 0 {
-		return nil, []Fault{fault(NoMeter, "", "No card was metered.")}
+		return nil, []Fault{fault(NoMeter, "", "No GPU was metered.")}
 	}
 	if len(ids) > mostSummed {
 		return nil, []Fault{fault(NoMeter, "", "A window adds up at most %d sources, not %d.", mostSummed, len(ids))}
@@ -110,7 +110,7 @@ func (t *Trace) choose(ids []string) ([]*track, []Fault) {
 	}
 	chosen := slices.DeleteFunc(slices.Clone(t.order), func(k *track) bool { return !slices.Contains(ids, k.ID) })
 	if slices.ContainsFunc(chosen, func(k *track) bool { return (k.Kind == Box) != (chosen[0].Kind == Box) }) {
-		return nil, []Fault{fault(NoMeter, "", "A box already includes its cards and processors; ask for it in a window of its own.")}
+		return nil, []Fault{fault(NoMeter, "", "A whole machine's meter already includes its GPUs and processors; ask for it in a window of its own.")}
 	}
 	return chosen, nil
 }

@@ -59,10 +59,10 @@ func (a arguments) number(flag string, otherwise int) (int, error) {
 
 // objection says why a flag cannot be passed on, or "" if it can.
 func objection(flag string) string {
-	const download = "it would fetch a model that cannot be pinned; download the file, and name its path"
+	const download = "it would fetch a model that cannot be hashed; download the file, and name its path"
 	switch flag {
 	case "-m", "--model":
-		return "the row pins the model; name it with --model"
+		return "the row hashes the model; name it with --model"
 	case "--host", "--port", "--api-prefix", "--ssl-key-file", "--ssl-cert-file":
 		return "the row sets the server's address; leave it out"
 	case "--api-key-file":
@@ -70,7 +70,7 @@ func objection(flag string) string {
 	case "--models-dir", "--models-preset":
 		return "a row measures one model; name it with --model"
 	case "--rpc":
-		return "the engine has no network, and other machines cannot be pinned; leave it out"
+		return "the engine has no network, and other machines cannot be checked; leave it out"
 	case "--sleep-idle-seconds":
 		return "it would unload the model in mid-row; leave it out"
 	case "-mu", "--model-url", "-mmu", "--mmproj-url", "-dr", "--docker-repo", "--spec-draft-hf":
@@ -96,7 +96,7 @@ func (a arguments) check() error {
 	for _, flag := range slices.Sorted(maps.Keys(a.Env)) {
 		why := objection(flag)
 		if why == "" && fileForm(flag) != noFile {
-			why = "its file would not be pinned; give the flag with --engine-arg"
+			why = "its file would not be hashed; give the flag with --engine-arg"
 		}
 		if why != "" {
 			problems = append(problems, fmt.Errorf("the variable for %s cannot be set for the engine: %s", flag, why))

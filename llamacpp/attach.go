@@ -110,7 +110,7 @@ func (e *engine) pinLocal(plan *runner.Plan, p props) {
 			if _, named, err := namedFiles(identity.Resolve(local.pid, args.Words[i]), form); err == nil && identity.Unchanged(local.pid, named) == nil {
 				plan.Files = append(plan.Files, named...)
 			} else {
-				unpinned(fmt.Errorf("the server's %s %s could not be pinned", args.Words[i-1], args.Words[i]))
+				unpinned(fmt.Errorf("the server's %s %s could not be hashed", args.Words[i-1], args.Words[i]))
 			}
 		}
 	}

@@ -15,12 +15,12 @@ import (
 func (d *driver) snapshot(full bool) (residency.Snapshot, error) {
 	count, ret := d.api.DeviceGetCount()
 	if ret != gonvml.SUCCESS {
-		return residency.Snapshot{}, fmt.Errorf("NVML cannot count the cards: %s", explain(ret))
+		return residency.Snapshot{}, fmt.Errorf("NVML cannot count the GPUs: %s", explain(ret))
 	}
 	var s residency.Snapshot
 	s.DriverVersion, _ = ask(d, d.api.SystemGetDriverVersion, "nvmlSystemGetDriverVersion")
 	if count == 0 {
-		s.Unavailable = "the NVIDIA driver lists no card"
+		s.Unavailable = "the NVIDIA driver lists no GPU"
 	}
 	for i := range count {
 		r := d.identify(i)
@@ -121,7 +121,7 @@ func (r *reader) memory() {
 	// A card that shares the host's memory has none of its own to report.
 	unsupported := explain(gonvml.ERROR_NOT_SUPPORTED)
 	if why == "" || whyOld == "" || why == unsupported || whyOld == unsupported {
-		c.UnifiedMemory, why = true, "the card has no memory of its own"
+		c.UnifiedMemory, why = true, "the GPU has no memory of its own"
 	}
 	r.unreadable(why, "memory_total_bytes", "memory_free_bytes", "memory_used_bytes", "memory_reserved_bytes")
 }

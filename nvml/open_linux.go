@@ -60,7 +60,7 @@ func open(o options) (backend, error) {
 	count, ret := d.api.DeviceGetCount()
 	if ret != gonvml.SUCCESS {
 		_ = d.shutdown() // The failure to count is the one to report.
-		return nil, d.unavailable(DriverError, "NVML cannot count the cards: %s", explain(ret))
+		return nil, d.unavailable(DriverError, "NVML cannot count the GPUs: %s", explain(ret))
 	}
 	for i := range count {
 		r := d.identify(i)
@@ -137,13 +137,13 @@ func explain(ret gonvml.Return) string {
 }
 
 var explanations = map[gonvml.Return]string{
-	gonvml.ERROR_NOT_SUPPORTED:           "not supported by this card",
+	gonvml.ERROR_NOT_SUPPORTED:           "not supported by this GPU",
 	gonvml.ERROR_NO_PERMISSION:           "permission denied",
-	gonvml.ERROR_GPU_IS_LOST:             "the card has fallen off the bus",
-	gonvml.ERROR_RESET_REQUIRED:          "the card needs a reset",
+	gonvml.ERROR_GPU_IS_LOST:             "the GPU has fallen off the bus",
+	gonvml.ERROR_RESET_REQUIRED:          "the GPU needs a reset",
 	gonvml.ERROR_DRIVER_NOT_LOADED:       "the kernel driver is not loaded",
 	gonvml.ERROR_LIB_RM_VERSION_MISMATCH: "the library and the kernel driver differ in version; reboot after a driver update",
-	gonvml.ERROR_OPERATING_SYSTEM:        "the operating system blocks access to the card",
+	gonvml.ERROR_OPERATING_SYSTEM:        "the operating system blocks access to the GPU",
 	gonvml.ERROR_FUNCTION_NOT_FOUND:      "not offered by this driver",
 	gonvml.ERROR_TIMEOUT:                 "the driver timed out",
 }

@@ -44,7 +44,7 @@ func (d *driver) power(uuid string, counter bool) energy.Reading {
 	r := energy.Reading{Source: uuid}
 	device, ok := d.handles[uuid]
 	if !ok {
-		r.Error = fmt.Sprintf("the driver lists no card %q", uuid)
+		r.Error = fmt.Sprintf("the driver lists no GPU %q", uuid)
 		return r
 	}
 	var whyPower string

@@ -59,7 +59,7 @@ func pinProgram(pid int, plan *runner.Plan) {
 	exe, err := identity.Executable(pid)
 	if errors.Is(err, fs.ErrPermission) {
 		f := row.NewFinding(row.CodeUnpinned, row.Info, "/identity/pins", "the server is another user's, so its program is known only by the path on its command line")
-		f.Cure = "For a pin that the kernel vouches for, run the row as that user, or leave out --url."
+		f.Cure = "For a path that the kernel vouches for, run the row as that user, or leave out --url."
 		if exe, err = identity.NamedProgram(pid); err != nil {
 			f.Severity, f.Message = row.Warning, fmt.Sprint("the server is another user's, and ", err)
 		}

@@ -96,7 +96,7 @@ func (e *engine) pinPython(ctx context.Context, plan *runner.Plan, path, module 
 	slices.Sort(loose)
 	if loose = slices.Compact(loose); len(loose) > maxLoose {
 		plan.Findings = append(plan.Findings, row.Finding{Code: row.CodeUnpinned, Severity: row.Warning, Path: "/identity/pins",
-			Message: fmt.Sprintf("no package's record covers %d Python files, such as %s, and only %d of them are pinned", len(loose), loose[maxLoose], maxLoose),
+			Message: fmt.Sprintf("no package's record covers %d Python files, such as %s, and only %d of them are hashed", len(loose), loose[maxLoose], maxLoose),
 			Cure:    "Install the packages from wheels, or name their checkout with --source."})
 	}
 	for _, path := range loose[:min(len(loose), maxLoose)] {

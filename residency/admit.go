@@ -97,7 +97,7 @@ func Admit(d Demand) Admission {
 		}
 	}
 	check(LimitLine, d.LineBytes, "the line", "raise the line")
-	check(LimitFree, d.FreeBytes, "the cards' free memory", "more cards")
+	check(LimitFree, d.FreeBytes, "the GPUs' free memory", "more GPUs")
 	switch {
 	case d.DiskFloorBytes <= 0:
 	case d.DiskFreeBytes == nil:

@@ -30,7 +30,7 @@ func (r Rules) attribute(e Evidence) tally {
 	blind := []string{hidden}
 	for _, uuid := range e.Cards {
 		if _, ok := e.After.Card(uuid); !ok {
-			blind = append(blind, fmt.Sprintf("the driver does not list the chosen card %q", uuid))
+			blind = append(blind, fmt.Sprintf("the driver does not list the chosen GPU %q", uuid))
 		}
 	}
 	var strays []string
@@ -62,7 +62,7 @@ func (r Rules) attribute(e Evidence) tally {
 		}
 	}
 	if len(strays) > 0 {
-		t.mismatch = "the engine holds " + strings.Join(strays, " and ") + ", outside the chosen cards"
+		t.mismatch = "the engine holds " + strings.Join(strays, " and ") + ", outside the chosen GPUs"
 	}
 	t.blind = strings.Join(slices.DeleteFunc(blind, func(why string) bool { return why == "" }), "; ")
 	return t
@@ -132,7 +132,7 @@ func whyTooFew(e Evidence) string {
 	if used == 0 || float64(used) >= e.LeastShare*float64(e.ExpectedBytes) {
 		return ""
 	}
-	return fmt.Sprintf("only %s of the cards' memory is in use, and the model needs %s", plain.Bytes(used), plain.Bytes(e.ExpectedBytes))
+	return fmt.Sprintf("only %s of the GPUs' memory is in use, and the model needs %s", plain.Bytes(used), plain.Bytes(e.ExpectedBytes))
 }
 
 // WhyNeverWhole says why no model can be shown to be whole on the card, or gives "".

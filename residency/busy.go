@@ -33,12 +33,12 @@ func (e *BusyError) Why() (cause, cure string) {
 	}
 	if len(e.Processes) == 0 {
 		bytes, _ := unaccounted(e.Card, nil)
-		return plain.Bytes(bytes) + " is held by " + e.Card.Unlisted.Who() + activity, e.Card.Unlisted.Cure() + ", or choose another card"
+		return plain.Bytes(bytes) + " is held by " + e.Card.Unlisted.Who() + activity, e.Card.Unlisted.Cure() + ", or choose another GPU"
 	}
-	cure = "stop it or choose another card"
+	cure = "stop it or choose another GPU"
 	for _, p := range e.Processes {
 		if strings.Contains(strings.ToLower(p.Name), "ollama") {
-			cure = "unload the model with `ollama stop MODEL` (`ollama ps` names it) or choose another card"
+			cure = "unload the model with `ollama stop MODEL` (`ollama ps` names it) or choose another GPU"
 		}
 	}
 	return "it is used by " + strings.Join(each.Map(e.Processes, Process.String), ", ") + activity, cure

@@ -30,7 +30,7 @@ type Selection struct {
 var (
 	// ErrNoSuchCard means that a selection names a card that is not there, or
 	// was not granted.
-	ErrNoSuchCard = errors.New("no such card")
+	ErrNoSuchCard = errors.New("no such GPU")
 	// ErrLocked means that the card needed is in [Selection.Skip].
 	ErrLocked = errors.New("locked by another run")
 )
@@ -90,7 +90,7 @@ func Granted(s Snapshot, sel Selection) ([]Card, error) {
 	for entry := range strings.SplitSeq(*sel.Visible, ",") {
 		entry = strings.TrimSpace(entry)
 		if strings.HasPrefix(entry, "MIG-") {
-			return nil, fmt.Errorf("%w: %s grants the slice %q, whose memory and energy cannot be told from its card's; ask for a whole card", ErrNoSuchCard, sel.grant(), entry)
+			return nil, fmt.Errorf("%w: %s grants the slice %q, whose memory and energy cannot be told from its GPU's; ask for a whole GPU", ErrNoSuchCard, sel.grant(), entry)
 		}
 		c, ok := lookUp(open, entry, true)
 		if !ok || contains(pool, c) {
@@ -109,7 +109,7 @@ func named(pool []Card, sel Selection) ([]Card, error) {
 			return nil, fmt.Errorf("%w: %q; %s", ErrNoSuchCard, name, offer(pool, sel))
 		}
 		if contains(chosen, c) {
-			return nil, fmt.Errorf("%s is chosen twice; name each card once", c.label())
+			return nil, fmt.Errorf("%s is chosen twice; name each GPU once", c.label())
 		}
 		chosen = append(chosen, c)
 	}
@@ -159,9 +159,9 @@ func offer(pool []Card, sel Selection) string {
 		choices[i] = fmt.Sprintf("%d (%s, %s)", number, c.Name, c.UUID)
 	}
 	if sel.Visible != nil {
-		return fmt.Sprintf("%s grants %s", sel.grant(), cmp.Or(strings.Join(choices, ", "), "no card"))
+		return fmt.Sprintf("%s grants %s", sel.grant(), cmp.Or(strings.Join(choices, ", "), "no GPU"))
 	}
-	return "the cards are " + strings.Join(choices, ", ")
+	return "the GPUs are " + strings.Join(choices, ", ")
 }
 
 func quietest(s Snapshot, pool []Card, sel Selection) ([]string, error) {
@@ -182,7 +182,7 @@ func quietest(s Snapshot, pool []Card, sel Selection) ([]string, error) {
 		}
 	}
 	if len(pool) > 1 {
-		return nil, fmt.Errorf("none of the %d cards is free: %w", len(pool), refusal)
+		return nil, fmt.Errorf("none of the %d GPUs is free: %w", len(pool), refusal)
 	}
 	return nil, refusal
 }
@@ -193,7 +193,7 @@ func obstacle(s Snapshot, c Card, sel Selection) error {
 		return fmt.Errorf("%w: the driver cannot identify %s: %s", ErrNoSuchCard, c.label(), c.WhyUnreadable("uuid"))
 	}
 	if slices.Contains(sel.Skip, c.UUID) {
-		return fmt.Errorf("%s is %w; wait for it or choose another card", c.label(), ErrLocked)
+		return fmt.Errorf("%s is %w; wait for it or choose another GPU", c.label(), ErrLocked)
 	}
 	if sel.Shared {
 		return nil

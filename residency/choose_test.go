@@ -53,16 +53,16 @@ func TestChooseRefuses(t *testing.T) {
 		text string
 	}{
 		{"ollama", machine(ollama), selection{Cards: list("0")}, busy, "(pid 7) with 5.00 GiB; unload the model with `ollama stop"},
-		{"all busy", machine(ollama, hold(1, 8, gib), hold(2, 9, gib)), selection{}, busy, "none of the 3 cards"},
+		{"all busy", machine(ollama, hold(1, 8, gib), hold(2, 9, gib)), selection{}, busy, "none of the 3 GPUs"},
 		{"tenant outside", machine(fromHost(0, gib)), selection{Cards: list("0")}, busy, "pid 98765"},
 		{"tenant unseen", machine(unlisted(0, 20*gib)), selection{Cards: list("0")}, busy, "cannot be seen"},
-		{"locked", machine(), selection{Cards: list("0"), Skip: list(card0)}, residency.ErrLocked, "card 0"},
+		{"locked", machine(), selection{Cards: list("0"), Skip: list(card0)}, residency.ErrLocked, "GPU 0"},
 		{"busy or locked", machine(hold(1, 8, gib)), selection{Skip: list(card0, card2)}, residency.ErrLocked, ""},
 		{"no such index", machine(), selection{Cards: list("3")}, residency.ErrNoSuchCard, card2},
 		{"ambiguous", machine(), selection{Cards: list("GPU-fa4e")}, residency.ErrNoSuchCard, ""},
 		{"empty name", machine(), selection{Cards: list("")}, residency.ErrNoSuchCard, ""},
 		{"not granted", machine(), selection{Cards: list(card1), Visible: new("0")}, residency.ErrNoSuchCard, "CUDA_VISIBLE_DEVICES"},
-		{"MIG", machine(), selection{Visible: new("MIG-1234")}, residency.ErrNoSuchCard, "whole card"},
+		{"MIG", machine(), selection{Visible: new("MIG-1234")}, residency.ErrNoSuchCard, "whole GPU"},
 		{"no GPU", noGPU, selection{Cards: list("0")}, residency.ErrNoSuchCard, "no driver"},
 		{"twice", machine(), selection{Cards: list("0", card0)}, nil, "twice"},
 	} {

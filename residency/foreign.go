@@ -56,7 +56,7 @@ func foreign(c Card, p Process, unmatched bool) ForeignProcess {
 	case unmatched && p.Outside:
 		f.MaybeOwn = true
 	case works:
-		f.Evidence = fmt.Sprintf("it took %d%% of the card's time", *p.BusyPercent)
+		f.Evidence = fmt.Sprintf("it took %d%% of the GPU's time", *p.BusyPercent)
 	default:
 		// One that holds more than a context has a model, and may be asked at any moment.
 		f.Idle = p.BusyPercent != nil && p.Bytes != nil && *p.Bytes <= DefaultContextBytes

@@ -174,7 +174,7 @@ func judgeSeen(e Evidence, t tally) (Verdict, string) {
 	contexts := mul(e.ContextBytes, t.holders)
 	holds := "the engine's processes hold " + plain.Bytes(t.allowed)
 	if len(e.Cards) > 0 {
-		holds += " on the chosen cards"
+		holds += " on the chosen GPUs"
 	}
 	if e.ExpectedBytes > 0 {
 		holds += fmt.Sprintf(", %.0f%% of the %s expected", 100*float64(t.allowed)/float64(e.ExpectedBytes), plain.Bytes(e.ExpectedBytes))
@@ -182,12 +182,12 @@ func judgeSeen(e Evidence, t tally) (Verdict, string) {
 
 	switch {
 	case t.holders == 0 && (claim == Whole || claim == Partial):
-		return Unknown, "the engine says that the model is on a GPU, but its processes hold nothing on any card that can be read"
+		return Unknown, "the engine says that the model is on a GPU, but its processes hold nothing on any GPU that can be read"
 	case t.holders == 0:
 		if claim == Unknown {
-			return Unknown, "the engine's processes hold nothing on any card that can be read, and the engine does not say where the model is"
+			return Unknown, "the engine's processes hold nothing on any GPU that can be read, and the engine does not say where the model is"
 		}
-		return CPU, "the engine's processes hold nothing on any card"
+		return CPU, "the engine's processes hold nothing on any GPU"
 	case claim == CPU && e.ExpectedBytes > 0 && float64(all-contexts) >= least:
 		return Unknown, "the engine says that the model is on the CPU, yet its processes hold " + plain.Bytes(all) + " of GPU memory, enough for all of it"
 	case claim == CPU:

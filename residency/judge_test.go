@@ -46,7 +46,7 @@ func TestJudge(t *testing.T) {
 		{"CPU with a context", machine(hold(0, engine, 1200*mib)), cpu, cpu, "context"},
 		{"CPU beside a stranger", machine(hold(0, stranger, 11*gib)), cpu, cpu, ""},
 		{"CPU contradicted", machine(hold(0, engine, 11*gib)), cpu, unknown, "yet"},
-		{"wrong card", machine(hold(1, engine, 11*gib)), whole, partial, "11.00 GiB on card 1"},
+		{"wrong GPU", machine(hold(1, engine, 11*gib)), whole, partial, "11.00 GiB on GPU 1"},
 		{"unreadable memory", machine(put(0, residency.Process{PID: engine, Kind: residency.Compute})), whole, unknown, "does not say"},
 		{"zero memory", machine(hold(0, engine, 0), unlisted(0, 11*gib)), unasked, unknown, "does not say"},
 		{"unreadable list", machine(noList), unasked, unknown, "permission denied"},
@@ -85,7 +85,7 @@ func TestSpreadNeedsBothCardsAllowed(t *testing.T) {
 		t.Errorf("spread: %+v", j)
 	}
 	e.Cards = e.Cards[:1]
-	if j := residency.Judge(e); j.Verdict == residency.Whole || !strings.Contains(j.Mismatch, "1.19 GiB on card 1") || j.Cards[1].Allowed {
+	if j := residency.Judge(e); j.Verdict == residency.Whole || !strings.Contains(j.Mismatch, "1.19 GiB on GPU 1") || j.Cards[1].Allowed {
 		t.Errorf("one card: %+v", j)
 	}
 }

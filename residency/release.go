@@ -65,7 +65,7 @@ func (r Rules) Released(before, after Snapshot, cards []string, pids []int) Rele
 	var doubt string
 	for _, uuid := range cards {
 		if _, ok := after.Card(uuid); !ok {
-			doubt = cmp.Or(doubt, fmt.Sprintf("the driver does not list the chosen card %q", uuid))
+			doubt = cmp.Or(doubt, fmt.Sprintf("the driver does not list the chosen GPU %q", uuid))
 		}
 	}
 	for _, c := range after.Cards {
@@ -78,7 +78,7 @@ func (r Rules) Released(before, after Snapshot, cards []string, pids []int) Rele
 	if doubt != "" {
 		return Release{State: ReleaseUnknown, Reason: doubt}
 	}
-	return Release{State: ReleaseFreed, Reason: "the engine's processes hold nothing, and the cards have kept nothing that could be theirs", HeldBytes: new(int64(0))}
+	return Release{State: ReleaseFreed, Reason: "the engine's processes hold nothing, and the GPUs have kept nothing that could be theirs", HeldBytes: new(int64(0))}
 }
 
 func whyNotReleased(before Snapshot, c Card, pids []int) string {

@@ -97,9 +97,9 @@ func (s Snapshot) whyNoCards() string {
 	case s.Unavailable != "":
 		return s.Unavailable
 	case s.NoGPU():
-		return "the driver lists no card"
+		return "the driver lists no GPU"
 	}
-	return "the cards were not read"
+	return "the GPUs were not read"
 }
 
 // Card is the posture of one card. A nil or empty field was either not asked
@@ -190,9 +190,9 @@ func (c Card) WhyUnreadable(field string) string {
 
 func (c Card) label() string {
 	if c.Name == "" {
-		return fmt.Sprintf("card %d", c.Index)
+		return fmt.Sprintf("GPU %d", c.Index)
 	}
-	return fmt.Sprintf("card %d (%s)", c.Index, c.Name)
+	return fmt.Sprintf("GPU %d (%s)", c.Index, c.Name)
 }
 
 // among reports whether the card is one of cards; an empty list means all.

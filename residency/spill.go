@@ -25,7 +25,7 @@ func whySpilled(e Evidence, onCards int64) string {
 	case evicted > evictedSlackBytes:
 		return "the driver has moved " + plain.Bytes(evicted) + " of it out to the host's memory"
 	case float64(onCards) < e.LeastShare*float64(e.ExpectedBytes) && host > (e.ExpectedBytes-onCards)/2:
-		return "the card reads " + plain.Bytes(host) + " more from the host's memory"
+		return "the GPU reads " + plain.Bytes(host) + " more from the host's memory"
 	}
 	return ""
 }

@@ -174,7 +174,7 @@ func (t *tenant) weigh(f ForeignProcess, c Card, own []int, state activity, blam
 	case state == quiet:
 		t.base, t.known, t.innocent, t.grown, t.charge = t.bytes, true, at, false, ""
 	case blamed:
-		t.charge = fmt.Sprintf("the card was %d%% busy while the engine had no work", *c.UtilizationPercent)
+		t.charge = fmt.Sprintf("the GPU was %d%% busy while the engine had no work", *c.UtilizationPercent)
 	case growth >= arrival && t.charge == "":
 		t.charge = plain.Bytes(growth) + " of memory was taken, and the driver does not say for what work"
 	}

@@ -43,7 +43,7 @@ func TestBusyIsWhatNeighboursDo(t *testing.T) {
 		{"Windows' desktop", "", machine(wsl, sizeless, unlisted(0, 8640*mib))},
 		{"a card stuck at 100% with nothing on it", "", machine(utilization(100, 2100))},
 		{"a game", `"game" (pid 1) with 12.00 GiB (it took 90%`, machine(app(1, "game", 12*gib, 90), utilization(90, 2100))},
-		{"a game, unmeasured", `used by "game" (pid 2) with 3.00 GiB (the card was 90% busy`, machine(app(1, "ptyxis", 60*mib, -1), app(2, "game", 3*gib, -1), utilization(90, 2100))},
+		{"a game, unmeasured", `used by "game" (pid 2) with 3.00 GiB (the GPU was 90% busy`, machine(app(1, "ptyxis", 60*mib, -1), app(2, "game", 3*gib, -1), utilization(90, 2100))},
 		{"a miner with a compositor's name", "Xorg", machine(app(1, "Xorg", 100*mib, 99), utilization(99, 2100))},
 		{"a small computation", "python", machine(app(1, "python", 160*mib, 5))},
 		{"a model that waits", "python", machine(app(1, "python", 5*gib, 0))},

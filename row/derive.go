@@ -272,7 +272,7 @@ func (d *deriver) life(journal Journal) {
 		d.add(f)
 	}
 	if d.simulated {
-		d.note(CodeSimulated, Warning, "/simulated", "the engine, a card or a meter is a stand-in: these figures describe no real machine or model")
+		d.note(CodeSimulated, Warning, "/simulated", "the engine, a GPU or a meter is a stand-in: these figures describe no real machine or model")
 	}
 	for _, loose := range d.limits.looser(d.rules) {
 		d.note(CodeThresholdLoosened, Warning, "/thresholds", "%s", loose)

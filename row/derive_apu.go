@@ -15,7 +15,7 @@ func (e *Energy) IncludesCPU() bool {
 // tellSharedSensors points out a card's energy that cannot be set beside a discrete card's.
 func (d *deriver) tellSharedSensors() {
 	if d.row.Energy.IncludesCPU() {
-		d.note(CodeEnergyIncludesCPU, Info, "/energy", "the card's energy is that of the whole chip, and includes its CPU")
+		d.note(CodeEnergyIncludesCPU, Info, "/energy", "the GPU's energy is that of the whole chip, and includes its CPU")
 	}
 }
 

@@ -23,7 +23,7 @@ func (d *deriver) chooseMeters(m *metering) {
 	for _, s := range d.cards.Sources {
 		switch {
 		case s.Kind == energy.Box && s.ID != box:
-			d.note(CodeNotMeasured, Info, "/energy/box", "two meters of one machine are never added: the box's figures are those of %q, and %q is only recorded", box, s.ID)
+			d.note(CodeNotMeasured, Info, "/energy/box", "two meters of one machine are never added: the machine's figures are those of %q, and %q is only recorded", box, s.ID)
 			d.lastCure("None is needed; the report draws both. Name only the other to get its figures.")
 		case !slices.Contains([]energy.Kind{energy.Card, energy.Box, energy.CPU}, s.Kind):
 			d.note(CodeNotMeasured, Warning, "/energy/sources", "the source %q is of the kind %q, from which no figure is derived", s.ID, s.Kind)
@@ -46,7 +46,7 @@ func (d *deriver) checkBox() {
 		}
 	}
 	if known && busiest > 0 && busiest < idle*(1+leastRise) {
-		d.note(CodeBoxUnmoved, Warning, "/energy/box", "the box's meter reads %s W at idle and at most %s W at work", FormatValue(idle), FormatValue(busiest))
+		d.note(CodeBoxUnmoved, Warning, "/energy/box", "the whole machine's meter reads %s W at idle and at most %s W at work", FormatValue(idle), FormatValue(busiest))
 	}
 }
 

@@ -47,11 +47,11 @@ func (d *deriver) doubtCache(w *weighed, b bar, format string, args ...any) {
 	case generated:
 		cure = "Turn the engine's prompt cache off: it served a prompt that was new to this row."
 	case w.Report.CachedTokens == nil:
-		cure = "Take prefill from the ladder, without --prompts, or use an engine that reports its cached tokens."
+		cure = "Take prefill from generated prompts, without --prompts, or use an engine that reports its cached tokens."
 	case d.attached():
-		cure = "Restart the server, and give each prompt an opening of its own; or take prefill from the ladder, without --prompts."
+		cure = "Restart the server, and give each prompt an opening of its own; or take prefill from generated prompts, without --prompts."
 	default:
-		cure = "Give each prompt an opening of its own, system message included; or take prefill from the ladder, without --prompts."
+		cure = "Give each prompt an opening of its own, system message included; or take prefill from generated prompts, without --prompts."
 	}
 	w.prefill = append(w.prefill, doubtf(b, format, args...).curedBy(cure))
 }

@@ -50,7 +50,7 @@ func TestTheCureForACachedPromptFitsTheCase(t *testing.T) {
 		want, not string
 	}{
 		{row.WorkloadPrompts, "", new(60), "an opening of its own", "launch"},
-		{row.WorkloadPrompts, "", nil, "from the ladder", "opening"},
+		{row.WorkloadPrompts, "", nil, "from generated prompts", "opening"},
 		{row.WorkloadPrompts, "http://127.0.0.1:1", new(60), "Restart the server", "salt"},
 		{row.WorkloadLadder, "http://127.0.0.1:1", new(60), "Leave out --salt", "opening"},
 		{row.WorkloadLadder, "", new(60), "prompt cache off", "launch"},

@@ -101,7 +101,7 @@ func (d *deriver) window(trace *energy.Trace, w Window, path string) {
 		}
 		if read.DisagreeShare > 0 && read.Status == energy.Verified {
 			d.note(CodeMetersDisagree, Warning, path+"/"+k.key, "%s window, %s: the counter and sampled power are %.1f%% apart, which the window's doubt includes", w.Purpose, k.key, 100*read.DisagreeShare)
-			d.lastCure("Stop any other monitor of the card: a counter that is read often loses energy.")
+			d.lastCure("Stop any other monitor of the GPU: a counter that is read often loses energy.")
 		}
 		if b := strongest(d.rowBar, onlyVoid(against)); b.stands() {
 			strike(&read, b)

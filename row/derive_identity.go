@@ -46,9 +46,9 @@ func (d *deriver) pins() {
 		switch {
 		case !ended || slices.ContainsFunc(pins, func(p identity.Pin) bool { return p.Role == role }):
 		case d.attached():
-			d.note(CodeUnpinned, Warning, "/identity/pins", "the %s is not pinned: the server was already running, and its files were not found", role)
+			d.note(CodeUnpinned, Warning, "/identity/pins", "the %s was not hashed: the server was already running, and its files were not found", role)
 		default:
-			d.void(CodeEvidenceMissing, "/identity/pins", "the %s is not pinned", role)
+			d.void(CodeEvidenceMissing, "/identity/pins", "the %s was not hashed", role)
 		}
 	}
 }
@@ -62,7 +62,7 @@ func (d *deriver) untouched(first, later identity.Pin, path string) bool {
 	}
 	mapped := first.Role == RoleEngine || first.Role == RoleLibrary || strings.HasSuffix(first.Role, RoleModel)
 	touch := cmp.Or(later.Touched, later.TouchedSince(first))
-	const cure = "Leave pinned files alone while a row runs: do not copy over, download again or touch them."
+	const cure = "Leave the engine's and the model's files alone while a row runs: do not copy over, download again or touch them."
 	switch {
 	case touch == "":
 		return true
@@ -96,10 +96,10 @@ func (d *deriver) source() {
 	switch {
 	case len(d.row.Findings) > before:
 	case !first.Tree.Git:
-		d.note(CodeTreeAbsent, Info, path, "%s is not a git checkout: the engine is pinned by digests alone", first.Tree.Path)
+		d.note(CodeTreeAbsent, Info, path, "%s is not a git checkout: the engine is known by its digests alone", first.Tree.Path)
 		return
 	case first.Build != nil && first.Build.Match() == identity.BuildNoTree:
-		d.note(CodeTreeAbsent, Info, path+"/build", "%s has no build tree: it is pinned by its digest, and nothing ties it to the commit", first.Build.Executable)
+		d.note(CodeTreeAbsent, Info, path+"/build", "%s has no build tree: it is known by its digest, and nothing ties it to the commit", first.Build.Executable)
 	}
 	if HasError(d.row.Findings[before:]) {
 		return
@@ -120,7 +120,7 @@ func (d *deriver) checkSource(s Source, pristine bool, when string) {
 	case !t.Git && (s.Commit != "" || pristine):
 		d.void(CodeTreeDirty, path+"/tree", "%s is not a git checkout%s, so neither a commit nor pristine can be shown", t.Path, when)
 	case t.Git && s.Commit != "" && !t.At(s.Commit):
-		d.void(CodeTreeDirty, path+"/tree/head", "HEAD of %s is %s%s, not the arm's commit %s", t.Path, t.Head, when, s.Commit)
+		d.void(CodeTreeDirty, path+"/tree/head", "HEAD of %s is %s%s, not the expected commit %s", t.Path, t.Head, when, s.Commit)
 	}
 	if t.Git && !t.Clean() {
 		d.void(CodeTreeDirty, path+"/tree/changed", "tracked files of %s are changed%s: %s", t.Path, when, some(t.Changed, t.ChangedCount))

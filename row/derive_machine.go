@@ -28,7 +28,7 @@ func (d *deriver) fences() {
 		case first != nil && last != nil:
 			f = fenceFinding(last, "held at the start, but not at the close")
 		case required && d.row.State == Ended:
-			f = NewFinding(CodeFenceOpen, Error, "/fences_held", fmt.Sprintf("the %s fence is required, but was not proved both at the start and at the close", fence))
+			f = NewFinding(CodeFenceOpen, Error, "/fences_held", fmt.Sprintf("isolation by %s is required, but was not proved both at the start and at the close", fence))
 		default:
 			continue
 		}
@@ -39,10 +39,10 @@ func (d *deriver) fences() {
 	}
 	switch {
 	case d.attached():
-		d.note(CodeFenceOpen, Info, "/fences_held", "the server was already running, so it is behind no fence")
+		d.note(CodeFenceOpen, Info, "/fences_held", "the server was already running, so it is in no sandbox")
 		d.lastCure("Let benchrow launch the engine: leave out --url.")
 	case d.launch != nil && d.launch.Unfenced != "":
-		d.note(CodeFenceOpen, Warning, "/fences_held", "the engine ran unfenced: %s", d.launch.Unfenced)
+		d.note(CodeFenceOpen, Warning, "/fences_held", "the engine ran without a sandbox: %s", d.launch.Unfenced)
 	}
 }
 
@@ -62,7 +62,7 @@ func (d *deriver) proof(fence sandbox.Fence, when Moment) *sandbox.Proof {
 
 func fenceFinding(p *sandbox.Proof, what string) Finding {
 	why := cmp.Or(p.Reason, "its checks do not bear the proof out")
-	return Finding{Code: CodeFenceOpen, Severity: Error, Path: "/fences_held", Message: fmt.Sprintf("the %s fence %s: %s", p.Fence, what, why), Cure: p.Cure}
+	return Finding{Code: CodeFenceOpen, Severity: Error, Path: "/fences_held", Message: fmt.Sprintf("isolation by %s %s: %s", p.Fence, what, why), Cure: p.Cure}
 }
 
 func (d *deriver) admission() {
@@ -111,7 +111,7 @@ func (d *deriver) residency() {
 	if r.AtReady == nil {
 		r.Reason = "the model was never seen loaded"
 		if d.row.State == Ended {
-			d.void(CodeEvidenceMissing, path, "residency was not read at ready")
+			d.void(CodeEvidenceMissing, path, "the model's placement was not read after the warm-up")
 		}
 		return
 	}
@@ -122,7 +122,7 @@ func (d *deriver) residency() {
 		mismatch = cmp.Or(mismatch, r.AtClose.Mismatch)
 		d.joinResidency(r.AtReady, r.AtClose)
 	case d.row.State == Ended:
-		r.Verdict, r.Reason = residency.Unknown, "residency was not read again at the close"
+		r.Verdict, r.Reason = residency.Unknown, "the model's placement was not read again at the end"
 	}
 	if mismatch != "" {
 		d.void(CodeResidencyMismatch, path, "%s", mismatch)
@@ -134,16 +134,16 @@ func (d *deriver) residency() {
 	case r.Verdict == residency.Whole:
 	case r.Verdict == residency.Unknown && required:
 		d.incomplete = true
-		d.note(CodeResidencyUnknown, Error, path, "whole residency is required, but could not be shown: %s", r.Reason)
+		d.note(CodeResidencyUnknown, Error, path, "the whole model must be on the GPU, but that could not be shown: %s", r.Reason)
 	case r.Verdict == residency.Unknown:
 		d.note(CodeResidencyUnknown, Warning, path, "%s", r.Reason)
 		if slices.ContainsFunc(d.postureAt(AtReady).Snapshot.Cards, func(c residency.Card) bool { return c.Unlisted == residency.OnWindows }) {
 			d.lastCure("None under WSL2. Set \"Prefer No Sysmem Fallback\" in the driver's control panel on Windows, so that a model which does not fit fails.")
 		}
 	case required:
-		d.void(CodeResidencyMismatch, path, "whole residency is required, but it is %s: %s", r.Verdict, r.Reason)
+		d.void(CodeResidencyMismatch, path, "the whole model must be on the GPU, but its placement is %s: %s", r.Verdict, r.Reason)
 	case claimedMore:
-		d.note(CodeResidencyMismatch, Warning, path, "the engine claims whole residency, but it is %s: %s", r.Verdict, r.Reason)
+		d.note(CodeResidencyMismatch, Warning, path, "the engine claims that the whole model is on the GPU, but its placement is %s: %s", r.Verdict, r.Reason)
 	case d.plan.WantsGPU && r.Verdict == residency.CPU:
 		d.note(CodeResidencyMismatch, Warning, path, "the engine's flags ask for the GPU, but it serves from the CPU: %s", r.Reason)
 	}
@@ -161,7 +161,7 @@ func (d *deriver) joinResidency(first, last *residency.Judgement) {
 		r.GrowthBytes = last.OwnBytes
 	}
 	if first.Verdict != last.Verdict && first.Verdict != residency.Unknown && last.Verdict != residency.Unknown {
-		d.note(CodeResidencyMismatch, Warning, "/residency", "residency was %s at ready and %s at the close", first.Verdict, last.Verdict)
+		d.note(CodeResidencyMismatch, Warning, "/residency", "the model's placement was %s after the warm-up and %s at the end", first.Verdict, last.Verdict)
 	}
 }
 

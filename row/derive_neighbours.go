@@ -40,7 +40,7 @@ func (d *deriver) tellNeighbour(f Foreign) {
 			card, _ = start.Snapshot.Card(f.Card)
 		}
 		tell("%s were on %s during the row (%s); what they overlapped is void", card.Unlisted.Who(), f.Card, f.Evidence)
-		d.lastCure("Choose another card with --cards, or " + card.Unlisted.Cure() + ".")
+		d.lastCure("Choose another GPU with --cards, or " + card.Unlisted.Cure() + ".")
 	case f.Competes() && f.Evidence != "":
 		tell("%s worked on %s during the row (%s); what it overlapped is void", f.Process, f.Card, f.Evidence)
 	case f.Competes():
@@ -52,7 +52,7 @@ func (d *deriver) tellNeighbour(f Foreign) {
 			tell("%s sits on %s, and was not seen to work", f.Process, f.Card)
 		}
 		if d.rules >= 2 {
-			d.lastCure("None is needed; for the last percent, measure on a card that has no desktop.")
+			d.lastCure("None is needed; for the last percent, measure on a GPU that has no desktop.")
 		}
 	default:
 		tell("%s is on %s, and the driver's process ids do not show whether it is the engine", f.Process, f.Card)

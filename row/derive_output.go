@@ -62,11 +62,11 @@ func loopCure(t Traits) string {
 	return "Probes, streams and energy windows use generated prompts: lower --max-tokens, or take this figure without drafts or an expert cache. For decode, use --prompts FILE."
 }
 
-// medianOutput gives the median of the engine's output counts, which the first rules did not state.
+// medianOutput gives the median of the engine's output counts in the runs that have a verified time, which the first rules did not state.
 func medianOutput(runs []*Run, rules int) *float64 {
 	var counts []float64
 	for _, r := range runs {
-		if r.OutputTokens != nil {
+		if r.OutputTokens != nil && (r.TTFT.Status == Verified || r.Decode.Status == Verified) {
 			counts = append(counts, float64(*r.OutputTokens))
 		}
 	}

@@ -131,7 +131,7 @@ func (d *deriver) gpuUnused() {
 	r := d.row.Residency
 	onCPU := r.Verdict == residency.CPU || r.Verdict == residency.Unknown && r.Claim != nil && r.Claim.Verdict == residency.CPU
 	if onCPU && d.plan.WantsGPU && len(d.cards.Chosen) > 0 {
-		d.note(CodeGPUUnused, Warning, "/residency", "a card was chosen (%s), but the model ran on the CPU: these are the processor's figures", some(d.cards.Chosen, 0))
+		d.note(CodeGPUUnused, Warning, "/residency", "a GPU was chosen (%s), but the model ran on the CPU: these are the processor's figures", some(d.cards.Chosen, 0))
 	} else if onCPU && len(d.cards.Chosen) == 0 {
 		d.tellPassedOver()
 	}

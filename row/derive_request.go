@@ -217,7 +217,7 @@ func (d *deriver) weighPrompt(w *weighed) {
 		w.content = append(w.content, doubtf(voided(CodeCountMismatch), "the engine claims %d prompt tokens, but text and template have at most %d", claimed, most))
 	case claimed > most:
 		w.prefill = append(w.prefill, doubtf(withheld(CodeCountUnverified), "the engine claims %d prompt tokens, and the recount accounts for at most %d", claimed, most).
-			curedBy("Take prefill from the ladder, without --prompts: the engine adds more to this prompt than a recount can check."))
+			curedBy("Take prefill from generated prompts, without --prompts: the engine adds more to this prompt than a recount can check."))
 	}
 }
 

@@ -40,8 +40,8 @@ func (d *deriver) demandServing() {
 	}
 	m.bars[energy.Card] = withheld(CodeResidencyUnknown)
 	if d.row.State == Ended && len(d.windows) > 0 {
-		d.note(CodeResidencyUnknown, Warning, "/energy", "the cards' energy is withheld, as %s", why)
-		d.lastCure("Name the card that serves with --cards, or measure the whole machine with --meter.")
+		d.note(CodeResidencyUnknown, Warning, "/energy", "the GPUs' energy is withheld, as %s", why)
+		d.lastCure("Name the GPU that serves with --cards, or measure the whole machine with --meter.")
 	}
 }
 
@@ -94,6 +94,6 @@ func (d *deriver) tellIdleState() {
 		awake = awake || was != nil && *was > *w.PerformanceState
 	}
 	if awake && w.PerformanceState != nil {
-		d.note(CodeIdleAwake, Info, "/energy/idle_resident", "the cards stayed in P%d with the model loaded, so net figures subtract their draw at high clocks", *w.PerformanceState)
+		d.note(CodeIdleAwake, Info, "/energy/idle_resident", "the GPUs stayed in P%d with the model loaded, so net figures subtract their draw at high clocks", *w.PerformanceState)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"math"
 	"net/http"
 	"slices"
+
+	"github.com/benchrow/benchrow/internal/each"
 )
 
 // A visit is one request of traffic, as its user saw it.
@@ -161,7 +163,7 @@ func (d *deriver) percentiles(p *TrafficPoint, visits []visit, path string) {
 	}
 	blurred := 0
 	// of ranks times, of which less is better; unit says whether it is given as a rate.
-	of := func(unit Unit, percent int, seconds func(service) float64, bars ...bar) Figure {
+	of := func(visits []visit, unit Unit, percent int, seconds func(service) float64, bars ...bar) Figure {
 		if b := strongest(append(bars, shared)...); b.stands() {
 			return d.figure(0, unit, b)
 		}
@@ -176,7 +178,7 @@ func (d *deriver) percentiles(p *TrafficPoint, visits []visit, path string) {
 		switch {
 		case len(seen) == 0:
 			return d.figure(0, unit, unavailable(CodeTooFewTokens))
-		case percent == 90 && len(seen) < leastForTail:
+		case percent == 90 && len(seen) < leastForTail, percent == 99 && len(seen) < 100:
 			return d.figure(0, unit, withheld(CodeTooFewRequests))
 		}
 		rank := func(list []float64) float64 { return nearestRank(slices.Sorted(slices.Values(list)), percent) }
@@ -195,13 +197,44 @@ func (d *deriver) percentiles(p *TrafficPoint, visits []visit, path string) {
 		return d.figure(value, unit)
 	}
 	ttft, perToken := func(s service) float64 { return s.ttft }, func(s service) float64 { return 1 / s.decode }
-	p.TTFTMedian, p.TTFTP90 = of(Seconds, 50, ttft), of(Seconds, 90, ttft)
-	p.DecodeMedian, p.DecodeP10 = of(TokensPerSecond, 50, perToken, lumped), of(TokensPerSecond, 90, perToken, lumped)
-	p.LongestGap = of(Seconds, 100, func(s service) float64 { return s.gap }, lumped)
+	p.TTFTMedian, p.TTFTP90 = of(visits, Seconds, 50, ttft), of(visits, Seconds, 90, ttft)
+	p.DecodeMedian, p.DecodeP10 = of(visits, TokensPerSecond, 50, perToken, lumped), of(visits, TokensPerSecond, 90, perToken, lumped)
+	p.LongestGap = of(visits, Seconds, 100, func(s service) float64 { return s.gap }, lumped)
+	if slices.ContainsFunc(visits, visit.reasoned) && p.TTFTMedian.Status == Verified {
+		answer := of(each.Map(visits, d.untilAnswer), Seconds, 50, ttft)
+		if answer.Reason == CodeStreamIncomplete {
+			answer = d.figure(0, Seconds, withheld(CodeTooFewTokens))
+			d.note(CodeTooFewTokens, Info, path+"/first_answer_median", "%s: most replies ended while the model was still reasoning", p.Name())
+		}
+		p.FirstAnswerMedian = &answer
+	}
 	if blurred > 0 {
 		d.note(CodeClientBehind, Warning, path, "%s: benchrow's own delays may have moved %d of its percentiles, which are withheld; its attainment stands", p.Name(), blurred)
 	}
 	if p.TTFTP90.Reason == CodeTooFewRequests {
 		d.note(CodeTooFewRequests, Info, path, "%s: %d requests say little, and have no slowest tenth", p.Name(), p.Requests)
 	}
+	if f := of(visits, Seconds, 99, ttft); f.Status == Verified {
+		p.TTFTP99 = &f
+	}
+	if f := of(visits, TokensPerSecond, 99, perToken, lumped); f.Status == Verified {
+		p.DecodeP1 = &f
+	}
+}
+
+func (v visit) reasoned() bool {
+	return !v.failed && (v.FirstAnswerChunk == nil || *v.FirstAnswerChunk != 0)
+}
+
+// untilAnswer gives the visit of a user for whom only the answer counts, and not the reasoning before it.
+func (d *deriver) untilAnswer(v visit) visit {
+	i := v.FirstAnswerChunk
+	if v.failed || i == nil || *i < 0 || *i >= len(v.ChunkGapsUS) {
+		v.failed = true
+		return v
+	}
+	at := v.Span.From + v.sinceRequest(*i)
+	seconds := (at - v.Due).Seconds()
+	v.seen.ttft, v.best.ttft, v.worst.ttft = seconds, seconds-v.lag-d.paused(v.weighed, at), seconds
+	return v
 }

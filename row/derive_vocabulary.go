@@ -12,7 +12,7 @@ func (d *deriver) vocabulary() {
 	case d.recount != nil && d.recount.Vocabulary != nil:
 		d.row.Vocabulary = d.recount.Vocabulary
 		if d.recount.Vocabulary.Unpinned {
-			d.note(CodeVocabularyUnpinned, Warning, "/vocabulary", "nothing but the agreeing counts ties the recount's vocabulary to the model")
+			d.note(CodeVocabularyUnpinned, Warning, "/vocabulary", "the tokenizer's counts agree with the engine's, but nothing else shows that it is the model's own")
 			if d.rules >= 2 && !d.attached() {
 				d.lastCure("None is needed if the tokenizer that was given is the model's own.")
 			}

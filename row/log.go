@@ -58,11 +58,11 @@ func logLines(e *Event) string {
 			say("build: %s, %s %s", cmp.Or(b.RealPath, b.Executable), b.Match(), b.CMakeCache)
 		}
 	case e.Cards != nil:
-		say("chosen cards: %s; energy sources: %s", inWords(e.Cards.Chosen), cmp.Or(stated("%d", len(e.Cards.Sources)), "none"))
+		say("chosen GPUs: %s; energy sources: %s", inWords(e.Cards.Chosen), cmp.Or(stated("%d", len(e.Cards.Sources)), "none"))
 	case e.Posture != nil:
 		logPosture(say, e.Posture)
 	case e.Launch != nil && e.Launch.Unfenced != "":
-		say("launched unfenced (%s), pid %d", e.Launch.Unfenced, e.Launch.PID)
+		say("launched without a sandbox (%s), pid %d", e.Launch.Unfenced, e.Launch.PID)
 	case e.Launch != nil:
 		say("launched, pid %d%s", e.Launch.PID, stated(": %s", plain.Command(e.Launch.SandboxCommand)))
 	case e.Fences != nil:
@@ -136,14 +136,14 @@ func logPins(say func(string, ...any), set *Pins) {
 func logPosture(say func(string, ...any), p *Posture) {
 	when := strings.TrimSpace(fmt.Sprint(p.When, " ", p.Workload))
 	if len(p.Snapshot.Cards) == 0 && p.When == AtStart {
-		say("cards: none; %s", p.Snapshot.Unavailable)
+		say("GPUs: none; %s", p.Snapshot.Unavailable)
 	}
 	for _, c := range p.Snapshot.Cards {
 		var used string
 		if c.MemoryUsedBytes != nil {
 			used = plain.Bytes(*c.MemoryUsedBytes) + " used"
 		}
-		say("card %d at %s: %s", c.Index, when, joined(", ", c.Name, used, read("limit %v W", c.EnforcedPowerLimitWatts), read("%d C", c.TemperatureCelsius)))
+		say("GPU %d at %s: %s", c.Index, when, joined(", ", c.Name, used, read("limit %v W", c.EnforcedPowerLimitWatts), read("%d C", c.TemperatureCelsius)))
 	}
 }
 
@@ -197,7 +197,7 @@ func logText(journal Journal, r *Row) []byte {
 		say("%s: decode %s, prefill %s, TTFT %s", run.subject(), run.Decode, run.Prefill, run.TTFT)
 	}
 	for _, g := range r.Groups {
-		say("%s: %d of %d verified; median decode %s, prefill %s, TTFT %s (supervisor's clock)", g.Name(), g.Verified, g.Runs, g.Decode, g.Prefill, g.TTFT)
+		say("%s: %d of %d verified; median decode %s, prefill %s, TTFT %s (timed by benchrow)", g.Name(), g.Verified, g.Runs, g.Decode, g.Prefill, g.TTFT)
 	}
 	if t := r.Traffic; t != nil {
 		for _, p := range t.Points {

@@ -17,7 +17,7 @@ func TestTheLogIsInWords(t *testing.T) {
 	cards := func() row.Event { return row.Event{At: j[1].At, Time: j[1].Time, Cards: &row.Cards{}} }
 	data, err := os.ReadFile(filepath.Join(rowtest.Bundle(t, slices.Insert(j, 2, cards(), cards())), row.LogFile))
 	testenv.Check(t, err)
-	for _, want := range []string{"chosen cards: none; energy sources: none", "fences held: netns;", "ladder 64, run 1: 64 chunks", "ladder 64, run 1: decode 100.0 tok/s"} {
+	for _, want := range []string{"chosen GPUs: none; energy sources: none", "fences held: netns;", "ladder 64, run 1: 64 chunks", "ladder 64, run 1: decode 100.0 tok/s"} {
 		if strings.Count(string(data), want) != 1 {
 			t.Errorf("want %q once in\n%s", want, data)
 		}

@@ -90,7 +90,7 @@ type Group struct {
 	Replaced int `json:"replaced,omitempty"`
 	// PromptTokens is the median of the engine's prompt counts.
 	PromptTokens *float64 `json:"prompt_tokens,omitempty"`
-	// OutputTokens is the median of its output counts.
+	// OutputTokens is the median of its output counts, in the runs whose decode or TTFT is verified.
 	OutputTokens *float64 `json:"output_tokens,omitempty"`
 	// Decode summarises the decode rates, of each stream.
 	Decode Summary `json:"decode"`

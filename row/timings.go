@@ -91,7 +91,7 @@ func (t Timings) journal(ctx context.Context) (Journal, error) {
 		}
 	}
 	unread := func(when Moment) {
-		add(Event{Posture: &Posture{When: when, Snapshot: residency.Snapshot{Unavailable: "the cards were not read"}}})
+		add(Event{Posture: &Posture{When: when, Snapshot: residency.Snapshot{Unavailable: "the GPUs were not read"}}})
 		if when != AtStart {
 			add(Event{Claim: &Claim{When: when, Residency: residency.Claim{Verdict: residency.Unknown}}})
 		}

@@ -59,10 +59,16 @@ type TrafficPoint struct {
 	TTFTMedian Figure `json:"ttft_median"`
 	// TTFTP90 is the time within which nine in ten had it.
 	TTFTP90 Figure `json:"ttft_p90"`
+	// TTFTP99 is the time within which 99 in 100 had it; absent unless it is verified, which takes 100 requests.
+	TTFTP99 *Figure `json:"ttft_p99,omitempty"`
+	// FirstAnswerMedian is the median time to the first token after the reasoning; absent if no reply had any. A reply without an answer counts as the slowest.
+	FirstAnswerMedian *Figure `json:"first_answer_median,omitempty"`
 	// DecodeMedian is the median rate of a stream as its user saw it, stalls included.
 	DecodeMedian Figure `json:"decode_median"`
 	// DecodeP10 is the rate that nine in ten reached.
 	DecodeP10 Figure `json:"decode_p10"`
+	// DecodeP1 is the rate that 99 in 100 reached; absent unless it is verified, which takes 100 requests.
+	DecodeP1 *Figure `json:"decode_p1,omitempty"`
 	// LongestGap is the longest pause within any whole reply.
 	LongestGap Figure `json:"longest_gap"`
 	// JoulesPerToken is the gross energy of the serving cards, prompts and idle time included, over the output tokens of whole replies.
@@ -87,7 +93,7 @@ func (p *TrafficPoint) Energy() (_ Figure, whose string) {
 	case p.CPUJoulesPerToken != nil:
 		return *p.CPUJoulesPerToken, "processors"
 	}
-	return p.JoulesPerToken, "serving cards"
+	return p.JoulesPerToken, "serving GPUs"
 }
 
 // Outcome says in a word whether the limits were met.

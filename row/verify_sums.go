@@ -19,7 +19,7 @@ func (v *verifier) readSums(b *Bundle) map[string]identity.Digest {
 	if _, listed := b.files[SumsFile]; !listed {
 		v.Findings = append(v.Findings, Finding{Code: CodeChecksumMismatch, Severity: Error,
 			Message: "the bundle is not sealed: it has no " + SumsFile,
-			Cure:    "If its supervisor was killed, close it with `benchrow recover DIR`."})
+			Cure:    "If its command was killed, close it with `benchrow recover DIR`."})
 		return nil
 	}
 	data, err := b.ReadFile(SumsFile, maxSumsBytes)

@@ -171,7 +171,7 @@ func lock(dir string, flags int) (*Writer, error) {
 	// Some network file systems have no locks; a row must still run there.
 	if errors.Is(files.TryLock(file), files.ErrLocked) {
 		file.Close()
-		return nil, fmt.Errorf("%w: its supervisor holds %s; wait for it, or stop it", ErrLive, file.Name())
+		return nil, fmt.Errorf("%w: the command that runs it holds %s; wait for it, or stop it", ErrLive, file.Name())
 	}
 	return &Writer{dir: dir, file: file}, nil
 }

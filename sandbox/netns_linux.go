@@ -108,7 +108,7 @@ func (s *sandbox) canaryChecks(ctx context.Context) ([]Check, error) {
 			return nil, err
 		}
 		defer canary.Close()
-		control = answers(controlCanary, "the listener outside answered the supervisor", canary)
+		control = answers(controlCanary, "the listener outside answered benchrow", canary)
 		conn, err := s.dial(ctx, "tcp4", canary.Addr().String())
 		if errors.Is(err, unix.ECONNREFUSED) {
 			refused = Check{checkCanary, true, "a listener outside refused the inside"}

@@ -40,8 +40,8 @@ func (cfg *Config) settle() (path string, err error) {
 		if cfg.Unfenced {
 			return "", &RefusedError{
 				Reason: FenceNotHeld,
-				Detail: fmt.Sprintf("the %s fence is required, but the sandbox is turned off", fence),
-				Cure:   "turn the sandbox on, or do not require the fence",
+				Detail: fmt.Sprintf("isolation by %s is required, but the sandbox is turned off", fence),
+				Cure:   "turn the sandbox on, or do not require isolation",
 			}
 		}
 	}

@@ -141,7 +141,7 @@ func (s *sandbox) failedToStart(complaint string) error {
 func require(fences []Fence, proofs []Proof) error {
 	for _, p := range proofs {
 		if slices.Contains(fences, p.Fence) && !p.Holds() {
-			detail := fmt.Sprintf("the %s fence is required but not held (%s): %s", p.Fence, p.State, p.Reason)
+			detail := fmt.Sprintf("isolation by %s is required but not held (%s): %s", p.Fence, p.State, p.Reason)
 			return &RefusedError{Reason: FenceNotHeld, Detail: detail, Cure: p.Cure, Proofs: proofs}
 		}
 	}

@@ -8,8 +8,8 @@ import (
 )
 
 func unsupported() error {
-	return refuse(Unsupported, "the fences need Linux, and this is "+runtime.GOOS,
-		"run on Linux, or require no fence")
+	return refuse(Unsupported, "the sandbox needs Linux, and this is "+runtime.GOOS,
+		"run on Linux, or require no isolation")
 }
 
 func start(context.Context, Config) (*Box, error) { return nil, unsupported() }

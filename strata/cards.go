@@ -65,7 +65,7 @@ func (c *config) cards(all []machine.Device) ([]runner.Card, error) {
 		if selection.Visible != nil {
 			return nil, nil
 		}
-		return nil, fmt.Errorf("the cards of %s: %w; choose others with --cards", c.path, err)
+		return nil, fmt.Errorf("the GPUs of %s: %w; choose others with --cards", c.path, err)
 	}
 	return each.Map(selection.Cards, func(name string) runner.Card { return runner.Card(name) }), nil
 }
@@ -73,7 +73,7 @@ func (c *config) cards(all []machine.Device) ([]runner.Card, error) {
 // checkCards refuses cards that the engine could not compute on.
 func (c *config) checkCards(cards []machine.Device) error {
 	if i := slices.IndexFunc(cards, func(d machine.Device) bool { return d.Vendor != machine.AMD().Name }); i >= 0 && c.backend == "hip" {
-		return fmt.Errorf(`%s has "backend": "hip", and card %d (%s) is not AMD's; name an AMD card with --cards, or leave that out`, c.path, cards[i].Index, cards[i].Name)
+		return fmt.Errorf(`%s has "backend": "hip", and GPU %d (%s) is not AMD's; name an AMD GPU with --cards, or leave that out`, c.path, cards[i].Index, cards[i].Name)
 	}
 	return nil
 }

@@ -46,7 +46,7 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 	}
 	d.Starts, d.Info, d.Residency = e.starts(), about.pairs(), e.residency(about)
 	if h.StandIn && d.Residency.Resident != nil && *d.Residency.Resident == 0 {
-		d.Residency.Verdict, d.Residency.Reason = residency.CPU, "the stand-in uses no card"
+		d.Residency.Verdict, d.Residency.Reason = residency.CPU, "the stand-in uses no GPU"
 	}
 	var last Start
 	if len(d.Starts) > 0 {

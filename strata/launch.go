@@ -87,11 +87,11 @@ func (c *config) checkLaunch() error {
 	const cure = "start Strata as you always do, and measure it with --url, as in --url http://127.0.0.1:8080 --model PACK/tokenizer"
 	switch {
 	case c.backend == "sycl":
-		return fmt.Errorf("%s is for an Intel card, whose engine runs in Docker, where benchrow can neither pin nor fence it; %s", c.path, cure)
+		return fmt.Errorf("%s is for an Intel GPU, whose engine runs in Docker, where benchrow can neither hash nor isolate it; %s", c.path, cure)
 	case c.windowsPath != "":
 		return fmt.Errorf("%s is the config of a Strata on Windows (it names %s), which cannot be launched from here; %s", c.path, c.windowsPath, cure)
 	case c.replicas > 0 && (len(c.gpus) == 0 || (c.groups == nil && len(c.gpus)%c.replicas != 0)):
-		return fmt.Errorf(`%s has %d "replicas", and %d cards in "gpu" to divide among them; correct one of the two`, c.path, c.replicas, len(c.gpus))
+		return fmt.Errorf(`%s has %d "replicas", and %d GPUs in "gpu" to divide among them; correct one of the two`, c.path, c.replicas, len(c.gpus))
 	}
 	return nil
 }

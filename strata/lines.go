@@ -62,7 +62,7 @@ func (e *engine) newLines() (lines []row.Line) {
 		}
 	}
 	if e.output.parser != nil && e.output.cardOrder != "" && e.first("order") {
-		lines = append(lines, row.Line{Name: "Card order", Text: strings.ReplaceAll(e.output.cardOrder, ",", ", ") + ", as the server counts them: it put the faster card last"})
+		lines = append(lines, row.Line{Name: "GPU order", Text: strings.ReplaceAll(e.output.cardOrder, ",", ", ") + ", as the server counts them: it put the faster GPU last"})
 	}
 	return lines
 }

@@ -242,7 +242,7 @@ func TestRefusalsNameTheirCure(t *testing.T) {
 		spec   runner.Spec
 		want   string
 	}{
-		{`{"backend": "sycl"}`, runner.Spec{}, "Docker, where benchrow can neither pin nor fence it; start Strata as you always do, and measure it with --url"},
+		{`{"backend": "sycl"}`, runner.Spec{}, "Docker, where benchrow can neither hash nor isolate it; start Strata as you always do, and measure it with --url"},
 		{`{"cwd": "E:\\strata", "exe": "E:\\strata\\engine\\strata.exe"}`, runner.Spec{}, "on Windows"},
 		{`{"gpu": [0, 1, 2], "replicas": 2}`, runner.Spec{}, "correct one"},
 		{`{}`, runner.Spec{FlashAttention: row.On}, "leave out --flash-attention"},

@@ -40,7 +40,7 @@ func (g *group) UnmarshalJSON(data []byte) error {
 	}
 	names, err := words(entry.GPUs)
 	if err != nil || len(names) == 0 {
-		return errors.New("no cards")
+		return errors.New("no GPUs")
 	}
 	*g = group{Env: entry.Env, Args: entry.Args}
 	for _, name := range names {

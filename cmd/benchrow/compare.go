@@ -31,7 +31,7 @@ Examples:
   benchrow compare rows/main rows/branch --fail-below 0.95`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "metric", DefaultText: "decode, or what rows without runs measured", Usage: "the `METRIC`: decode (or speed), prefill, ttft, throughput, energy, accuracy, fidelity, session, reuse, goodput, attainment, capacity, ram or vram"},
-			&cli.StringSliceFlag{Name: "by", Usage: "pool the rows that agree in `KEY,KEY`: label, kind, model, build, flags, card, power-limit, residency, config"},
+			&cli.StringSliceFlag{Name: "by", Usage: "pool the rows that agree in `KEY,KEY`: label, kind, model, build, flags, card (the GPU), power-limit, residency (where the model ran), config"},
 			&cli.BoolFlag{Name: "allow-different-prompts", HideDefault: true, Usage: "compare rows that were asked different things"},
 			&cli.StringFlag{Name: "least-effect", Usage: "the smallest change that counts, as a `SHARE` or a percentage (default: 5%)"},
 			&cli.StringFlag{Name: "fail-below", Usage: "exit 1 unless every side is shown to reach `RATIO` of the first's performance"},

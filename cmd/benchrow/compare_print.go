@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -10,6 +11,8 @@ import (
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/internal/present"
+	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/compare"
 )
@@ -49,8 +52,9 @@ func printComparison(w io.Writer, c *compare.Comparison) {
 			direction = "lower"
 		}
 		fmt.Fprintln(w)
-		command.Printf(w, "%s, %s: %s, %s is better; clock: %s", c.Metric, g.Name, g.Entries[0].Summary.Unit, direction, g.Clock)
-		table := [][]string{{"side", "residency", "prompts", "launches", "n", centre + " (interval)", "ratio (interval)", "p", "outcome"}}
+		metric := cmp.Or(map[compare.Metric]string{compare.Decode: "decode (tg)", compare.Prefill: "prefill (pp)"}[c.Metric], string(c.Metric))
+		command.Printf(w, "%s, %s: %s, %s is better", metric, g.Name, g.Entries[0].Summary.Unit, direction)
+		table := [][]string{{"side", "runs on", "launches", "n", centre + " (interval)", "ratio (interval)", "p", "outcome"}}
 		for _, e := range g.Entries {
 			side := c.Sides[slices.IndexFunc(c.Sides, func(s compare.Side) bool { return s.Name == e.Side })]
 			table = append(table, entryCells(side, e))
@@ -59,7 +63,15 @@ func printComparison(w io.Writer, c *compare.Comparison) {
 			}
 		}
 		command.PrintTable(w, table)
+		if sets := each.Once(nil, each.Map(g.Entries, func(e compare.Entry) string { return e.Prompts })...); len(sets) > 1 {
+			for _, e := range g.Entries {
+				command.Printf(w, "Prompts of %s: %s.", e.Side, cmp.Or(present.PromptsNamed(e.Prompts), "none"))
+			}
+		}
 		printNeeds(w, g)
+		if strings.HasPrefix(g.Name, string(row.WorkloadLadder)) {
+			after = each.Once(after, present.LadderNote)
+		}
 	}
 	after = append(after, each.Map(c.Notes, func(note string) string { return "note: " + note })...)
 	if len(after) > 0 || c.Gate != nil {
@@ -96,7 +108,7 @@ func printDifferences(w io.Writer, c *compare.Comparison) {
 		command.Printf(w, "There is one side: %s.", sideName(c.Sides[0]))
 		return
 	case len(c.Differences) == 0:
-		fmt.Fprintln(w, "The rows agree in model, build, flags, prompts, template tokens, vocabulary, output length, card, power limit and residency.")
+		fmt.Fprintln(w, "The rows agree in model, build, flags, prompts, template tokens, vocabulary, output length, GPU, power limit and where the model ran.")
 		return
 	}
 	var table [][]string
@@ -108,11 +120,14 @@ func printDifferences(w io.Writer, c *compare.Comparison) {
 			}
 			values = plain.Abridge(values)
 		}
+		if name == "residency" {
+			values = each.Map(values, func(v string) string { return present.RunsOn(residency.Verdict(v)) })
+		}
 		if namesSay(c.Sides, values) {
 			continue
 		}
 		for _, value := range each.Once(nil, values...) {
-			table, name = append(table, []string{"  " + name, sidesWith(c.Sides, values, value), value}), ""
+			table, name = append(table, []string{"  " + present.Name(name), sidesWith(c.Sides, values, value), value}), ""
 		}
 	}
 	if table == nil {
@@ -203,7 +218,7 @@ func entryCells(side compare.Side, e compare.Entry) []string {
 		launches += fmt.Sprintf(", %d paired", e.Pairs)
 	}
 	return []string{
-		sideName(side), string(side.Residency), e.Prompts, launches, n,
+		sideName(side), present.RunsOn(side.Residency), launches, n,
 		within(e.Summary.Value, e.Summary.Interval, row.FormatValue), within(e.Ratio, e.RatioInterval, threePlaces), p, outcome,
 	}
 }

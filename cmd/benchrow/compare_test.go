@@ -93,7 +93,7 @@ func TestEachDifferenceIsSaidOnce(t *testing.T) {
 			{Name: "build", Values: []string{"b1", "b1", "b2", "b2"}}, {Name: "residency", Values: []string{"whole", "partial", "partial", "whole"}},
 		},
 	})
-	const want = "The rows differ in: build all with x b1 all with y b2 residency x model=q4, y model=q8 whole x model=q8, y model=q4 partial"
+	const want = "The rows differ in: build all with x b1 all with y b2 runs on x model=q4, y model=q8 GPU x model=q8, y model=q4 GPU and CPU"
 	if got := strings.Join(strings.Fields(text.String()), " "); got != want {
 		t.Error(text.String())
 	}

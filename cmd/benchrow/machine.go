@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/internal/arms"
 	"github.com/benchrow/benchrow/internal/command"
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/runner"
@@ -29,7 +31,7 @@ func machineCommands() []*cli.Command {
 	return []*cli.Command{{
 		Name: "meter", ArgsUsage: "-- CMD...",
 		Usage: "measure the energy of any command",
-		Description: `It gives what the cards, the processors and a plug or a UPS drew while the command ran, whoever used them.
+		Description: `It gives what the GPUs, the processors and a plug or a UPS drew while the command ran, whoever used them.
 A figure that a meter cannot bear out, as for a command of a second, is withheld.
 Signals are passed on, and the exit code is the command's. The figures follow the command's output.
 
@@ -38,14 +40,14 @@ Examples:
   benchrow meter --meter shelly://plug.lan -- make
   benchrow meter --cards 0 --nut rack@localhost --json -- python train.py > energy.json`,
 		Flags: []cli.Flag{
-			&cli.StringSliceFlag{Name: "cards", Usage: "the `CARDS` to read, by index or UUID (default: all that are granted, as by CUDA_VISIBLE_DEVICES)"}, meter(), ups(),
+			&cli.StringSliceFlag{Name: "cards", Usage: "the `GPUS` to read, by index or UUID (default: all that are granted, as by CUDA_VISIBLE_DEVICES)"}, meter(), ups(),
 			&cli.BoolFlag{Name: "json", Usage: "print the figures as JSON, and send the command's output to stderr"},
 		},
 		Action: command.Taking(1, -1, runMeter),
 	}, {
 		Name:  "doctor",
 		Usage: "show what this machine can prove, and how to get the rest",
-		Description: `It probes both fences, the cards and the meters, and looks for the engines. It exits 0 whatever it finds.
+		Description: `It tests network isolation, the GPUs and the power meters, and looks for the engines. It exits 0 whatever it finds.
 
 Examples:
   benchrow doctor
@@ -55,7 +57,7 @@ Examples:
 	}}
 }
 
-const simulatedCards = "SIMULATED: a stand-in for the driver answered for the cards."
+const simulatedCards = "SIMULATED: a stand-in for the driver answered for the GPUs."
 
 func instruments(cmd *cli.Command) machine.Options {
 	return machine.Options{Addresses: map[string]string{"nut": cmd.String("nut")}, URLs: cmd.StringSlice("meter")}
@@ -114,19 +116,19 @@ func printMeasurement(w io.Writer, m *machine.Measurement) {
 	}
 	for _, total := range m.Meters {
 		for _, source := range total.Sources {
-			add(strings.Join(strings.Fields(fmt.Sprint(total.Kind, " ", source.ID, " ", source.Name)), " "), source.Figures)
+			add(strings.Join(strings.Fields(fmt.Sprint(present.Name(total.Kind), " ", source.ID, " ", source.Name)), " "), source.Figures)
 		}
 		if len(total.Sources) == 0 {
-			add(string(total.Kind), total.Figures)
+			add(present.Name(total.Kind), total.Figures)
 		} else if len(total.Sources) > 1 && total.Kind != energy.Box {
-			add(string(total.Kind)+" total", total.Figures)
+			add(present.Name(total.Kind)+" total", total.Figures)
 		}
 		faults := total.Faults
 		for i := 1; i < len(total.Sources) && total.Kind == energy.Box; i++ {
 			faults = slices.Concat(faults, total.Sources[i].Faults)
 		}
 		for _, fault := range faults {
-			reasons = append(reasons, fmt.Sprintf("%s: %s: %s", strings.TrimSpace(string(total.Kind)+" "+fault.Source), fault.Code, fault.Message))
+			reasons = append(reasons, fmt.Sprintf("%s: %s: %s", strings.TrimSpace(present.Name(total.Kind)+" "+fault.Source), fault.Code, fault.Message))
 		}
 	}
 	command.PrintTable(w, table)
@@ -136,6 +138,15 @@ func printMeasurement(w io.Writer, m *machine.Measurement) {
 	if m.Simulated {
 		command.Printf(w, simulatedCards)
 	}
+}
+
+// checkName puts a check's name in plain words. Those that --require takes keep their name too.
+func checkName(name string) string {
+	return cmp.Or(map[string]string{
+		"netns": "network namespace (netns)", "ip_filter": "IP filter (ip_filter)", "cgo": "NVIDIA support", "cards": "GPUs",
+		"process_memory": "GPU memory by process", "energy_counter": "GPU energy counter", "rapl": "CPU energy (RAPL)",
+		"nut": "UPS (NUT)", "meter": "smart plug", "guard": "safety limits",
+	}[name], name)
 }
 
 func runDoctor(ctx context.Context, cmd *cli.Command) error {
@@ -156,7 +167,7 @@ func runDoctor(ctx context.Context, cmd *cli.Command) error {
 	}
 	var table [][]string
 	for _, c := range checkup.Checks {
-		if table = append(table, []string{c.Name, string(c.State), c.Detail}); c.Cure != "" {
+		if table = append(table, []string{checkName(c.Name), string(c.State), c.Detail}); c.Cure != "" {
 			table = append(table, []string{"", "", "cure: " + c.Cure})
 		}
 	}

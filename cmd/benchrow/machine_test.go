@@ -40,7 +40,7 @@ func TestMeterPrintsOnlyWhatIsVerified(t *testing.T) {
 		{Kind: energy.Card, Figures: short, Sources: []machine.Source{{ID: "a", Figures: verified}, {ID: "b", Figures: short}}},
 	}})
 	text := strings.Join(strings.Fields(out.String()), " ")
-	for _, want := range []string{"card a verified 2000 200.0 210.0 counter", "card total withheld - - - -", "card b: window-short: too short", "SIMULATED"} {
+	for _, want := range []string{"GPU a verified 2000 200.0 210.0 counter", "GPU total withheld - - - -", "GPU b: window-short: too short", "SIMULATED"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %q in:\n%s", want, out.String())
 		}

@@ -29,7 +29,8 @@ func newCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "benchrow",
 		Usage: "local-LLM benchmark results worth believing",
-		Description: `Rows are made by ollama-row, llama-row, strata-row and openai-row. This command does the rest.
+		Description: `A row is the result of one benchmark, and its bundle is the folder that holds it with its evidence.
+Rows are made by ollama-row, llama-row, strata-row and openai-row. This command does the rest.
 
 Examples:
   benchrow doctor

@@ -25,10 +25,10 @@ import (
 
 func rerunCommands() []*cli.Command {
 	return []*cli.Command{{
-		Name: "rerun", ArgsUsage: "ROW [-- FLAGS OF THE ARM]",
+		Name: "rerun", ArgsUsage: "ROW [-- FLAGS OF THE ENGINE'S COMMAND]",
 		Usage: "repeat somebody else's row on this machine",
 		Description: `It runs the same prompts, workloads and neutral settings. No program, argument, variable, address,
-meter or path is taken from the row, and what is left out is named. It exits as the arm does.
+meter or path is taken from the row, and what is left out is named. It exits as the engine's command does.
 
 Examples:
   benchrow rerun download.zip --model model.gguf
@@ -36,8 +36,8 @@ Examples:
   benchrow rerun download.zip --model model.gguf -- --engine build/bin/llama-server --cards 1`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "model", TakesFile: true, Usage: "your copy of the `MODEL`; only a row of the demo needs none"},
-			&cli.BoolFlag{Name: "demo", Usage: "run the demo's model, unfenced if there is no sandbox"},
-			&cli.StringFlag{Name: "kind", Usage: "run on the arm of this `KIND`, in place of the row's"},
+			&cli.BoolFlag{Name: "demo", Usage: "run the demo's model, without a sandbox if there is none"},
+			&cli.StringFlag{Name: "kind", Usage: "run on an engine of this `KIND`, in place of the row's"},
 			&cli.StringFlag{Name: "fidelity-to", TakesFile: true, Usage: "your copy of the `ROW` that it was scored against"},
 			&cli.StringFlag{Name: "out", TakesFile: true, Usage: "write the bundle to `DIR`; default: rows/rerun-TIME"},
 			&cli.StringFlag{Name: "save", TakesFile: true, Usage: "run nothing, and write the spec and its files to `DIR`, which must be new"},
@@ -48,7 +48,7 @@ Examples:
 
 func rerunAction(ctx context.Context, cmd *cli.Command, args []string) (err error) {
 	if len(args) > 1 && !strings.HasPrefix(args[1], "-") {
-		return fmt.Errorf("rerun takes one row, and %q is a second; flags for the arm go after --", args[1])
+		return fmt.Errorf("rerun takes one row, and %q is a second; flags for the engine's command go after --", args[1])
 	}
 	dir := cmd.String("save")
 	if !cmd.IsSet("save") {
@@ -70,7 +70,7 @@ func rerunAction(ctx context.Context, cmd *cli.Command, args []string) (err erro
 	}
 	arm := each.First(arms.All(), func(a arms.Arm) bool { return a.Kind == plan.Spec.Kind })
 	if arm == nil {
-		return fmt.Errorf("there is no arm of the kind %q; give --kind with one of %s", plain.Clip(plan.Spec.Kind, 64), strings.Join(each.Map(arms.All(), func(a arms.Arm) string { return a.Kind }), ", "))
+		return fmt.Errorf("there is no engine of the kind %q; give --kind with one of %s", plain.Clip(plan.Spec.Kind, 64), strings.Join(each.Map(arms.All(), func(a arms.Arm) string { return a.Kind }), ", "))
 	}
 	if plan.Spec.Out, err = filepath.Abs(cmp.Or(cmd.String("out"), filepath.Join("rows", "rerun-"+time.Now().UTC().Format("20060102-150405")))); err != nil {
 		return err

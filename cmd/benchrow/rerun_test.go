@@ -13,7 +13,7 @@ func TestRerunSavesASpecOrSaysWhyNot(t *testing.T) {
 	theirs, dir := verifyFixture(t), filepath.Join(t.TempDir(), "again")
 	rerun := func(args ...string) []string { return append([]string{"rerun", theirs, "--save", dir}, args...) }
 	verifyRun(t, rerun(), 2, "--model", "SHA-256")
-	verifyRun(t, rerun("--model", "mine"), 2, `no arm of the kind "made-up"`, "llamacpp")
+	verifyRun(t, rerun("--model", "mine"), 2, `no engine of the kind "made-up"`, "llamacpp")
 	verifyRun(t, rerun("second"), 2, "one row")
 	if files.IsDir(dir) {
 		t.Error("a refusal left its folder")

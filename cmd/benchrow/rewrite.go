@@ -15,7 +15,7 @@ func rewriteCommands() []*cli.Command {
 	asJSON := func() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print the row as JSON"} }
 	return []*cli.Command{{
 		Name: "recount", ArgsUsage: "DIR --model PATH",
-		Usage: "recount a row's tokens, and release the figures that were withheld",
+		Usage: "count a row's tokens with the model's tokenizer, to verify figures that lacked it",
 		Description: `The bundle must verify, and its signature is dropped. It exits 0 if the row is then valid.
 
 Example:
@@ -30,7 +30,7 @@ Example:
 		},
 	}, {
 		Name: "recover", ArgsUsage: "DIR",
-		Usage: "close the bundle of a row whose supervisor was killed",
+		Usage: "close the bundle of a row whose command was killed",
 		Description: `Every finished run's observations are kept. A sealed bundle, or that of a running row, is left alone.
 
 Example:

@@ -25,7 +25,7 @@ func TestAFigureShowsTheRunsBehindIt(t *testing.T) {
 	for _, q := range rowtest.Requests(j, row.WorkloadLadder)[1:] {
 		q.Report.CachedTokens = new(400)
 	}
-	wantPrinted(t, j, "4 of 4    100.0 (100.0-100.0)  4000 n=1")
+	wantPrinted(t, j, "4 of 4    100.0 ±0%     4000 n=1")
 	dir := rowtest.Bundle(t, j)
 	expectRun(t, 0, []string{"export", dir, "--format", "markdown"}, "| 4 | 4000, n=1 | 100.0 (100.0-100.0) |")
 	page := expectRun(t, 0, []string{"report", dir, dir, "--out", "-"})
@@ -43,7 +43,8 @@ func TestAReplacedRunIsShownAndCounts(t *testing.T) {
 	requests[6].Spare, requests[6].Replaces, requests[6].Repeat = 1, 3, 2
 	j[1].Plan.Prompts, j[1].Plan.Spares = j[1].Plan.Prompts[:6], 1
 	const shown = "1 lost, 1 replaced"
-	wantPrinted(t, j, "6 of 6 ("+shown+")")
+	wantPrinted(t, j, "6 of 6")
+	wantPrinted(t, j, "ladder 64: "+shown)
 	a, b := rowtest.Bundle(t, rowtest.Journal(t, rowtest.Options{ID: "a", Depths: []int{64}})), rowtest.Bundle(t, j)
 	expectRun(t, 0, []string{"compare", a, b}, "  better, within these launches only\n", "1 of 6 runs were lost to a disturbance, and spares replaced 1")
 	expectRun(t, 0, []string{"export", b, "--format", "markdown"}, shown)

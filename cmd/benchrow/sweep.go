@@ -29,8 +29,8 @@ func sweepCommands() []*cli.Command {
 	return []*cli.Command{{
 		Name: "sweep", ArgsUsage: "[FILE --out DIR]",
 		Usage: "run every combination of engines, models and settings, and say which is best",
-		Description: `It takes a file, or the arms' flags. Commas make an axis of a flag that has one value, --think=true,false of a switch,
-and --vary of any flag. Run again, it skips finished rows and redoes aborted ones. It exits 0 if every row is valid.
+		Description: `It takes a file, or the flags of ollama-row and the like. To try several values, part them by commas, as in --think=true,false,
+or give any flag to --vary. Run again, it skips finished rows and redoes aborted ones. It exits 0 if every row is valid.
 
 Examples:
   benchrow sweep --model q4.gguf,q8.gguf --kind ollama,llamacpp --kv-type f16,q8_0

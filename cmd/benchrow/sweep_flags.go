@@ -70,7 +70,7 @@ func keyFlags() []keyFlag {
 	for _, arm := range sweepArms() {
 		for field := range reflect.TypeOf(arm.Options).Fields() {
 			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			k := keyFlag{name: strings.ReplaceAll(key, "_", "-"), key: arm.Kind + "." + key, category: "6. One arm's own", usage: "as for " + arm.Program}
+			k := keyFlag{name: strings.ReplaceAll(key, "_", "-"), key: arm.Kind + "." + key, category: "6. One engine's own", usage: "as for " + arm.Program}
 			switch {
 			case field.Type.Kind() == reflect.Bool:
 				k.shape = onOrOff
@@ -107,7 +107,7 @@ func sweepDesignFlags() []cli.Flag {
 		&cli.IntFlag{Name: "repetitions", Category: designFlags, Value: 3, Config: cli.IntegerConfig{Base: 10}, Usage: "launch each configuration `N` times"},
 		&cli.DurationFlag{Name: "cooldown", Category: designFlags, HideDefault: true, Usage: "pause for `TIME` between rows"},
 		&cli.StringFlag{Name: "fidelity-reference", Category: designFlags, Usage: "score against the configuration whose label has `WORDS`, or none (default: the most exact, if models or KV types differ)"},
-		&cli.StringSliceFlag{Name: "vary", Category: designFlags, Usage: "make an axis of any `'FLAG=A|B'`, such as one that takes a list; repeatable"},
+		&cli.StringSliceFlag{Name: "vary", Category: designFlags, Usage: "try each value of any `'FLAG=A|B'`, such as one that takes a list; repeatable"},
 	}
 	for _, k := range keyFlags() {
 		if k.shape == onOrOff {
@@ -216,7 +216,7 @@ func sweepDesign(cmd *cli.Command, launch []string) (sweep.Design, error) {
 	var problems []error
 	for _, axis := range cmd.StringSlice("vary") {
 		if name, values, _ := strings.Cut(strings.TrimPrefix(axis, "--"), "="); !slices.Contains(names, name) || !strings.Contains(values, "|") {
-			problems = append(problems, fmt.Errorf("--vary needs a flag of the arms and its values, as in --vary 'depths=512|4096', not %s", textfile.Quote(axis)))
+			problems = append(problems, fmt.Errorf("--vary needs a flag of a row and its values, as in --vary 'depths=512|4096', not %s", textfile.Quote(axis)))
 		}
 	}
 	if d.Repetitions < 1 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/internal/each"
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/compare"
 	"github.com/benchrow/benchrow/row/sweep"
@@ -89,7 +90,7 @@ func printRanking(w io.Writer, result *sweep.Result) {
 		return slices.ContainsFunc(a.Configurations, func(c compare.Configuration) bool { return of(c).Status == row.Verified })
 	}
 	vram := has(func(c compare.Configuration) compare.Measure { return c.VRAM })
-	table := [][]string{{"configuration", "generation tok/s", "prompt tok/s", "J/token", "RAM MiB", "VRAM MiB", "same token", "KL", ""}}
+	table := [][]string{{"configuration", "decode tok/s", "prefill tok/s", "J/token", "RAM MiB", "VRAM MiB", "same token", "KL", ""}}
 	ranked := map[string]bool{}
 	for _, c := range a.Configurations {
 		var notes []string
@@ -108,11 +109,11 @@ func printRanking(w io.Writer, result *sweep.Result) {
 		if share, ok := c.Top1.Get(); ok {
 			top1 = fmt.Sprintf("%.1f%%", 100*share)
 		}
-		generation := brief(c.Generation)
+		generation := present.Value(c.Generation.Figure)
 		if in := c.Generation.Interval; in != nil {
 			generation += fmt.Sprintf(" (%s-%s)", row.FormatValue(in.Low), row.FormatValue(in.High))
 		}
-		table = append(table, []string{c.Name, generation, brief(c.Prompt), brief(c.Energy), brief(c.RAM), brief(c.VRAM), top1, brief(c.KL), strings.Join(append(notes, c.Warnings...), "; ")})
+		table = append(table, []string{c.Name, generation, present.Value(c.Prompt.Figure), present.Value(c.Energy.Figure), present.Value(c.RAM.Figure), present.Value(c.VRAM.Figure), top1, present.Value(c.KL.Figure), strings.Join(append(notes, c.Warnings...), "; ")})
 		ranked[c.Rows[0].Label] = true
 	}
 	for _, s := range result.Rows {
@@ -124,7 +125,7 @@ func printRanking(w io.Writer, result *sweep.Result) {
 		table = each.Map(table, func(cells []string) []string { return slices.Delete(cells, 5, 6) })
 	}
 	command.PrintTable(w, table)
-	legend := []string{"A dash is no verified figure."}
+	legend := []string{present.SpeedsNote, "A dash is a figure that was not measured."}
 	if a.Work != "" {
 		legend = append(legend, "Speeds are for "+a.Work+".")
 	}
@@ -135,11 +136,4 @@ func printRanking(w io.Writer, result *sweep.Result) {
 		legend = append(legend, "Same token and KL are against the reference; its own, from a second launch, are the floor.")
 	}
 	command.Printf(w, "%s", strings.Join(legend, " "))
-}
-
-func brief(m compare.Measure) string {
-	if value, ok := m.Get(); ok {
-		return row.FormatValue(value)
-	}
-	return "-"
 }

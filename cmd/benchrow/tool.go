@@ -42,7 +42,7 @@ Examples:
 
 Example:
   benchrow pin models/ build/bin/llama-server > SHA256SUMS`,
-		Flags:  []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print the pins as JSON"}},
+		Flags:  []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print the digests as JSON"}},
 		Action: command.Taking(1, -1, runPin),
 	}, {
 		Name: "schema", ArgsUsage: "NAME",

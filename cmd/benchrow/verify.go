@@ -23,7 +23,7 @@ import (
 func verifyCommands() []*cli.Command {
 	return []*cli.Command{{
 		Name: "verify", ArgsUsage: "PATH...",
-		Usage: "check bundles, a site, a sweep's folder, a lone row.json, or a row in a reference format",
+		Usage: "check bundles, a site, a sweep's folder, a lone row.json, or a result file of another tool",
 		Description: `A bundle is a folder or a zip. Verifying shows that a row follows from its evidence, not that
 its publisher was honest. It exits 0 if every path is consistent, whatever its verdict; 1 if one
 is not, fails a demand, or is an audited file with errors; and 2 if one cannot be read.
@@ -45,7 +45,7 @@ Examples:
 		Action: command.Taking(1, -1, verifyAction),
 	}, {
 		Name: "import", ArgsUsage: "FILE --out DIR",
-		Usage: "turn a row in a reference format into a bundle",
+		Usage: "turn a result file of another tool into a bundle",
 		Description: `The bundle keeps the file, and has the audit's findings. Every figure is withheld: importing
 verifies nothing. It exits 0 once the bundle is written, whatever the audit found.
 

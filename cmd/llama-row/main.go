@@ -19,7 +19,7 @@ func newArm() armcmd.Arm {
 	return armcmd.Arm{
 		Name:  "llama-row",
 		Usage: "measure llama-server, and write a row that can be verified offline",
-		Description: `It launches its own server in a sandbox, with every layer on the chosen card, and downloads nothing.
+		Description: `It launches its own server in a sandbox, with every layer on the chosen GPU, and downloads nothing.
 
 Examples:
   llama-row --demo

@@ -178,8 +178,8 @@ func TestBadInput(t *testing.T) {
 		"needs a whole number":            with("--engine-arg", "-c"),
 		"name it with --model":            with("--engine-arg", "-m other.gguf"),
 		"sets the server's address":       with("--engine-arg", "--port=1"),
-		"cannot be pinned":                with("--engine-arg", "-hf a/b"),
-		"would not be pinned":             with("--env", "LLAMA_ARG_MODEL_DRAFT=d.gguf"),
+		"cannot be hashed":                with("--engine-arg", "-hf a/b"),
+		"would not be hashed":             with("--env", "LLAMA_ARG_MODEL_DRAFT=d.gguf"),
 		"--lora-scaled: there is no file": with("--engine-arg", "--lora-scaled "+model+":0.5,gone.gguf:1"),
 		"cache type":                      with("--engine-arg", "-ctk q9"),
 	} {

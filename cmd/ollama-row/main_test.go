@@ -79,7 +79,7 @@ func TestDemo(t *testing.T) {
 	useTools(t)
 	dir := filepath.Join(t.TempDir(), "demo")
 	code, stdout, stderr := run(t, "--demo", "--out", dir)
-	for _, want := range []string{": valid", "6 of 6", "random weights", "cure:", "residency: cpu"} {
+	for _, want := range []string{": valid", "6 of 6", "random weights", "cure:", "runs on: CPU"} {
 		if code != 0 || !strings.Contains(stdout, want) {
 			t.Fatalf("exit %d, and no %q in:\n%s%s", code, want, stdout, stderr)
 		}

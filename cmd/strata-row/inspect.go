@@ -17,7 +17,7 @@ import (
 
 func inspectCommand() *cli.Command {
 	return &cli.Command{
-		Name: "inspect", Usage: "read a log that Strata wrote: residency, requests, and what is wrong with them", ArgsUsage: "LOG",
+		Name: "inspect", Usage: "read a log that Strata wrote: where the model ran, requests, and what is wrong with them", ArgsUsage: "LOG",
 		Description: `LOG is the engine's log, the server's output, or - for standard input. It exits 1 if a rate is above a ceiling.
 
 Examples:

@@ -65,7 +65,7 @@ func TestDemoWithoutBubblewrapOrARecount(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	code, stdout, stderr := run(t, "", "--demo", "--depths", "128", "--repeats", "1", "--max-tokens", "32",
 		"--out", filepath.Join(t.TempDir(), "row"), "--spec", patientSpec(t, "[strata]\nno_recount = true\n"))
-	for _, want := range []string{"incomplete, SIMULATED", "the engine ran unfenced", "fences held: none", "0 of 1", "benchrow recount"} {
+	for _, want := range []string{"incomplete, SIMULATED", "the engine ran without a sandbox", "isolated by: nothing", "0 of 1", "benchrow recount"} {
 		if code != command.Failed || !strings.Contains(stdout, want) {
 			t.Fatalf("exit code %d; want %q in\n%s%s", code, want, stdout, stderr)
 		}

@@ -69,7 +69,7 @@ func Configs(env map[string]string) (files []identity.File, findings []row.Findi
 			continue
 		}
 		f := row.NewFinding(row.CodeSettingUnread, row.Warning, "/engine/settings",
-			fmt.Sprintf("newer builds of llama-server apply %s before their flags; the file is pinned, but the row does not list its settings", path))
+			fmt.Sprintf("newer builds of llama-server apply %s before their flags; the file is hashed, but the row does not list its settings", path))
 		f.Cure = "Move the file away, and give its settings as flags or variables."
 		files, findings = append(files, identity.File{Role: row.RoleInput, Path: path}), append(findings, f)
 	}

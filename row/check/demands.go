@@ -157,7 +157,7 @@ func (d *Demands) judge(r Result, signed bool) []Unmet {
 		forbid("default_thresholds", row.CodeThresholdLoosened)
 	}
 	if d.RealHardware {
-		j.fail(now.Simulated, "real_hardware", "the engine, a card or a meter is a stand-in")
+		j.fail(now.Simulated, "real_hardware", "the engine, a GPU or a meter is a stand-in")
 		j.fail(now.Imported != nil, "real_hardware", "it was imported, so nothing shows what it ran on")
 		forbid("real_hardware", row.CodeRandomWeights)
 	}
@@ -188,7 +188,7 @@ func (d *Demands) judgeWork(j *judgement, r *row.Row) {
 		g := *cmp.Or(each.First(r.Groups, func(g row.Group) bool { return g.Workload == row.WorkloadLadder && g.Depth == depth }), &row.Group{})
 		switch tokens := *cmp.Or(g.PromptTokens, new(0.0)); {
 		case g.Decode.Status != row.Verified:
-			j.fail(true, "depths", "the ladder has no verified decode rate at %d", depth)
+			j.fail(true, "depths", "the generated prompts have no verified decode rate at %d", depth)
 		case tokens < float64(depth)/2: // a depth is only a name; vocabularies differ by far less
 			j.fail(true, "depths", "its prompts at %d have only %.0f tokens", depth, tokens)
 		default:
@@ -204,13 +204,13 @@ func (d *Demands) judgeWork(j *judgement, r *row.Row) {
 func (d *Demands) judgeIdentity(j *judgement, r *row.Row) {
 	if d.Pins {
 		for _, role := range []string{row.RoleEngine, row.RoleModel} {
-			j.fail(len(pinned(r, role)) == 0, "pins", "the %s is not pinned", role)
+			j.fail(len(pinned(r, role)) == 0, "pins", "the %s was not hashed", role)
 		}
-		j.fail(len(r.Identity.Pins) > 0 && !r.Identity.PinsHeld, "pins", "its pins did not hold")
+		j.fail(len(r.Identity.Pins) > 0 && !r.Identity.PinsHeld, "pins", "its files did not keep their digests")
 	}
 	if len(d.Models) > 0 {
 		model := pinned(r, row.RoleModel)
-		j.fail(len(model) == 0 || !r.Identity.PinsHeld, "models", "no pin that held shows which model it ran")
+		j.fail(len(model) == 0 || !r.Identity.PinsHeld, "models", "no unchanged digest shows which model it ran")
 		for _, digest := range model {
 			j.fail(!slices.ContainsFunc(d.Models, func(want string) bool { return strings.EqualFold(want, digest.String()) }), "models", "its model has the file %s", digest)
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -65,7 +66,8 @@ func (r Result) writeFacts(w io.Writer) {
 		}
 	}
 	item(r.Signer != "", "Signed by", r.Signer)
-	findings := slices.Concat(r.Findings, r.FindingsToday, r.RowFindings)
+	unproved, _, findings := present.Unproved(slices.Concat(r.Findings, r.FindingsToday, r.RowFindings))
+	item(unproved != "", present.NotLaunched+": "+unproved)
 	var codes []row.Code
 	for _, severity := range []row.Severity{row.Error, row.Warning} {
 		for _, f := range findings {
@@ -84,7 +86,7 @@ const mostListed = 16
 func (r Result) writeFigures(w io.Writer) {
 	var works []string
 	cells := map[string][]string{}
-	words := map[string]string{"decode": "generation", "prefill": "prompt", "ttft": "first token", "peak_ram": "RAM", "peak_vram": "VRAM"}
+	words := map[string]string{"decode": "decode (tg)", "prefill": "prefill (pp)", "ttft": "first token (TTFT)", "peak_ram": "RAM", "peak_vram": "VRAM"}
 	for _, f := range r.Figures {
 		if cells[f.Of] == nil {
 			works = append(works, f.Of)

@@ -26,7 +26,7 @@ type Answer struct {
 	Reference *row.FidelitySource `json:"reference,omitempty"`
 	// Axes are the ways in which the configurations differ.
 	Axes []Axis `json:"axes"`
-	// Configurations are in the order of generation speed, fastest first.
+	// Configurations are in the order of decode speed, fastest first.
 	Configurations []Configuration `json:"configurations"`
 	// Effects says what each value of each axis does, against that axis's first.
 	Effects []Effect `json:"effects,omitempty"`

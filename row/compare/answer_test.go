@@ -53,7 +53,7 @@ func TestTwoQuantsOnTwoEngines(t *testing.T) {
 	}
 	a := ranked(t, b.rows...)
 	t.Log(a.Sentence, a.Caveats)
-	says(t, a.Sentence, "With prompts of 64 tokens, ollama Q4_0 has the highest generation speed (7", "share the highest prompt speed", "quality was not measured")
+	says(t, a.Sentence, "With prompts of 64 tokens, ollama Q4_0 has the highest decode speed (7", "share the highest prefill speed", "quality was not measured")
 	if names := each.Map(a.Axes, func(x compare.Axis) string { return x.Name }); !slices.Equal(names, []string{"engine", "model"}) {
 		t.Errorf("axes %q", names)
 	}
@@ -68,8 +68,8 @@ func TestTwoQuantsOnTwoEngines(t *testing.T) {
 	if len(a.Effects) != 2 || len(a.Effects[0].Generation.Cases) != 2 {
 		t.Fatalf("%+v", a.Effects)
 	}
-	says(t, a.Effects[0].Sentence, "engine ollama in place of llamacpp, generation speed is higher (+2", "prompt speed changes clearly in 1 of 2 cases")
-	says(t, a.Effects[1].Sentence, "model Q4_0 in place of Q8_0", "prompt speed is lower", "quality was not measured")
+	says(t, a.Effects[0].Sentence, "engine ollama in place of llamacpp, decode speed is higher (+2", "prefill speed changes clearly in 1 of 2 cases")
+	says(t, a.Effects[1].Sentence, "model Q4_0 in place of Q8_0", "prefill speed is lower", "quality was not measured")
 }
 
 func TestTheSentenceClaimsNoMoreThanIsShown(t *testing.T) {
@@ -81,11 +81,11 @@ func TestTheSentenceClaimsNoMoreThanIsShown(t *testing.T) {
 		beaten bool
 		words  []string
 	}{
-		{"a", []float64{80}, false, []string{"a has a generation speed of"}},
-		{"ab", []float64{80, 66}, true, []string{"a has the highest generation speed", "within these launches only"}},
+		{"a", []float64{80}, false, []string{"a has a decode speed of"}},
+		{"ab", []float64{80, 66}, true, []string{"a has the highest decode speed", "within these launches only"}},
 		{"aB", []float64{80, 40}, false, []string{"no configuration is shown", "b ran on a busy host"}},
 		{"abba", []float64{80, 66, 71, 74}, false, []string{"no configuration is shown", "launches each, in turns"}},
-		{"abbaab", []float64{80, 80, 80, 80, 80, 80}, false, []string{"have the same generation speed"}},
+		{"abbaab", []float64{80, 80, 80, 80, 80, 80}, false, []string{"have the same decode speed"}},
 		{"aaabbb", []float64{80, 81, 79, 66, 67, 66}, true, []string{"not launched in turns"}},
 		{"abccbaabc", []float64{80, 77, 40, 40, 82, 76, 81, 80, 40}, true, []string{"open between", "deciding it takes"}},
 	} {
@@ -130,7 +130,7 @@ func TestFailedLaunchesAndOtherDepthsAreTold(t *testing.T) {
 	failed.Engine.Version = ""
 	answer := ranked(t, a, b, failed, aborted(t, rowtest.Options{ID: "c", Label: "c"}))
 	says(t, answer.Sentence, "SIMULATED", "a has the highest")
-	says(t, strings.Join(answer.Caveats, " "), "With prompts of 128 tokens, b has the highest generation speed", "no verified generation speed of c")
+	says(t, strings.Join(answer.Caveats, " "), "With prompts of 128 tokens, b has the highest decode speed", "no verified decode speed of c")
 	if c := answer.Configurations; len(c) != 3 || !slices.Contains(c[0].Warnings, "failed in 1 of 2 launches") || c[1].BeatenBy != nil || c[2].BeatenBy != nil {
 		t.Errorf("%+v", c)
 	}

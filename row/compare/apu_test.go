@@ -30,9 +30,9 @@ func TestAnAPUsEnergyIsLabelledAndKeptApart(t *testing.T) {
 		for text, labels := range map[string][]string{
 			exported(t, compare.Benchstat, r): {"Energy/meter=card+cpu"},
 			exported(t, compare.CSV, r):       {"per output token, card+cpu", "per decision of " + r.Tasks[0].Name + ", card+cpu"},
-			exported(t, compare.Markdown, r):  {"card with its CPU"},
-			page.String():                     {"Card with its CPU", "per output token, card with its CPU", "Energy, with the CPU", ", with its CPU"},
-			terminal.String():                 {"card with its CPU", "J/decision, with CPU", "energy-includes-cpu"},
+			exported(t, compare.Markdown, r):  {"GPU with its CPU"},
+			page.String():                     {"GPU with its CPU", "per output token, GPU with its CPU", "Energy, with the CPU", ", with its CPU"},
+			terminal.String():                 {"GPU with its CPU", "J/decision, with CPU", "energy-includes-cpu"},
 		} {
 			for _, label := range labels {
 				if strings.Contains(text, label) != (id == "apu") {

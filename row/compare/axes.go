@@ -10,6 +10,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -87,7 +88,7 @@ func axesOf(pools []*pool) []axis {
 		add(name, false, nil, func(r *row.Row) string { return variable(r, name) })
 	}
 	add("arguments", true, nil, func(r *row.Row) string { return plain.Command(r.Engine.Options.EngineArgs) })
-	add("card", true, nil, func(r *row.Row) string { return strings.Replace(cardNames(r), "none", "no card", 1) })
+	add("GPU", true, nil, func(r *row.Row) string { return strings.Replace(cardNames(r), "none", "no GPU", 1) })
 	add("processor", true, nil, func(r *row.Row) string { return r.Host.CPUModel })
 	cards := []axis{{values: each.Map(rows, cardNames)}}
 	add("power limit", false, cards, powerLimits)
@@ -95,7 +96,7 @@ func axesOf(pools []*pool) []axis {
 	add("build", false, engine, build)
 	add("model digest", false, model, modelDigest)
 	add("simulated", false, nil, func(r *row.Row) string { return yesNo(r.Simulated) })
-	add("residency", false, axes, func(r *row.Row) string { return string(r.Residency.Verdict) })
+	add("placement", false, axes, func(r *row.Row) string { return present.RunsOn(r.Residency.Verdict) })
 	for _, f := range []fact{{"variables", variables}, {"settings", settings}, {"command", commandLine}} {
 		lines := plain.Abridge(each.Map(rows, f.of))
 		add(f.name, true, axes, func(r *row.Row) string { return lines[slices.Index(rows, r)] })

@@ -50,8 +50,8 @@ func TestMetersOfTheBox(t *testing.T) {
 	for text, wants := range map[string][]string{
 		exported(t, compare.Benchstat, r): {"Energy/meter=box", "Energy/meter=cpu"},
 		exported(t, compare.CSV, r):       {"per output token, box", "per prompt token, cpu"},
-		exported(t, compare.Markdown, r):  {"Desk plug", "processors", "serving cards"},
-		page.String():                     {"Box: Desk plug", "Processors"},
+		exported(t, compare.Markdown, r):  {"Desk plug", "processors", "serving GPUs"},
+		page.String():                     {"Whole machine: Desk plug", "Processors"},
 	} {
 		for _, want := range wants {
 			if !strings.Contains(text, want) {

@@ -19,9 +19,9 @@ type Effect struct {
 	From string `json:"from"`
 	// To is the other value.
 	To string `json:"to"`
-	// Generation is the change in generation speed.
+	// Generation is the change in decode speed.
 	Generation Change `json:"generation"`
-	// Prompt is the change in prompt speed.
+	// Prompt is the change in prefill speed.
 	Prompt Change `json:"prompt"`
 	// Sentence says both in plain words, and any loss of quality.
 	Sentence string `json:"sentence"`
@@ -59,7 +59,7 @@ func (k *ranking) effects() []Effect {
 			if e.Generation.Ratio == nil && e.Prompt.Ratio == nil {
 				continue
 			}
-			e.Sentence = fmt.Sprintf("With %s %s in place of %s, generation speed %s, and prompt speed %s", e.Axis, e.To, e.From, e.Generation.words(), e.Prompt.words())
+			e.Sentence = fmt.Sprintf("With %s %s in place of %s, decode speed %s, and prefill speed %s", e.Axis, e.To, e.From, e.Generation.words(), e.Prompt.words())
 			e.Sentence += scope(slices.Concat(e.Generation.Cases, e.Prompt.Cases)...)
 			if text := k.price(cases); text != "" {
 				e.Sentence += "; " + text
@@ -111,7 +111,7 @@ func (c Change) ratios() []float64 {
 	return each.Map(c.Cases, func(e Entry) float64 { return *e.Ratio })
 }
 
-// words finishes "generation speed ...".
+// words finishes "decode speed ...".
 func (c Change) words() string {
 	switch {
 	case c.Ratio == nil:

@@ -86,9 +86,9 @@ func writeCSV(w io.Writer, rows []*row.Row) error {
 			var lost, replaced, output string
 			if g := s.of; g != nil {
 				lost, replaced = strconv.Itoa(g.Lost), strconv.Itoa(g.Replaced)
-				if g.OutputTokens != nil {
-					output = strconv.FormatFloat(*g.OutputTokens, 'f', -1, 64)
-				}
+			}
+			if s.output != nil {
+				output = strconv.FormatFloat(*s.output, 'f', -1, 64)
 			}
 			records = append(records, append(record, lost, replaced, output, strconv.FormatBool(superseded(r)), plain.Cell(ran(r))))
 		}

@@ -33,6 +33,9 @@ func writeBenchstat(buf *bytes.Buffer, rows []*row.Row) error {
 		}
 		for _, s := range seriesOf(r) {
 			name, unit := benchmarkName(s), benchmarkUnit(s)
+			if s.output != nil && (s.metric == Decode || s.metric == decodeMedian) {
+				comment("%s: replies of %.0f tokens", name, *s.output)
+			}
 			if s.summary.Status != row.Verified {
 				comment("no %s for %s: %s", unit, name, s.summary.Figure)
 				continue
@@ -150,6 +153,8 @@ func benchmarkUnit(s series) string {
 	switch s.metric {
 	case TTFT:
 		return "sec/first-token"
+	case firstAnswer:
+		return "sec/first-answer"
 	case RAM, VRAM:
 		return "peak-" + string(s.metric) + "-MiB"
 	case Session:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -22,19 +23,19 @@ func writeMarkdown(w *bytes.Buffer, rows []*row.Row) {
 		w.WriteString("|\n")
 	}
 	line("Configuration", "Actual prompt tokens", "Reused tokens", "Generated tokens", "Runs", "Prompt tok/s", "Decode tok/s", "TTFT seconds",
-		"Clock", "Prompt set", "Residency", "Verdict")
+		"Timed by", "Prompt set", "Runs on", "Verdict")
 	w.WriteString("| --- |" + strings.Repeat(" ---: |", 7) + strings.Repeat(" --- |", 4) + "\n")
 	for _, r := range rows {
 		name := fmt.Sprintf("%s: %s", title(r), strings.Join(strings.Fields(r.Kind+" "+r.Model.Name+" "+r.Model.Quantization), " "))
 		if r.Simulated {
 			name = "SIMULATED " + name
 		}
-		residency, verdict := string(r.Residency.Verdict), string(r.Verdict)
+		residency, verdict := present.RunsOn(r.Residency.Verdict), string(r.Verdict)
 		if r.State != row.Ended {
 			verdict += fmt.Sprintf(" (%s)", r.State)
 		}
 		if len(r.Groups) == 0 {
-			line(name, notMeasured, notMeasured, notMeasured, "0", notMeasured, notMeasured, notMeasured, Decode.clock(), promptsName(r), residency, verdict)
+			line(name, notMeasured, notMeasured, notMeasured, "0", notMeasured, notMeasured, notMeasured, Decode.clock(), present.Prompts(r.Prompts), residency, verdict)
 		}
 		counted := r.Counted()
 		for i := range r.Groups {
@@ -61,12 +62,17 @@ func writeMarkdown(w *bytes.Buffer, rows []*row.Row) {
 				tokenRange(runs, func(r *row.Run) *int { return r.CachedTokens }),
 				tokenRange(runs, func(r *row.Run) *int { return r.OutputTokens }),
 				count, figure(g.Prefill), figure(g.Decode), figure(g.TTFT),
-				Decode.clock(), groupPrompts(r, g).name, residency, verdict)
+				Decode.clock(), present.PromptsNamed(groupPrompts(r, g).name), residency, verdict)
 		}
 	}
 	w.WriteString("\nRates and times are the median (range) of the verified runs, on the client's clock and not the engine's. Token counts are the engine's.")
 	w.WriteString(" A figure that rests on another number of runs gives it as n.\n")
 	for _, r := range rows {
+		for _, g := range r.Groups {
+			if text := beyondMedians(g); text != "" {
+				w.WriteString("\n" + plain.Markdown(fmt.Sprintf("%s, %s: %s", title(r), g.Name(), text)) + ".\n")
+			}
+		}
 		for _, m := range metered(r) {
 			if m.PerOutputToken.Status == row.Verified || m.PerPromptToken.Status == row.Verified {
 				w.WriteString("\n" + plain.Markdown(fmt.Sprintf("Energy of %s, %s: %s for output, %s for the prompt", title(r), m.name, m.PerOutputToken.Figure, m.PerPromptToken.Figure)) + ".\n")
@@ -90,6 +96,23 @@ func writeMarkdown(w *bytes.Buffer, rows []*row.Row) {
 	for _, remark := range append(remarks(rows), each.Map(floors(rows), Floor.String)...) {
 		w.WriteString("\nNote: " + plain.Markdown(remark) + ".\n")
 	}
+}
+
+// beyondMedians gives what the table has no columns for: the first answer and the tails, where they apply.
+func beyondMedians(g row.Group) string {
+	var parts []string
+	tails := func(name string, s row.Summary) {
+		if found := present.Tails(s); len(found) > 0 {
+			parts = append(parts, name+" "+strings.Join(each.Map(found, present.Tail.Brief), ", "))
+		}
+	}
+	if present.Reasoned(g) {
+		parts = append(parts, fmt.Sprintf("seconds to the first token after the reasoning %s, n=%d", medianAndRange(g.FirstAnswer), g.FirstAnswer.N))
+		tails("in slow runs", g.FirstAnswer)
+	}
+	tails("decode tok/s of slow runs", g.Decode)
+	tails("TTFT seconds of slow runs", g.TTFT)
+	return strings.Join(parts, "; ")
 }
 
 func tokenRange(runs []*row.Run, of func(*row.Run) *int) string {

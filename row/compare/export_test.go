@@ -119,7 +119,7 @@ func TestMarkdown(t *testing.T) {
 	if strings.Contains(text, "<script") || strings.Contains(text, "[x]") {
 		t.Errorf("markup got through: %s", lines[2])
 	}
-	for i, wants := range map[int][]string{2: {"SIMULATED", "| 64 | 6 |", "| 100.0 (100.0-100.0) |", "| cpu |"}, 3: {"not measured (void: ", "0 of 6"}, 4: {"not measured", "void (refused)"}} {
+	for i, wants := range map[int][]string{2: {"SIMULATED", "| 64 | 6 |", "| 100.0 (100.0-100.0) |", "| CPU |"}, 3: {"not measured (void: ", "0 of 6"}, 4: {"not measured", "void (refused)"}} {
 		for _, want := range wants {
 			if !strings.Contains(lines[i], want) {
 				t.Errorf("no %q in %s", want, lines[i])

@@ -105,7 +105,7 @@ func TestTheAnswerSetsFidelityBesideSpeed(t *testing.T) {
 	}
 	a := ranked(t, b.rows...)
 	t.Log(a.Sentence)
-	says(t, a.Sentence, "Q4_0 has the highest generation speed", "Q4_0 loses quality against F16 (it picks the reference's next token 81.0% of the time, against 99.8%")
+	says(t, a.Sentence, "Q4_0 has the highest decode speed", "Q4_0 loses quality against F16 (it picks the reference's next token 81.0% of the time, against 99.8%")
 	for _, c := range a.Configurations {
 		if c.Reference != (c.Name == "F16") || c.KL.Status != row.Verified || (c.Name == "Q4_1") != slices.Equal(c.BeatenBy, []string{"Q4_0"}) || c.Name != "Q4_1" && c.BeatenBy != nil {
 			t.Errorf("%+v", c)

@@ -67,8 +67,8 @@ func (a *Answer) Markdown() string {
 	fact("Hardware", func(l postLine) string { return postHardware(l.row) })
 	fact("Suite", func(l postLine) string { return suiteOf(l.row) })
 	add("Work", postWork)
-	add("Prompt tok/s (pp)", func(l postLine) string { return postValue(l.speeds.Prompt) })
-	add("Generation tok/s (tg)", func(l postLine) string { return postValue(l.speeds.Generation) })
+	add("Prefill tok/s (pp)", func(l postLine) string { return postValue(l.speeds.Prompt) })
+	add("Decode tok/s (tg)", func(l postLine) string { return postValue(l.speeds.Generation) })
 	add("Total tok/s", func(l postLine) string { return postValue(*cmp.Or(l.speeds.Total, &Measure{})) })
 	once("J/token ("+cmp.Or(a.Meter, "energy")+")", func(l postLine) string { return postValue(l.Energy) })
 	once("Peak VRAM", func(l postLine) string { return postBytes(l.VRAM) })
@@ -84,7 +84,7 @@ func (a *Answer) Markdown() string {
 			return fmt.Sprintf("%s: %s %s", s.Name, postValue(s.Measure), s.Unit)
 		}), "; ")
 	})
-	once("Same top token", func(l postLine) string {
+	once("Same best token", func(l postLine) string {
 		if l.Reference {
 			return "reference"
 		}

@@ -65,7 +65,7 @@ func namesOf(samples []*sample) string {
 	return listed(each.Map(samples, func(s *sample) string { return s.pool.name }))
 }
 
-// words says who leads in a speed, such as "generation speed".
+// words says who leads in a speed, such as "decode speed".
 func (r race) words(speed string) string {
 	switch first := r.field[0]; {
 	case len(r.field) == 1:
@@ -97,17 +97,17 @@ func (k *ranking) sentence(work string) string {
 	generation, prompt := k.race(Decode, k.group), k.race(Prefill, k.group)
 	var speeds []string
 	if len(generation.field) > 0 {
-		speeds = append(speeds, generation.words("generation speed"))
+		speeds = append(speeds, generation.words("decode speed"))
 	}
 	switch {
 	case generation.won() && prompt.won() && generation.field[0].pool == prompt.field[0].pool:
-		speeds[0] += " and" + strings.TrimPrefix(prompt.words("prompt speed"), prompt.field[0].pool.name+" has")
+		speeds[0] += " and" + strings.TrimPrefix(prompt.words("prefill speed"), prompt.field[0].pool.name+" has")
 	case len(generation.field) == 1 && len(prompt.field) == 1 && generation.field[0].pool == prompt.field[0].pool:
-		speeds[0] += " and a prompt speed of " + rates(prompt.field)
+		speeds[0] += " and a prefill speed of " + rates(prompt.field)
 	case len(generation.field) > 1 && len(prompt.field) > 1 && generation.blank() && prompt.blank():
-		speeds[0] += fmt.Sprintf(" or prompt speed (%s)", rates(prompt.field))
+		speeds[0] += fmt.Sprintf(" or prefill speed (%s)", rates(prompt.field))
 	case len(prompt.field) > 0:
-		speeds = append(speeds, prompt.words("prompt speed"))
+		speeds = append(speeds, prompt.words("prefill speed"))
 	}
 	text := "with " + work + ", " + strings.Join(speeds, ", and ")
 	if len(speeds) == 0 {
@@ -217,7 +217,7 @@ func (k *ranking) caveats() []string {
 	for _, speed := range []struct {
 		metric Metric
 		name   string
-	}{{Decode, "generation speed"}, {Prefill, "prompt speed"}} {
+	}{{Decode, "decode speed"}, {Prefill, "prefill speed"}} {
 		headline := k.race(speed.metric, k.group)
 		if len(headline.field) == 0 {
 			continue

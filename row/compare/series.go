@@ -8,6 +8,7 @@ import (
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/each"
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -34,10 +35,11 @@ const (
 	prefillEngine Metric = "prefill_engine"
 	perRound      Metric = "tokens_per_round"
 	acceptance    Metric = "acceptance"
+	firstAnswer   Metric = "first_answer"
 )
 
 func (m Metric) lowerIsBetter() bool {
-	return m == TTFT || m == ttftMedian || m == ttftP90 || m == Session || m == Energy || m == kl || m == RAM || m == VRAM
+	return strings.HasPrefix(string(m), string(TTFT)) || strings.HasPrefix(string(m), string(firstAnswer)) || m == Session || m == Energy || m == kl || m == RAM || m == VRAM
 }
 
 // clock names the clock that a metric's figures are on.
@@ -61,6 +63,7 @@ type series struct {
 	of        *row.Group // nil for energy, accuracy and memory
 	meter     string     // whose joules they are, unless the cards'
 	meterName string
+	output    *float64  // the median length of the replies, in tokens
 	task      *row.Task // nil unless the figures are a task's
 	// benchmark and unit, if set, are its names in the Go benchmark format.
 	benchmark, unit string
@@ -103,11 +106,28 @@ func seriesOf(r *row.Row) []series {
 		g := &r.Groups[i]
 		prompts := groupPrompts(r, g)
 		add := func(m Metric, s row.Summary) {
-			all = append(all, series{metric: m, group: g.Name(), prompts: prompts, summary: s, of: g})
+			all = append(all, series{metric: m, group: g.Name(), prompts: prompts, summary: s, of: g, output: g.OutputTokens})
 		}
 		add(Decode, g.Decode)
 		add(Prefill, g.Prefill)
 		add(TTFT, g.TTFT)
+		addTails := func(m Metric, s row.Summary) {
+			unit := benchmarkUnit(series{metric: m})
+			for _, t := range present.Tails(s) {
+				one := alone(t.Figure)
+				one.N, one.Of, one.Min, one.Max = s.N, s.Of, nil, nil
+				add(Metric(fmt.Sprintf("%s_p%d", m, t.Percent)), one)
+				if s.Unit == row.Seconds {
+					all[len(all)-1].unit = fmt.Sprintf("p%d-%s", t.Percent, unit)
+				}
+			}
+		}
+		addTails(Decode, g.Decode)
+		addTails(TTFT, g.TTFT)
+		if present.Reasoned(*g) {
+			add(firstAnswer, g.FirstAnswer)
+			addTails(firstAnswer, g.FirstAnswer)
+		}
 		if g.Throughput != nil {
 			add(Throughput, *g.Throughput)
 		}
@@ -190,14 +210,14 @@ func (c costs) group(name string) string {
 // cardCosts keeps an APU's figures apart, so that they get no ratio to a discrete card's.
 func cardCosts(e *row.Energy) costs {
 	if e.IncludesCPU() {
-		return costs{"card+cpu", "card with its CPU", &e.Costs}
+		return costs{"card+cpu", "GPU with its CPU", &e.Costs}
 	}
-	return costs{"", "serving cards", &e.Costs}
+	return costs{"", "serving GPUs", &e.Costs}
 }
 
 func metered(r *row.Row) []costs {
 	e := &r.Energy
-	return slices.DeleteFunc([]costs{cardCosts(e), {"box", "box (" + e.BoxName() + ")", e.Box}, {"cpu", "processors", e.CPU}},
+	return slices.DeleteFunc([]costs{cardCosts(e), {"box", "whole machine (" + e.BoxName() + ")", e.Box}, {"cpu", "processors", e.CPU}},
 		func(c costs) bool {
 			return c.Costs == nil || c.key != "" && c.PerOutputToken.Status == row.Unavailable && c.PerPromptToken.Status == row.Unavailable
 		})

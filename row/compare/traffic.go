@@ -20,6 +20,10 @@ const (
 	ttftP90      Metric = "ttft_p90"
 	decodeMedian Metric = "decode_median"
 	decodeP10    Metric = "decode_p10"
+
+	ttftP99           Metric = "ttft_p99"
+	decodeP1          Metric = "decode_p1"
+	firstAnswerMedian Metric = "first_answer_median"
 )
 
 // trafficMetric gives the metric of rows that have traffic and no runs, and none for others.
@@ -69,7 +73,7 @@ func trafficSeries(r *row.Row) (all []series) {
 			if f == nil || m == Energy && f.Status == row.Unavailable {
 				return
 			}
-			s := series{metric: m, group: costs{key: meter}.group("traffic " + p.Name()), prompts: prompts, summary: alone(*f), benchmark: benchmark, unit: unit}
+			s := series{metric: m, group: costs{key: meter}.group("traffic " + p.Name()), prompts: prompts, summary: alone(*f), benchmark: benchmark, unit: unit, output: p.OutputTokens}
 			if meter != "" {
 				s.benchmark += "/meter=" + meter
 			}
@@ -80,8 +84,11 @@ func trafficSeries(r *row.Row) (all []series) {
 		add(Throughput, &p.Throughput, "", "")
 		add(ttftMedian, &p.TTFTMedian, "sec/first-token", "")
 		add(ttftP90, &p.TTFTP90, "p90-sec/first-token", "")
+		add(ttftP99, p.TTFTP99, "p99-sec/first-token", "")
+		add(firstAnswerMedian, p.FirstAnswerMedian, "sec/first-answer", "")
 		add(decodeMedian, &p.DecodeMedian, "decode-tok/s", "")
 		add(decodeP10, &p.DecodeP10, "", "")
+		add(decodeP1, p.DecodeP1, "", "")
 		add(Energy, &p.JoulesPerToken, "J/output-token", "")
 		add(Energy, p.BoxJoulesPerToken, "J/output-token", "box")
 		add(Energy, p.CPUJoulesPerToken, "J/output-token", "cpu")
@@ -103,7 +110,19 @@ func trafficNote(r *row.Row) string {
 	for _, p := range t.Points {
 		part := p.Name() + " " + p.Outcome()
 		if p.Met != nil {
-			part += fmt.Sprintf(" (attainment %s, goodput %s)", p.Attainment, p.Goodput)
+			part += fmt.Sprintf(" (attainment %s, goodput %s", p.Attainment, p.Goodput)
+			for _, more := range []struct {
+				name string
+				*row.Figure
+			}{{"TTFT", &p.TTFTMedian}, {"p90", &p.TTFTP90}, {"p99", p.TTFTP99}, {"first answer", p.FirstAnswerMedian}} {
+				if more.Figure != nil && more.Status == row.Verified {
+					part += fmt.Sprintf(", %s %s", more.name, more.Figure)
+				}
+			}
+			if p.OutputTokens != nil {
+				part += fmt.Sprintf(", replies of %.0f tokens", *p.OutputTokens)
+			}
+			part += ")"
 		}
 		parts = append(parts, part)
 	}

@@ -20,12 +20,12 @@ const (
 // use to the publisher of another format.
 var cures = map[row.Code]string{
 	row.CodeDerivationMismatch: "Trust neither the figure nor its operands; ask the publisher which is right.",
-	row.CodeSchemaInvalid:      "Ask the publisher for the file as the harness wrote it.",
+	row.CodeSchemaInvalid:      "Ask the publisher for the file as it was first written.",
 	row.CodeEvidenceAbsent:     "Ask the publisher for the figure's operands.",
 	row.CodeTooFewTokens:       "State no decode rate for so short an output.",
 	row.CodePromptCached:       "Time only prompts that the server has not seen.",
-	row.CodeResidencyMismatch:  "Make the rule name every card that the model may use, and fail the row when the rule does not hold.",
-	row.CodeResidencyUnknown:   "Record each card's memory by process, and the engine's own account.",
+	row.CodeResidencyMismatch:  "Make the rule name every GPU that the model may use, and fail the row when the rule does not hold.",
+	row.CodeResidencyUnknown:   "Record each GPU's memory by process, and the engine's own account.",
 	row.CodeWindowShort:        "Repeat the work until the window is long enough for its meter.",
 	row.CodeWindowUncovered:    "Meter the whole of the work that the energy is divided by.",
 	row.CodeFenceOpen:          "Run the engine in a network namespace of its own.",

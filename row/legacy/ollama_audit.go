@@ -123,7 +123,7 @@ func (a *auditor) residency(root node, cards roster) {
 		return
 	}
 	growth := pin.get("bench_growth_per_board_mib").members()
-	a.follows(pin.get("bench_growth_mib"), sum(growth), "the sum over the cards")
+	a.follows(pin.get("bench_growth_mib"), sum(growth), "the sum over the GPUs")
 	a.follows(pin.get("store_bytes"), root.get("tag", "size").number(), "the tag's size")
 
 	// The format sums the engine's processes by card, so one process stands for them all.
@@ -144,7 +144,7 @@ func (a *auditor) residency(root node, cards roster) {
 		}
 	}
 	if len(growth) > 0 {
-		a.follows(pin.get("bench_on_othercard_mib"), elsewhere, "the growth on the other cards")
+		a.follows(pin.get("bench_on_othercard_mib"), elsewhere, "the growth on the other GPUs")
 	}
 
 	if pin.get("whole").isTrue() {
@@ -160,7 +160,7 @@ func (a *auditor) residency(root node, cards roster) {
 	if pin.get("ok").isTrue() && oneCardRule.MatchString(pin.get("rule").text()) {
 		evidence.Cards = []string{cards.main}
 		if j := residency.Judge(evidence); j.Mismatch != "" {
-			a.note(row.CodeResidencyMismatch, row.Error, pin.path, "pin says ok, but its rule allows one card, and %s", j.Mismatch)
+			a.note(row.CodeResidencyMismatch, row.Error, pin.path, "pin says ok, but its rule allows one GPU, and %s", j.Mismatch)
 		}
 	}
 }

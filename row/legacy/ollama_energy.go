@@ -56,7 +56,7 @@ func (a *auditor) meters(board, box node, work float64, cards roster) {
 func (a *auditor) board(board node, work float64, cards roster) {
 	each := board.get("per_card").members()
 	if len(each) > 0 {
-		a.follows(board.get("joules"), sum(each, "joules"), "the sum over the cards")
+		a.follows(board.get("joules"), sum(each, "joules"), "the sum over the GPUs")
 	}
 	together := totals(board, energy.Card)
 	together.WorkSeconds = optional(work)

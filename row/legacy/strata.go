@@ -94,7 +94,7 @@ func (a *auditor) strataBuild(n node) {
 	}
 	before := len(a.Findings)
 	if given("git_head", "expected_commit") && !s.Tree.At(s.Commit) {
-		a.note(row.CodeTreeDirty, row.Error, n.path+"/git_head", "HEAD is %.64s, not the arm's commit %.64s", s.Tree.Head, s.Commit)
+		a.note(row.CodeTreeDirty, row.Error, n.path+"/git_head", "HEAD is %.64s, not the expected commit %.64s", s.Tree.Head, s.Commit)
 	}
 	if given("cmake_home", "src") && s.Build != nil && s.Build.Match() == identity.BuildOtherTree {
 		a.note(row.CodeBuildMismatch, row.Error, n.path+"/cmake_home", "the engine was built from %.200s, not from %.200s", s.Build.CMakeHome, s.Tree.Path)

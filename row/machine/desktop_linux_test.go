@@ -200,7 +200,7 @@ func TestRowsOnADesktop(t *testing.T) {
 				t.Fatalf("residency is %s, energy %s, and idle %s", got.Residency.Verdict, got.Energy.PerOutputToken.Figure, got.Energy.IdleResident)
 			}
 			d.checkJoules(got)
-			if check := d.doctor("neighbours"); !strings.HasPrefix(check, "ok card 0: these sit on it") {
+			if check := d.doctor("neighbours"); !strings.HasPrefix(check, "ok GPU 0: these sit on it") {
 				t.Error(check)
 			}
 		})
@@ -217,7 +217,7 @@ func TestRowsOnADesktop(t *testing.T) {
 			if first.Status != row.Verified || last.Reason != row.CodeForeignProcess || got.Energy.Status != row.Void || got.Residency.Verdict != residency.Whole {
 				t.Errorf("the first run is %s, the last %s, energy %s and residency %s", first, last, got.Energy.PerOutputToken.Figure, got.Residency.Verdict)
 			}
-			if check := d.doctor("neighbours"); !strings.HasPrefix(check, "missing card 0: a row on it would be refused") {
+			if check := d.doctor("neighbours"); !strings.HasPrefix(check, "missing GPU 0: a row on it would be refused") {
 				t.Error(check)
 			}
 			if preview, err := runner.DryRun(t.Context(), d, d.spec(), d.options); err != nil || !preview.Refused {

@@ -81,7 +81,7 @@ func checkFences(ctx context.Context) []Check {
 		if proof := each.First(proofs, func(p sandbox.Proof) bool { return p.Fence == fence }); proof != nil {
 			c.State, c.Detail, c.Cure = Missing, proof.Reason, proof.Cure
 			if proof.Holds() {
-				c.State, c.Detail, c.Cure = OK, fmt.Sprintf("held, by %d checks and controls", len(proof.Checks)), ""
+				c.State, c.Detail, c.Cure = OK, fmt.Sprintf("works, as %d tests show", len(proof.Checks)), ""
 			}
 		}
 		checks = append(checks, c)
@@ -95,7 +95,7 @@ func checkCgo() Check {
 	case ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "1"}):
 		return Check{Name: name, State: OK, Detail: "this build can load NVIDIA's driver"}
 	case ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "0"}):
-		return Check{Name: name, State: Missing, Detail: "this build cannot read NVIDIA's cards", Cure: cure}
+		return Check{Name: name, State: Missing, Detail: "this build cannot read NVIDIA's GPUs", Cure: cure}
 	}
 	return Check{Name: name, State: Unknown, Detail: "this build does not say how it was made", Cure: cure}
 }

@@ -29,21 +29,21 @@ func (m *Machine) checkCards(ctx context.Context, all residency.Snapshot) (check
 				}
 			}
 			for _, c := range own {
-				c.Card, c.Detail = card.UUID, fmt.Sprintf("card %d: %s", card.Index, c.Detail)
+				c.Card, c.Detail = card.UUID, fmt.Sprintf("GPU %d: %s", card.Index, c.Detail)
 				checks = append(checks, c)
 			}
 		}
 	}
 	if len(names) == 0 {
 		return []Check{
-			{Name: "cards", State: Missing, Detail: cmp.Or(all.Unavailable, "the driver lists no card"), Cure: strings.Join(cures, " ")},
-			{Name: "process_memory", State: Unknown, Detail: "it needs a card", Cure: "See cards."},
-			{Name: "energy_counter", State: Unknown, Detail: "it needs a card", Cure: "See cards."},
+			{Name: "cards", State: Missing, Detail: cmp.Or(all.Unavailable, "the driver lists no GPU"), Cure: strings.Join(cures, " ")},
+			{Name: "process_memory", State: Unknown, Detail: "it needs a GPU", Cure: "See the line on GPUs."},
+			{Name: "energy_counter", State: Unknown, Detail: "it needs a GPU", Cure: "See the line on GPUs."},
 		}
 	}
 	cards := Check{Name: "cards", State: OK, Detail: fmt.Sprintf("%s (driver %s)", strings.Join(names, ", "), all.DriverVersion)}
 	if chosen, err := m.Choose(ctx, residency.Selection{Shared: true}); len(chosen) == 0 {
-		cards.State, cards.Cure = Missing, "Unset the variable that hides the cards, or ask the scheduler for a whole one; see the cards' own lines too."
+		cards.State, cards.Cure = Missing, "Unset the variable that hides the GPUs, or ask the scheduler for a whole one; see the GPUs' own lines too."
 		cards.Detail += "; but a row would get none"
 		if err != nil {
 			cards.Detail += ": " + err.Error()
@@ -80,13 +80,13 @@ func checkNeighbours(ctx context.Context, driver residency.Driver, s residency.S
 }
 
 func checkProcessMemory(card residency.Card) Check {
-	c := Check{Name: "process_memory", State: Missing, Cure: "Run on the host, or in a container that shares its process ids (--pid=host); until then residency is unknown."}
+	c := Check{Name: "process_memory", State: Missing, Cure: "Run on the host, or in a container that shares its process ids (--pid=host); until then it is unknown where the model is."}
 	computing := slices.DeleteFunc(slices.Clone(card.Processes), func(p residency.Process) bool { return p.Kind != residency.Compute })
 	switch why := card.WhyUnreadable(residency.FieldProcesses); {
 	case card.Unlisted == residency.OnWindows:
-		c.Detail, c.Cure = "under WSL2 the driver does not say what a process holds", "None: speed and energy are measured, but whole residency needs Linux itself."
+		c.Detail, c.Cure = "under WSL2 the driver does not say what a process holds", "None: speed and energy are measured, but proving that the whole model is on the GPU needs Linux itself."
 	case why != "" && card.UnifiedMemory:
-		c.Detail, c.Cure = "its memory is the host's, and its processes cannot be listed: "+why, "None: this driver cannot prove whole residency."
+		c.Detail, c.Cure = "its memory is the host's, and its processes cannot be listed: "+why, "None: this driver cannot prove that the whole model is on the GPU."
 	case why != "":
 		c.Detail = "its processes cannot be listed: " + why
 	case slices.ContainsFunc(computing, func(p residency.Process) bool { return p.Bytes != nil && !p.Outside }):
@@ -114,13 +114,13 @@ func checkCounter(ctx context.Context, g gpus, card residency.Card) Check {
 	switch {
 	case r.Watts != nil && limit > 0 && *r.Watts > limit*energy.DefaultRules().SpikeFactor:
 		c.Detail = fmt.Sprintf("it reads %.0f W and is limited to %.0f W, so its energy would be void", *r.Watts, limit)
-		c.Cure = "Update the card's driver, or measure the whole machine with --meter."
+		c.Cure = "Update the GPU's driver, or measure the whole machine with --meter."
 	case r.CounterJoules != nil:
 		c.State, c.Detail, c.Cure = OK, "it can be read", ""
 	case r.Watts != nil:
 		c.Detail = "there is none, so joules come from sampled power"
 	default:
-		c.Detail = "neither energy nor power can be read: " + cmp.Or(r.Error, "the card does not answer")
+		c.Detail = "neither energy nor power can be read: " + cmp.Or(r.Error, "the GPU does not answer")
 	}
 	return c
 }

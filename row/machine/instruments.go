@@ -43,7 +43,7 @@ func NUT() MeterKind {
 	open := func(ctx context.Context, address string) (energy.Meter, error) { return nut.Open(ctx, address) }
 	return MeterKind{Name: "nut", Measures: energy.Box, Unnamed: "no UPS was named with --nut", Open: open, Cure: func(address string, _ error) string {
 		if address == "" {
-			return "Name one with --nut UPS@HOST:PORT, for the power of the whole box."
+			return "Name one with --nut UPS@HOST:PORT, for the power of the whole machine."
 		}
 		return "Check that `upsc " + secret.Blot(address) + "` shows ups.realpower or output.realpower, or ups.load and ups.realpower.nominal."
 	}}

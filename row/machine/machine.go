@@ -113,7 +113,7 @@ func Open(o Options) *Machine {
 	}
 	for _, g := range m.gpus {
 		if g.Absent != nil && (count == 0 || g.unread) {
-			m.Unmetered = append(m.Unmetered, "cards: "+g.Absent.Error())
+			m.Unmetered = append(m.Unmetered, "GPUs: "+g.Absent.Error())
 		}
 	}
 	return m

@@ -57,7 +57,7 @@ func (m *Machine) Measure(ctx context.Context, cmd *exec.Cmd, signals <-chan os.
 		return nil, fmt.Errorf("--cards: %w", err)
 	}
 	unmetered := keep(each.Map(devices, func(d Device) string { return d.Unmetered }), func(why string) bool { return why != "" })
-	m.absent[energy.Card] = cmp.Or(snapshot.Unavailable, strings.Join(unmetered, "; "), "no card is listed, or none is granted")
+	m.absent[energy.Card] = cmp.Or(snapshot.Unavailable, strings.Join(unmetered, "; "), "no GPU is listed, or none is granted")
 	recording := context.WithoutCancel(ctx) // an interrupted command is still measured
 	recorder := energy.Start(recording, time.Now(), m.Meters(devices)...)
 	defer recorder.Stop()

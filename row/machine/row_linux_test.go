@@ -176,14 +176,14 @@ func TestChoosingAmongVendors(t *testing.T) {
 	}
 	expect(choose(), "["+first.uuids[0]+" "+second.uuids[0]+"] <nil>")
 	expect(choose("2"), "["+second.uuids[1]+"] <nil>")
-	expect(choose("3"), "[] no such card")
+	expect(choose("3"), "[] no such GPU")
 	t.Setenv("SECOND_CARDS", "1")
 	expect(choose(second.uuids[0]), `SECOND_CARDS="1" grants`)
 	expect(choose(), "["+second.uuids[1]+"] <nil>")
 	expect(choose("1"), "["+second.uuids[1]+"] <nil>")
 	expect(fmt.Sprint(m.Environment(nil)), "map[SECOND_CARDS:1]")
 	first.driver.Hold(0, 1, gib)
-	expect(choose("0"), "[] card 0 (Simulated GPU) is busy")
+	expect(choose("0"), "[] GPU 0 (Simulated GPU) is busy")
 	second.driver.Fail(errors.New("fell off the bus"))
 	if s := residency.Read(t.Context(), m); !s.Failed {
 		t.Errorf("a driver's failure is hidden by another's cards: %+v", s)

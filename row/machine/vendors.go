@@ -64,8 +64,8 @@ func NVIDIA(options ...nvml.Option) Vendor {
 	return Vendor{Name: "nvidia", Variables: []string{visible}, Libraries: libraries, Open: func() Driver {
 		d := Driver{
 			Describe:    func(card residency.Card) Device { return describeNVIDIA("/", card) },
-			CardsCure:   "An NVIDIA card needs its driver on Linux, and nvidia-smi should list it.",
-			CounterCure: "Use a card from Volta on, or measure the whole machine with --meter.",
+			CardsCure:   "An NVIDIA GPU needs its driver on Linux, and nvidia-smi should list it.",
+			CounterCure: "Use a GPU from Volta on, or measure the whole machine with --meter.",
 		}
 		library, err := nvml.Open(options...)
 		if d.Cards, d.Absent = nvml.Unavailable(err), err; err == nil {

@@ -145,8 +145,8 @@ func standings(all []contender) table {
 		of   func(contender) compare.Measure
 	}
 	columns := slices.DeleteFunc([]column{
-		{"Generation (tg)", func(c contender) compare.Measure { return c.Generation }},
-		{"Prompt (pp)", func(c contender) compare.Measure { return c.Prompt }},
+		{"Decode (tg)", func(c contender) compare.Measure { return c.Generation }},
+		{"Prefill (pp)", func(c contender) compare.Measure { return c.Prompt }},
 		{"Same best token", func(c contender) compare.Measure { return inPercent(c.Top1) }},
 		{"KL, at least", func(c contender) compare.Measure { return c.KL }},
 		{"Energy", func(c contender) compare.Measure { return c.Energy }},

@@ -68,13 +68,13 @@ func TestSeveralRowsOpenWithTheFinding(t *testing.T) {
 	}
 	files := saved(t, page)
 	for name, want := range map[string]string{
-		"generation-speed-tg":                   `<rect class="c0" x="0.00%" y="2" width="9`,
-		"prompt-speed-pp":                       "3. slow",
-		"generation-speed-tg-against-depth":     "1. fast &lt;b&gt;&amp; at 256: 100.",
+		"decode-speed-tg":                       `<rect class="c0" x="0.00%" y="2" width="9`,
+		"prefill-speed-pp":                      "3. slow",
+		"decode-speed-tg-against-prompt-length": "1. fast &lt;b&gt;&amp; at 256: 100.",
 		"accuracy-against-speed":                "3. slow at 50.3",
 		"wait-for-the-first-token-against-load": "users at once",
 		"wait-for-the-first-token-by-turn":      "1 point not verified",
-		"effect-on-generation-speed-tg":         "100%</tspan>",
+		"effect-on-decode-speed-tg":             "100%</tspan>",
 	} {
 		if file := files[name+".svg"]; !strings.Contains(file, want) || !strings.Contains(file, "SIMULATED") || !strings.Contains(file, "busy host") || strings.Contains(file, ": 987") {
 			t.Errorf("%s.svg lacks %q or a warning, or shows a withheld value: %s", name, want, file)

@@ -54,7 +54,7 @@ onload = () => document.querySelector("pre").textContent = JSON.stringify([...do
 	const seen = [], look = () => seen.push([...page.querySelectorAll(".overview tbody a")].map(a => a.getAttribute("href").slice(0, 2)).join(" "));
 	const choose = (name, value) => { const s = page.forms[0].elements[name]; s.value = value; s.dispatchEvent(new Event("change", {bubbles: true})); look(); };
 	if (page.forms[0]) {
-		choose("Sort by", "Generation (tg)");
+		choose("Sort by", "Decode (tg)");
 		page.querySelectorAll("th button")[1].click(); look();
 		choose("Engine", "llamacpp");
 	}

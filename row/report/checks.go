@@ -8,6 +8,7 @@ import (
 
 	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/each"
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/sandbox"
@@ -27,10 +28,20 @@ type check struct {
 	Name, Detail string
 }
 
+// Remark is the word after the name of a check that is not proved, unless the name says so itself.
+func (c check) Remark() string {
+	if c.Name == present.NotLaunched {
+		return ""
+	}
+	return map[outcome]string{failed: "failed", unproved: "not proved"}[c.Outcome]
+}
+
 // Mark is the sign beside the check, for readers who do not tell its colour.
 func (c check) Mark() string {
 	return map[outcome]string{proved: "✓", failed: "✕", unproved: "–"}[c.Outcome]
 }
+
+const cleanTree = "The source tree is clean"
 
 type checklist struct {
 	*row.Row
@@ -56,21 +67,24 @@ func (c *checklist) find(severity row.Severity, codes ...row.Code) *row.Finding 
 
 func checks(r *row.Row) []check {
 	if r.Imported != nil {
-		return []check{{unproved, "That any of it was observed", "The audit's findings below are about the publisher's file."}}
+		return []check{{unproved, "These figures were measured", "They come from the publisher's file, which benchrow could only check for contradictions: see the findings."}}
 	}
 	c := &checklist{Row: r}
 	if r.State != row.Ended {
 		c.list = append(c.list, check{failed, "The row ran to its end", fmt.Sprintf("%s during %s", r.State, r.LastPhase)})
 	}
 	c.identity()
-	c.fence(sandbox.NetNS, "No network but its own loopback")
+	c.fence(sandbox.NetNS, "The engine had no network")
 	c.fence(sandbox.IPFilter, "An IP filter drops all other traffic")
 	c.machine()
+	if list, _, _ := present.Unproved(r.Findings); list != "" {
+		c.list = append(slices.DeleteFunc(c.list, func(k check) bool { return k.Outcome == unproved && k.Name != cleanTree }), check{unproved, present.NotLaunched, list})
+	}
 	c.runs()
 	if joules, whose := leadEnergy(&r.Energy); whose != "" {
 		c.add("Energy was metered", joules.Status == row.Verified, "for the "+whose, "the joules per token of the "+whose+" are "+joules.String())
 	} else {
-		c.add("Energy was metered", joules.Status == row.Verified, "on "+count(len(r.Energy.Cards), "serving card"), "the cards' joules per token are "+joules.String())
+		c.add("Energy was metered", joules.Status == row.Verified, "on "+count(len(r.Energy.Cards), "serving GPU"), "the GPUs' joules per token are "+joules.String())
 	}
 	return c.list
 }
@@ -81,10 +95,10 @@ func (c *checklist) identity() {
 	if gap != nil {
 		unpinned = gap.Message
 	}
-	c.add("Engine and model are pinned", c.Identity.PinsHeld && gap == nil && c.hasPin(row.RoleEngine) && c.hasPin(row.RoleModel),
-		count(len(c.Identity.Pins), "file")+", the same at the close", unpinned, row.CodePinMismatch)
+	c.add("Engine and model files are hashed", c.Identity.PinsHeld && gap == nil && c.hasPin(row.RoleEngine) && c.hasPin(row.RoleModel),
+		count(len(c.Identity.Pins), "file")+", the same before and after", unpinned, row.CodePinMismatch)
 	if s := c.Identity.Source; s != nil {
-		c.add("The source tree is clean", s.Tree.Git && s.Tree.Clean() && s.When == row.AtClose,
+		c.add(cleanTree, s.Tree.Git && s.Tree.Clean() && s.When == row.AtClose,
 			"at "+s.Tree.Head, "no git checkout was read both before and after", row.CodeTreeDirty, row.CodeBuildMismatch)
 	}
 	if settings := c.Engine.Settings; len(settings) > 0 {
@@ -103,14 +117,14 @@ func (c *checklist) hasPin(role string) bool {
 
 func (c *checklist) fence(fence sandbox.Fence, name string) {
 	if slices.Contains(c.FencesHeld, fence) {
-		c.list = append(c.list, check{proved, name, fmt.Sprintf("%s, probed before the start and at the close", fence)})
+		c.list = append(c.list, check{proved, name, "tested before and after"})
 		return
 	}
-	next := check{unproved, name, fmt.Sprintf("%s was not probed both before the start and at the close", fence)}
+	next := check{unproved, name, "it was not tested both before and after"}
 	for _, set := range c.Fences {
 		for _, p := range set.Proofs {
 			if p.Fence == fence && !p.Holds() {
-				next.Detail = fmt.Sprintf("%s: %s", fence, cmp.Or(p.Reason, string(p.State)))
+				next.Detail = cmp.Or(p.Reason, string(p.State))
 			}
 		}
 	}
@@ -158,9 +172,9 @@ func (c *checklist) runs() {
 	if t := c.Traffic; t != nil {
 		counted = counted && len(t.Points) > 0 && !slices.ContainsFunc(t.Points, func(p row.TrafficPoint) bool { return p.Met == nil && p.Attainment.Reason != row.CodeClientBehind })
 	}
-	yes, no := "", "there is no recount"
+	yes, no := "", "benchrow did not count the tokens itself"
 	if v := c.Vocabulary; v != nil {
-		yes, no = fmt.Sprintf("the engine's counts agree with the %s vocabulary %s", v.Family, v.SHA256.Short()), "not every request stands"
+		yes, no = fmt.Sprintf("the engine's counts agree with benchrow's own (tokenizer %s, digest %s)", v.Family, v.SHA256.Short()), "not every request is verified"
 		if v.SpellsOnly {
 			counted, no = false, "the vocabulary's rule is not known, so the engine's token ids stand in as weaker evidence"
 		}
@@ -170,14 +184,14 @@ func (c *checklist) runs() {
 		return
 	}
 	share := fmt.Sprintf("%d of %s", fresh, count(len(runs), "run"))
-	c.add("Prompts were read whole, from no cache", fresh == len(runs), share, "shown for "+share, row.CodePromptTruncated)
+	c.add("Prompts were read whole, from no cache", fresh == len(runs), share, "proved for "+share, row.CodePromptTruncated)
 	if slices.ContainsFunc(runs, func(run row.Run) bool {
 		return run.Prefill.Status == row.Void && run.Prefill.Reason == row.CodePromptCached
 	}) {
 		c.list[len(c.list)-1].Outcome = failed
 	}
 	if c.Ceiling != nil {
-		c.add("Decode is below the physical ceiling", bounded > 0, fmt.Sprintf("%s rounds a second, from %s", row.FormatValue(c.Ceiling.RoundsPerSecond), c.Ceiling.Source),
+		c.add("Decode is no faster than the hardware allows", bounded > 0, fmt.Sprintf("at most %s passes of the model a second, from %s", row.FormatValue(c.Ceiling.RoundsPerSecond), c.Ceiling.Source),
 			"no verified decode was held against it", row.CodeAboveCeiling)
 	}
 }

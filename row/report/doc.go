@@ -10,7 +10,7 @@
 // The page opens with the verdict and the first depth's medians, energy and accuracy.
 // It then shows:
 //
-//   - each check, as proved, failed or not shown;
+//   - each check, as proved, failed or not proved;
 //   - every verified run against its real prompt length, and the medians;
 //   - the meters' raw readings with the windows shaded, where a long trace is thinned but
 //     keeps its peaks and gaps;

@@ -24,7 +24,7 @@ func cardMemory(r *row.Row) (cards []cardBars) {
 		return nil
 	}
 	for _, first := range r.Posture[0].Snapshot.Cards {
-		bars := cardBars{Name: join(": ", fmt.Sprintf("Card %d", first.Index), first.Name), About: "not chosen"}
+		bars := cardBars{Name: join(": ", fmt.Sprintf("GPU %d", first.Index), first.Name), About: "not chosen"}
 		if slices.Contains(r.Residency.Cards, first.UUID) {
 			bars.About = "chosen"
 		}

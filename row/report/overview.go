@@ -9,6 +9,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/compare"
 )
@@ -71,9 +72,9 @@ func newOverviewLine(r *row.Row, href, zip string) overviewLine {
 	}
 	tg.Warning = speedWarnings(r)
 	pp.Warning = tg.Warning
-	figure("Generation (tg)", g.Decode.Figure, tg, mostFirst)
-	figure("Prompt (pp)", g.Prefill.Figure, pp, mostFirst)
-	figure("First token", g.TTFT.Figure, figureCell(g.TTFT.Figure), leastFirst)
+	figure("Decode (tg)", g.Decode.Figure, tg, mostFirst)
+	figure("Prefill (pp)", g.Prefill.Figure, pp, mostFirst)
+	figure("First token (TTFT)", g.TTFT.Figure, figureCell(g.TTFT.Figure), leastFirst)
 	joules, whose := leadEnergy(&r.Energy)
 	energy := countedCell(joules)
 	energy.Note = join(", ", whose, energy.Note)
@@ -103,7 +104,7 @@ func newOverviewLine(r *row.Row, href, zip string) overviewLine {
 
 	var where string
 	if len(r.Residency.Cards) > 0 {
-		where = "residency " + string(r.Residency.Verdict)
+		where = "runs on: " + present.RunsOn(r.Residency.Verdict)
 	}
 	choice("Hardware", hardware(r), where)
 	choice("Engine", r.Kind, plain.Clip(r.Engine.Version, 40))
@@ -114,7 +115,7 @@ func newOverviewLine(r *row.Row, href, zip string) overviewLine {
 		}
 		choice("Suite", r.Suite.String(), gaps)
 	} else {
-		choice("Suite", "none", "prompts: "+promptSet(r))
+		choice("Suite", "none", "prompts: "+present.Prompts(r.Prompts))
 	}
 	return l
 }

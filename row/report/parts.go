@@ -7,15 +7,16 @@ import (
 
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/compare"
 )
 
 func speedPart(a *compare.Answer, all []contender) part {
 	about := join(", ", "tok/s", a.Work, "higher is better")
-	return part{"Speed", []string{"Bars are medians. Whiskers are intervals of about 95%: across launches if there are several, and else within the one. A whisker without an end runs off the chart."}, []*chart{
-		barsOf("Generation speed (tg)", about, all, true, func(c contender) compare.Measure { return c.Generation }),
-		barsOf("Prompt speed (pp)", about, all, true, func(c contender) compare.Measure { return c.Prompt }),
+	return part{"Speed", []string{present.SpeedsNote + " Bars are medians. Whiskers are intervals of about 95%: across launches if there are several, and else within the one. A whisker without an end runs off the chart."}, []*chart{
+		barsOf("Decode speed (tg)", about, all, true, func(c contender) compare.Measure { return c.Generation }),
+		barsOf("Prefill speed (pp)", about, all, true, func(c contender) compare.Measure { return c.Prompt }),
 	}}
 }
 
@@ -39,8 +40,8 @@ func depthPart(all []contender) part {
 		})
 	}
 	return part{Title: "As the context fills", Charts: []*chart{
-		against("Generation speed (tg) against depth", func(s compare.Speeds) compare.Measure { return s.Generation }),
-		against("Prompt speed (pp) against depth", func(s compare.Speeds) compare.Measure { return s.Prompt }),
+		against("Decode speed (tg) against prompt length", func(s compare.Speeds) compare.Measure { return s.Generation }),
+		against("Prefill speed (pp) against prompt length", func(s compare.Speeds) compare.Measure { return s.Prompt }),
 	}}
 }
 
@@ -56,7 +57,7 @@ func qualityPart(a *compare.Answer, all []contender) part {
 			})
 		}
 		p.Charts = append(p.Charts,
-			against("speed", "generation speed, tok/s", true, func(c contender) compare.Measure { return c.Generation }),
+			against("speed", "decode speed, tok/s", true, func(c contender) compare.Measure { return c.Generation }),
 			against("size", "model size, MiB", false, func(c contender) compare.Measure { return c.Size }))
 	}
 	if a.Reference != nil {
@@ -139,7 +140,7 @@ func loadPart(all []contender) part {
 				add(p, x, point.TTFTMedian)
 				p.title, p.unit = "Slow waits against load", "seconds, 90th percentile"+prompts
 				add(p, x, point.TTFTP90)
-				p.title, p.unit = "Generation speed (tg) against load", "tok/s of one request"+prompts
+				p.title, p.unit = "Decode speed (tg) against load", "tok/s of one request"+prompts
 				add(p, x, point.DecodeMedian)
 				p.title, p.unit = "Throughput against load", "tok/s of all requests"+prompts
 				add(p, x, point.Throughput)
@@ -154,7 +155,7 @@ func turnsPart(all []contender) part {
 				from := fmt.Sprintf(", %s from %d tokens on", count(len(s.Turns), "turn"), s.Depth)
 				for n, t := range s.Turns {
 					add(plot{title: "Wait for the first token by turn", unit: "seconds" + from, xLabel: "turn", joined: true}, float64(n+1), t.TTFT)
-					add(plot{title: "Generation speed (tg) by turn", unit: "tok/s" + from, xLabel: "turn", joined: true}, float64(n+1), t.Decode)
+					add(plot{title: "Decode speed (tg) by turn", unit: "tok/s" + from, xLabel: "turn", joined: true}, float64(n+1), t.Decode)
 				}
 			}
 		})}
@@ -181,8 +182,8 @@ func effectsPart(a *compare.Answer, all []contender) part {
 		return barChart(title, join(", ", "change", a.Work, "grey where unproven"), bars)
 	}
 	return part{"What each choice does", each.Map(a.Effects, func(e compare.Effect) string { return e.Sentence }), []*chart{
-		changes("Effect on generation speed (tg)", func(e compare.Effect) compare.Change { return e.Generation }),
-		changes("Effect on prompt speed (pp)", func(e compare.Effect) compare.Change { return e.Prompt }),
+		changes("Effect on decode speed (tg)", func(e compare.Effect) compare.Change { return e.Generation }),
+		changes("Effect on prefill speed (pp)", func(e compare.Effect) compare.Change { return e.Prompt }),
 	}}
 }
 

@@ -25,15 +25,15 @@ func power(r *row.Row, journal row.Journal) section {
 		}
 		return section{Note: join(": ", "No meter was read", join("; ", e.Unmetered...)) + "."}
 	}
-	cards := "Serving cards"
+	cards := "Serving GPUs"
 	if e.IncludesCPU() {
-		cards = "Card with its CPU"
+		cards = "GPU with its CPU"
 	}
 	costs := table{Head: []string{"Meter", "Per output token", "Net of idle", "Per prompt token", "Net of idle", "Idle, model loaded"}}
 	for _, meter := range []struct {
 		name  string
 		costs *row.Costs
-	}{{cards, &e.Costs}, {"Box: " + e.BoxName(), e.Box}, {"Processors", e.CPU}} {
+	}{{cards, &e.Costs}, {"Whole machine: " + e.BoxName(), e.Box}, {"Processors", e.CPU}} {
 		if c := meter.costs; c != nil {
 			costs.add(text(meter.name), summaryCell(c.PerOutputToken), figureCell(c.NetPerOutputToken.Figure),
 				summaryCell(c.PerPromptToken), figureCell(c.NetPerPromptToken.Figure), figureCell(c.IdleResident))
@@ -50,7 +50,7 @@ func power(r *row.Row, journal row.Journal) section {
 func leadEnergy(e *row.Energy) (_ row.Summary, whose string) {
 	switch {
 	case e.Status != row.Unavailable && e.IncludesCPU():
-		return e.PerOutputToken, "card with its CPU"
+		return e.PerOutputToken, "GPU with its CPU"
 	case e.Status != row.Unavailable:
 	case e.Box != nil:
 		return e.Box.PerOutputToken, "whole machine"
@@ -122,7 +122,7 @@ func sourceName(r *row.Row, s energy.Source) string {
 				if s.IncludesCPU {
 					card.Name += ", with its CPU"
 				}
-				return join(": ", fmt.Sprintf("card %d", card.Index), card.Name)
+				return join(": ", fmt.Sprintf("GPU %d", card.Index), card.Name)
 			}
 		}
 	}

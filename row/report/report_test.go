@@ -85,16 +85,16 @@ func TestWhatAReportSays(t *testing.T) {
 		journal   row.Journal
 		says, not []string
 	}{
-		"full": {full(t), []string{"SIMULATED", "two cards", "valid", "Generation (tg) ladder 64, simulated 100.0 tok/s", "Clock supervisor's monotonic Prompt set ladder/v1 ", "Residency whole",
-			"✓ Engine and model are pinned", "– An IP filter drops all other traffic not shown", "✓ Tokens were recounted", "✓ Energy was metered", "Generation speed against depth", "concurrency x2",
-			"Power over time", "decode window", "Memory per card Card 0", "Card 1", "Reliability of letters", "5 of 7 right", "answers-unparsed", row.CodeAnswersUnparsed.Cure()}, []string{"NaN", "%!"}},
-		"no card":   {plain(t), []string{"123.4 tok/s", "unavailable no-meter", "No meter was read", "✓ The model is on the CPU", "Findings None."}, []string{"SIMULATED", "Memory per card", "Accuracy", "Power over time"}},
-		"cached":    {cached(t), []string{"Prompt (pp) ladder 64 void prompt-cached", "✕ Prompts were read whole, from no cache failed", "prompt-cached × 2", "no verified run"}, nil},
-		"uncounted": {uncounted(t), []string{"incomplete", "withheld count-unverified", "– Tokens were recounted not shown", "there is no chart"}, []string{"123.4", "tok/s"}},
-		"void":      {voided(t), []string{"no figure stands", "void pin-mismatch", "✕ Engine and model are pinned failed", row.CodePinMismatch.Cure()}, []string{"123.4", "tok/s"}},
-		"refused":   {refused(t), []string{"refused during preflight", "another row holds the card", row.CodeCardLocked.Cure()}, []string{"✓", "Generation", "Speed"}},
-		"aborted":   {plain(t)[:20], []string{"aborted during", "✕ The row ran to its end", "void interrupted"}, []string{"tok/s", "✓ Engine", "✓ No network"}},
-		"imported":  {imported(t), []string{"imported from another format", "withheld imported", "That any of it was observed not shown"}, []string{"✓", "tok/s", "monotonic"}},
+		"full": {full(t), []string{"SIMULATED", "two cards", "valid", "Decode (tg) prompts of 64 tokens, simulated 100.0 tok/s", "Timed by benchrow, as a client Prompts generated, digest ", "Runs on GPU",
+			"✓ Engine and model files are hashed", "– An IP filter drops all other traffic (not proved)", "✓ Tokens were recounted", "✓ Energy was metered", "Decode speed against prompt length", "concurrency x2",
+			"Power over time", "decode window", "Memory per GPU GPU 0", "GPU 1", "Reliability of letters", "5 of 7 right", "answers-unparsed", row.CodeAnswersUnparsed.Cure()}, []string{"NaN", "%!"}},
+		"no GPU":    {plain(t), []string{"123.4 tok/s", "unavailable no-meter", "No meter was read", "✓ The model is on the CPU", "Findings None."}, []string{"SIMULATED", "Memory per GPU", "Accuracy", "Power over time"}},
+		"cached":    {cached(t), []string{"Prefill (pp) prompts of 64 tokens void prompt-cached", "✕ Prompts were read whole, from no cache (failed)", "prompt-cached × 2", "no verified run"}, nil},
+		"uncounted": {uncounted(t), []string{"incomplete", "withheld count-unverified", "– Tokens were recounted (not proved)", "there is no chart"}, []string{"123.4", "tok/s"}},
+		"void":      {voided(t), []string{"no figure stands", "void pin-mismatch", "✕ Engine and model files are hashed (failed)", row.CodePinMismatch.Cure()}, []string{"123.4", "tok/s"}},
+		"refused":   {refused(t), []string{"refused during preflight", "another row holds the card", row.CodeCardLocked.Cure()}, []string{"✓", "Decode (tg)", "Speed"}},
+		"aborted":   {plain(t)[:20], []string{"aborted during", "✕ The row ran to its end", "void interrupted"}, []string{"tok/s", "✓ Engine", "✓ The engine had no network"}},
+		"imported":  {imported(t), []string{"imported from another format", "withheld imported", "These figures were measured (not proved)"}, []string{"✓", "tok/s", "Timed by"}},
 	} {
 		text := words(render(t, entry(t, c.journal)))
 		for _, want := range c.says {

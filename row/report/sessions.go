@@ -11,7 +11,7 @@ func sessions(r *row.Row) section {
 		return section{}
 	}
 	totals := table{Head: []string{"Session", "Time", "Reuse"}}
-	turns := table{Head: []string{"Turn", "Prompt tokens", "Reusable", "Cached", "First token", "Generation"}}
+	turns := table{Head: []string{"Turn", "Prompt tokens", "Reusable", "Cached", "First token (TTFT)", "Decode (tg)"}}
 	for i, s := range r.Sessions {
 		totals.add(cell{Text: fmt.Sprint(i + 1), Note: fmt.Sprintf("%s from %d tokens on", count(len(s.Turns), "turn"), s.Depth)}, figureCell(s.Time), figureCell(s.Reuse))
 		for n, t := range s.Turns {

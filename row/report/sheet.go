@@ -8,6 +8,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -73,13 +74,13 @@ func newSheet(e Entry) *sheet {
 		s.Cause = firstError(r)
 	}
 	if len(s.Tiles) > 0 && r.Imported == nil {
-		s.Conditions = []fact{{Name: "Clock", Value: "supervisor's monotonic"}, {Name: "Prompt set", Value: promptSet(r)}, {Name: "Residency", Value: string(r.Residency.Verdict)}}
+		s.Conditions = []fact{{Name: "Timed by", Value: timer(r)}, {Name: "Prompts", Value: present.Prompts(r.Prompts)}, {Name: "Runs on", Value: present.RunsOn(r.Residency.Verdict)}}
 	}
 	if e.energy != nil {
 		s.Energy = *e.energy
 	} else {
 		s.Energy = power(r, nil)
-		s.Notices = append(s.Notices, "This row's journal was not at hand, so nothing shows that its figures were observed.")
+		s.Notices = append(s.Notices, "The log of this row's requests (its journal) was not at hand, so its figures could not be checked.")
 	}
 	if has(r, row.CodeSuperseded) {
 		s.Notices = append(s.Notices, "This row was stored under older rules. Today's, which are shown here, change or withhold some of its figures; the findings list them.")
@@ -130,7 +131,7 @@ func hardware(r *row.Row) string {
 func meaning(r *row.Row) string {
 	switch {
 	case r.Imported != nil:
-		return "This row was imported from another format. Its publisher's claims are in the journal, and none is verified."
+		return "This row was imported from another format. It keeps its publisher's claims, and none is verified."
 	case r.State == row.Refused:
 		return fmt.Sprintf("The row was refused during %s. The engine never started, so there are no figures.", r.LastPhase)
 	case r.State != row.Ended:
@@ -147,11 +148,11 @@ func firstError(r *row.Row) *row.Finding {
 	return each.First(r.Findings, func(f row.Finding) bool { return f.Severity == row.Error })
 }
 
-func promptSet(r *row.Row) string {
-	if r.Prompts.SHA256.IsZero() {
-		return "none"
+func timer(r *row.Row) string {
+	if has(r, row.CodeOwnTimings) {
+		return "the program that wrote the row"
 	}
-	return join(" ", r.Prompts.Generator, r.Prompts.SHA256.Short())
+	return "benchrow, as a client"
 }
 
 func isMain(g row.Group) bool { return g.Workload.Traits().Main }
@@ -168,7 +169,14 @@ func leadGroup(r *row.Row) *row.Group {
 func tiles(r *row.Row) []tile {
 	var list []tile
 	if g := leadGroup(r); g != nil {
-		list = append(list, tile{"Generation (tg)", g.Name(), summaryCell(g.Decode)}, tile{"Prompt (pp)", g.Name(), summaryCell(g.Prefill)}, tile{"First token", g.Name(), summaryCell(g.TTFT)})
+		of := g.Name()
+		if g.Workload == row.WorkloadLadder {
+			of = fmt.Sprintf("prompts of %d tokens", g.Depth)
+		}
+		list = append(list, tile{"Decode (tg)", of, summaryCell(g.Decode)}, tile{"Prefill (pp)", of, summaryCell(g.Prefill)}, tile{"First token (TTFT)", of, summaryCell(g.TTFT)})
+		if present.Reasoned(*g) {
+			list = append(list, tile{"First answer", "after the reasoning", summaryCell(g.FirstAnswer)})
+		}
 		for i := range list {
 			list[i].Figure.Warning = speedWarnings(r)
 		}
@@ -195,7 +203,8 @@ func tiles(r *row.Row) []tile {
 func findings(r *row.Row) []findingGroup {
 	const mostAlike = 50
 	var groups []findingGroup
-	for _, alike := range row.Alike(r.Findings) {
+	_, _, rest := present.Unproved(r.Findings)
+	for _, alike := range row.Alike(rest) {
 		shown := min(len(alike), mostAlike)
 		groups = append(groups, findingGroup{Finding: alike[0], Count: len(alike), Others: alike[1:shown], Unseen: len(alike) - shown})
 	}
@@ -268,7 +277,7 @@ func facts(r *row.Row) []fact {
 	if r.Imported != nil {
 		add("Imported from", false, r.Imported.File, r.Imported.Format)
 	}
-	add("Harness", false, join(" ", "benchrow", r.Harness.Version), positive(r.Rules, "rules %d"))
+	add("Measured with", false, join(" ", "benchrow", r.Harness.Version), positive(r.Rules, "rules %d"))
 	if r.Redacted != nil {
 		add("Published copy", false, "names, addresses and secrets are replaced by aliases")
 	}

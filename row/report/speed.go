@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/benchrow/benchrow/internal/each"
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -27,7 +28,11 @@ func speed(r *row.Row) section {
 		return section{}
 	}
 	var s section
-	groups := table{Head: []string{"Workload", "Prompt tokens", "Output tokens", "Generation (tg)", "Prompt (pp)", "First token"}}
+	groups := table{Head: []string{"Workload", "Prompt tokens", "Output tokens", "Decode (tg)", "Prefill (pp)", "First token (TTFT)"}}
+	reasoned := slices.ContainsFunc(r.Groups, present.Reasoned)
+	if reasoned {
+		groups.Head = append(groups.Head, "First answer")
+	}
 	together := slices.ContainsFunc(r.Groups, func(g row.Group) bool { return g.Throughput != nil })
 	if together {
 		groups.Head = append(groups.Head, "All streams")
@@ -47,6 +52,11 @@ func speed(r *row.Row) section {
 			name.Note += fmt.Sprintf("; %d lost, %d replaced", g.Lost, g.Replaced)
 		}
 		cells := []cell{name, number(g.PromptTokens), number(g.OutputTokens), summaryCell(g.Decode), summaryCell(g.Prefill), summaryCell(g.TTFT)}
+		if present.Reasoned(g) {
+			cells = append(cells, summaryCell(g.FirstAnswer))
+		} else if reasoned {
+			cells = append(cells, blank)
+		}
 		if g.Throughput != nil {
 			cells = append(cells, summaryCell(*g.Throughput))
 		} else if together {
@@ -62,18 +72,56 @@ func speed(r *row.Row) section {
 	}
 	s.Tables = []table{groups}
 	for _, c := range []*chart{
-		againstDepth(r, "Generation speed", func(run *row.Run) row.Figure { return run.Decode }, func(g *row.Group) row.Figure { return g.Decode.Figure }),
-		againstDepth(r, "Prompt speed", func(run *row.Run) row.Figure { return run.Prefill }, func(g *row.Group) row.Figure { return g.Prefill.Figure }),
+		againstDepth(r, "Decode speed", func(run *row.Run) row.Figure { return run.Decode }, func(g *row.Group) row.Figure { return g.Decode.Figure }),
+		againstDepth(r, "Prefill speed", func(run *row.Run) row.Figure { return run.Prefill }, func(g *row.Group) row.Figure { return g.Prefill.Figure }),
 	} {
 		if c != nil {
 			s.Charts = append(s.Charts, c)
 		}
 	}
-	s.Note = "Medians of the verified runs, on the client's clock."
+	s.Note = "Medians of the verified runs, timed by the client and not by the engine."
 	if len(s.Charts) == 0 {
-		s.Note = "No run of a ladder or a prompt file has a verified rate, so there is no chart."
+		s.Note = "No run of the main prompts has a verified rate, so there is no chart."
+	}
+	if slices.ContainsFunc(r.Groups, func(g row.Group) bool { return g.Workload == row.WorkloadLadder }) {
+		s.Note += " " + present.LadderNote
+	}
+	s.Note += " " + present.SpeedsNote
+	if reasoned {
+		s.Note += " " + present.FirstAnswerNote
+	}
+	if slow := tails(r.Groups); len(slow.Rows) > 0 {
+		s.Tables, s.Note = append(s.Tables, slow), s.Note+" Of the slow runs, "+present.TailRule
 	}
 	return s
+}
+
+// tails has a line for each figure that has runs enough for a percentile.
+func tails(groups []row.Group) table {
+	t := table{Head: []string{"Slow runs of", "Figure", "Slowest 10%", "Slowest 5%", "Slowest 1%"}}
+	widest := 0
+	for _, g := range groups {
+		add := func(name string, s row.Summary) {
+			found := present.Tails(s)
+			if len(found) == 0 {
+				return
+			}
+			cells := []cell{text(g.Name()), text(name), blank, blank, blank}
+			for i, tail := range found {
+				cells[2+i] = figureCell(tail.Figure)
+				cells[2+i].Note = fmt.Sprint("p", tail.Percent)
+			}
+			t.add(cells...)
+			widest = max(widest, 2+len(found))
+		}
+		add("Decode (tg)", g.Decode)
+		add("First token (TTFT)", g.TTFT)
+		if present.Reasoned(g) {
+			add("First answer", g.FirstAnswer)
+		}
+	}
+	t.Head, t.Rows = t.Head[:widest], each.Map(t.Rows, func(cells []cell) []cell { return cells[:widest] })
+	return t
 }
 
 func bandwidthCell(b *row.Bandwidth) cell {
@@ -112,7 +160,7 @@ func againstDepth(r *row.Row, name string, ofRun func(*row.Run) row.Figure, ofGr
 	}
 	slices.SortStableFunc(medians, func(a, b point) int { return cmp.Compare(a.x, b.x) })
 
-	c := &chart{Title: name + " against depth", Unit: string(row.TokensPerSecond), XLabel: "prompt tokens, log scale", Legend: []key{{"run s0", "verified run"}}}
+	c := &chart{Title: name + " against prompt length", Unit: string(row.TokensPerSecond), XLabel: "prompt tokens, log scale", Legend: []key{{"run s0", "verified run"}}}
 	low, high, top := math.Inf(1), math.Inf(-1), 0.0
 	for _, p := range slices.Concat(runs, medians) {
 		low, high = min(low, math.Log2(p.x)), max(high, math.Log2(p.x))

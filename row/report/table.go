@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -109,7 +110,7 @@ func accuracyCell(t *row.Task) cell {
 
 // folded gives the long tables, which open on request.
 func folded(r *row.Row) []table {
-	runs := table{Title: "Every run", Head: []string{"Run", "Prompt tokens", "Output tokens", "Generation", "Prompt", "First token"}}
+	runs := table{Title: "Every run", Head: []string{"Run", "Prompt tokens", "Output tokens", "Decode (tg)", "Prefill (pp)", "First token (TTFT)"}}
 	list := func(run row.Run, mark string) {
 		name := text(fmt.Sprintf("%s #%d%s", run.GroupName(), run.Repeat+1, mark))
 		name.Note = run.Name
@@ -121,11 +122,11 @@ func folded(r *row.Row) []table {
 	for _, spare := range r.SpareRuns {
 		list(spare.Run, fmt.Sprint(", spare ", spare.Spare))
 	}
-	engine := table{Title: "Figures on the engine's own clock", Head: []string{"Workload", "Generation", "Prompt"}}
+	engine := table{Title: "Figures on the engine's own clock", Head: []string{"Workload", "Decode (tg)", "Prefill (pp)"}}
 	for _, g := range r.Groups {
 		engine.add(text(g.Name()), summaryCell(g.DecodeEngine), summaryCell(g.PrefillEngine))
 	}
-	pins := table{Title: "Pinned files", Head: []string{"Role", "File", "Size", "SHA-256"}}
+	pins := table{Title: "Hashed files", Head: []string{"Role", "File", "Size", "SHA-256"}}
 	for _, p := range r.Identity.Pins {
 		size, digest := text(plain.Bytes(p.SizeBytes)), code(p.SHA256.String())
 		if p.SHA256.IsZero() {
@@ -141,5 +142,10 @@ func folded(r *row.Row) []table {
 		}
 		settings.add(code(s.Name), code(s.Want), got)
 	}
-	return slices.DeleteFunc([]table{runs, engine, pins, settings}, func(t table) bool { return len(t.Rows) == 0 })
+	unproved := table{Title: "Why some things were not proved", Head: []string{"Finding", "Cause", "Cure"}}
+	_, causes, _ := present.Unproved(r.Findings)
+	for _, f := range causes {
+		unproved.add(code(string(f.Code)), text(f.Message), text(f.Cure))
+	}
+	return slices.DeleteFunc([]table{runs, engine, pins, settings, unproved}, func(t table) bool { return len(t.Rows) == 0 })
 }

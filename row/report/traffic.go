@@ -17,23 +17,37 @@ func traffic(r *row.Row) section {
 	if t.Search != "" {
 		s.Note += " Capacity: " + t.Sentence() + "."
 	}
-	points := table{Head: []string{"Load", "Attainment", "Goodput", "All streams", "Median first token", "Median generation", "Longest gap", "Energy"}}
+	s.Note += " Attainment is the share of requests within the limits, and goodput counts only them. Times and rates are medians; p90 and p10 take 10 requests, p99 and p1 take 100."
+	points := table{Head: []string{"Load", "Attainment", "Goodput", "All streams", "Output tokens", "First token (TTFT)", "Decode (tg)", "Longest gap", "Energy"}}
+	reasoned := slices.ContainsFunc(t.Points, func(p row.TrafficPoint) bool { return p.FirstAnswerMedian != nil })
+	if reasoned {
+		points.Head = slices.Insert(points.Head, 6, "First answer")
+	}
 	for _, p := range t.Points {
 		name, attainment := text(p.Name()), figureCell(p.Attainment)
 		if name.Note = p.Outcome(); p.Within != nil {
 			attainment.Note = fmt.Sprintf("%d of %d", *p.Within, p.Requests)
 		}
-		withTail := func(median, tail row.Figure, name string) cell {
+		withTail := func(median, tail row.Figure, name string, far *row.Figure, farName string) cell {
 			c := figureCell(median)
 			if median.Status == row.Verified {
 				c.Note = name + " " + tail.String()
+			}
+			if far != nil {
+				c.Note = join(", ", c.Note, farName+" "+far.String())
 			}
 			return c
 		}
 		joules, whose := p.Energy()
 		energy := figureCell(joules)
 		energy.Note = cmp.Or(energy.Note, whose)
-		points.add(name, attainment, figureCell(p.Goodput), figureCell(p.Throughput), withTail(p.TTFTMedian, p.TTFTP90, "p90"), withTail(p.DecodeMedian, p.DecodeP10, "p10"), figureCell(p.LongestGap), energy)
+		cells := []cell{name, attainment, figureCell(p.Goodput), figureCell(p.Throughput), number(p.OutputTokens), withTail(p.TTFTMedian, p.TTFTP90, "p90", p.TTFTP99, "p99")}
+		if p.FirstAnswerMedian != nil {
+			cells = append(cells, figureCell(*p.FirstAnswerMedian))
+		} else if reasoned {
+			cells = append(cells, blank)
+		}
+		points.add(append(cells, withTail(p.DecodeMedian, p.DecodeP10, "p10", p.DecodeP1, "p1"), figureCell(p.LongestGap), energy)...)
 	}
 	s.Tables = []table{points}
 	s.Charts = slices.DeleteFunc([]*chart{

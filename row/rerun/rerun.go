@@ -147,11 +147,11 @@ func (p *Plan) settings() {
 	args, env := slices.Concat(o.EngineArgs, r.Engine.Config.EngineArgs), slices.Concat(o.Env, r.Engine.Config.Env, r.Engine.Variables.Env)
 	p.leave(len(args) > 0, never, "the engine's arguments %s", plain.Command(args))
 	p.leave(len(env) > 0, never, "the variables %s", plain.Command(env))
-	p.leave(len(r.Engine.Config.Options) > 0, never, "the arm's options %s", plain.Command(r.Engine.Config.Options))
+	p.leave(len(r.Engine.Config.Options) > 0, never, "the engine's own options %s", plain.Command(r.Engine.Config.Options))
 	p.leave(p.plan.URL != "", never, "the address of its server")
 	p.leave(p.plan.URL == "" && len(r.Engine.SandboxCommand) == 0, never, "running without the sandbox")
 	p.leave(slices.ContainsFunc(r.Findings, func(f row.Finding) bool { return f.Code == row.CodeThresholdLoosened }), "the defaults apply", "its loosened thresholds")
-	p.leave(true, "yours are used instead", "its engine (%s), cards, meters, pins, requirements, ceiling and guard", strings.TrimSpace(r.Kind+" "+r.Engine.Version))
+	p.leave(true, "yours are used instead", "its engine (%s), GPUs, meters, digests, requirements, speed ceiling and safety limits", strings.TrimSpace(r.Kind+" "+r.Engine.Version))
 }
 
 // Save writes the spec beside its files, and gives its path.

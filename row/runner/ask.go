@@ -69,7 +69,7 @@ func (s *schedule) keep(ctx context.Context, outcomes []outcome, asked time.Dura
 		case errors.Is(r.x.failed, errSilent):
 			fatal = stopf(row.CodeGuardTripped, "the engine was silent for %s (silence_s) after %d chunks of %s", r.x.wait().Round(time.Millisecond), len(r.x.arrivals), r.job)
 		case r.x.sent.IsZero():
-			fatal = cmp.Or(fatal, r.err, errors.New("the arm sent no request"))
+			fatal = cmp.Or(fatal, r.err, errors.New("the engine's adapter sent no request"))
 			continue
 		}
 		if why, tripped := errors.AsType[*stop](r.err); tripped && fatal == nil {

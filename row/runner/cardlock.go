@@ -50,7 +50,7 @@ func (l *cardLocks) take(cards []string) error {
 			l.files = append(l.files, f)
 			if heldByAnother(f) {
 				l.release()
-				return fmt.Errorf("card %s is %w", uuid, residency.ErrLocked)
+				return fmt.Errorf("GPU %s is %w", uuid, residency.ErrLocked)
 			}
 		}
 		if len(l.files) == before {

@@ -43,7 +43,7 @@ func TestTwoRowsNeverShareACard(t *testing.T) {
 		r.spec.Cards = cards
 		return r
 	}
-	next("1", "0").run().Is(row.Refused, row.VerdictVoid).Has(row.CodeCardLocked, row.Error, "card 0", "--wait")
+	next("1", "0").run().Is(row.Refused, row.VerdictVoid).Has(row.CodeCardLocked, row.Error, "GPU 0", "--wait")
 	if got := next().run().Is(row.Ended, row.VerdictValid); !slices.Equal(got.Residency.Cards, machine.uuids[1:]) {
 		t.Errorf("with the first card taken, a row chose %v", got.Residency.Cards)
 	}

@@ -31,10 +31,10 @@ func Examine(ctx context.Context, options Options, engines ...machine.Program) m
 	defer m.Close()
 	for _, card := range residency.Read(ctx, m).Cards {
 		if why := s.tooHot(card); why != nil {
-			refuses(card.UUID, why.finding.Message, "Let it cool, or choose another card.")
+			refuses(card.UUID, why.finding.Message, "Let it cool, or choose another GPU.")
 		}
 		if card.UUID != "" && isLocked(card.UUID) {
-			refuses(card.UUID, "another row has locked card "+strconv.Itoa(card.Index), "Add --wait, or choose another card.")
+			refuses(card.UUID, "another row has locked GPU "+strconv.Itoa(card.Index), "Add --wait, or choose another GPU.")
 		}
 	}
 	if len(checkup.Checks) == before {

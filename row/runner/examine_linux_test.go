@@ -35,7 +35,7 @@ func TestExamineForeseesTheGuard(t *testing.T) {
 	r.cards.Update(1, func(c *residency.Card) { c.TemperatureCelsius = new(97) })
 	r.write("proc/meminfo", "MemAvailable: 1024 kB\n")
 	options.OnFixtures(r.dir+"/proc", r.dir)
-	foreseen("host_floor_mib", "locked card 0", "card 1 was at 97 C")
+	foreseen("host_floor_mib", "locked GPU 0", "GPU 1 was at 97 C")
 	gate.Open()
 	r.wait()
 }

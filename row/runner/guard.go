@@ -218,7 +218,7 @@ func (g *guard) pollCards(ctx context.Context, stage residency.Stage) {
 func (g *guard) blind(why string) {
 	if !g.told["blind"] {
 		g.told["blind"] = true
-		g.keep(row.Event{Finding: new(row.NewFinding(row.CodeResidencyUnknown, row.Warning, "/posture", "for a time, the guard could not see what ran on the cards: "+why))})
+		g.keep(row.Event{Finding: new(row.NewFinding(row.CodeResidencyUnknown, row.Warning, "/posture", "for a time, the guard could not see what ran on the GPUs: "+why))})
 	}
 }
 

@@ -33,7 +33,7 @@ func TestGuardTrips(t *testing.T) {
 				r.cards.Hold(1, pid.(int), 5*gib) // on any card
 			}
 		},
-		"card 0 was at 97 C, above the limit of 95": func(r *rig) {
+		"GPU 0 was at 97 C, above the limit of 95": func(r *rig) {
 			r.cards.Update(0, func(c *residency.Card) { c.TemperatureCelsius = new(97) })
 		},
 		"100 MiB of host memory was available, below the floor of 256": func(r *rig) { r.host(100, 0, 0, 0) },

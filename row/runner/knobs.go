@@ -49,7 +49,7 @@ func (s *Spec) adoptKnobs(plan *Plan, arms *Spec) error {
 		switch want := asked[knob]; {
 		case want == "":
 		case !slices.Contains(plan.Takes, knob):
-			problems = append(problems, fmt.Errorf("the %s arm cannot pass %s on to this engine; leave it out, and use the engine's own setting if it has one", plan.Kind, flag))
+			problems = append(problems, fmt.Errorf("benchrow cannot pass %[2]s on to this engine (%[1]s); leave it out, and use the engine's own setting if it has one", plan.Kind, flag))
 		case settled[knob] != want:
 			problems = append(problems, fmt.Errorf("%s is %s, but the engine's own settings give %q; keep one of them", flag, want, settled[knob]))
 		}

@@ -39,7 +39,7 @@ func (p *pinner) mapped(ctx context.Context, pids []int) {
 	for i, path := range paths {
 		files[i] = identity.File{Role: row.RoleLibrary, Path: path, Cacheable: true}
 	}
-	if pins, err := identity.PinFiles(ctx, files, p.hashing("hashing mapped libraries")); err == nil {
+	if pins, err := identity.PinFiles(ctx, files, p.hashing("hashing loaded libraries")); err == nil {
 		p.log.note(row.Event{Pins: &row.Pins{When: row.AtClose, Mapped: true, Files: pins}})
 	}
 }
@@ -63,7 +63,7 @@ func (p *pinner) expected(files []identity.File) ([]identity.File, error) {
 	for _, pin := range p.spec.Pins {
 		digest, err := identity.ParseDigest(pin.SHA256)
 		if err != nil {
-			return nil, fmt.Errorf("the pin of %s: %w", pin.Path, err)
+			return nil, fmt.Errorf("the digest of %s: %w", pin.Path, err)
 		}
 		inline = append(inline, identity.Checksum{Path: absolute(pin.Path), SHA256: digest})
 	}

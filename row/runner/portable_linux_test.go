@@ -20,7 +20,7 @@ func TestOtherSystemsLaunchUnfenced(t *testing.T) {
 	t.Run("a row", func(t *testing.T) {
 		r := parallel(t)
 		r.options.OnSystem("darwin")
-		got := r.run().Is(row.Ended, row.VerdictValid).Has(row.CodeFenceOpen, row.Warning, "ran unfenced", "darwin")
+		got := r.run().Is(row.Ended, row.VerdictValid).Has(row.CodeFenceOpen, row.Warning, "ran without a sandbox", "darwin")
 		if len(got.FencesHeld) > 0 {
 			t.Errorf("it holds %v", got.FencesHeld)
 		}
@@ -67,6 +67,6 @@ func TestOtherSystemsSweep(t *testing.T) {
 		t.Fatalf("%+v left %v", result.Rows, bundles)
 	}
 	for _, bundle := range bundles {
-		fakeengine.Verified(t, filepath.Dir(bundle)).Is(row.Ended, row.VerdictValid).Has(row.CodeFenceOpen, row.Warning, "ran unfenced", "darwin")
+		fakeengine.Verified(t, filepath.Dir(bundle)).Is(row.Ended, row.VerdictValid).Has(row.CodeFenceOpen, row.Warning, "ran without a sandbox", "darwin")
 	}
 }

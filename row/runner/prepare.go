@@ -151,7 +151,7 @@ func (s *Spec) resolve(plan *Plan, arms *Spec) error {
 	case !validID.MatchString(plan.Kind):
 		return errPlan
 	case s.Kind != "" && !strings.EqualFold(strings.TrimSpace(s.Kind), plan.Kind):
-		return fmt.Errorf("the spec is for the %s arm, and this is the %s arm; use that arm's command, or write kind = %[2]q", s.Kind, plan.Kind)
+		return fmt.Errorf("the spec is for %s, and this command is for %s; use that engine's command, or write kind = %[2]q", s.Kind, plan.Kind)
 	case s.Commit != "" && s.Source == "":
 		return errors.New("a commit is given, but no source tree; add source")
 	}

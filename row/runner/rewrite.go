@@ -88,7 +88,7 @@ func Recover(ctx context.Context, dir string) (*Result, error) {
 		events = append(events, row.Event{Time: last, Finding: new(lostLog(err))})
 	}
 	if !journal.Ended() {
-		why := stopf(row.CodeInterrupted, "the supervisor was killed or could write no more during %s, and the row was recovered from its journal", r.LastPhase)
+		why := stopf(row.CodeInterrupted, "benchrow was killed or could write no more during %s, and the row was recovered from its journal", r.LastPhase)
 		events = append(events,
 			row.Event{Time: last, Finding: &why.finding},
 			row.Event{Time: last, End: &row.End{State: row.Aborted, LastPhase: r.LastPhase}})

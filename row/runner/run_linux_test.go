@@ -134,7 +134,7 @@ func TestBadInputWritesNothing(t *testing.T) {
 	r := parallel(t)
 	for want, spoil := range map[string]func(*runner.Spec){
 		"but --ctx is 100":    func(s *runner.Spec) { s.ContextTokens = 100 },
-		"no such card":        func(s *runner.Spec) { s.Cards = []runner.Card{"3"} },
+		"no such GPU":         func(s *runner.Spec) { s.Cards = []runner.Card{"3"} },
 		"for the strata arm":  func(s *runner.Spec) { s.Kind = "strata" },
 		"repeats is -1":       func(s *runner.Spec) { s.Repeats = -1 },
 		"use --cards":         func(s *runner.Spec) { s.Env = map[string]string{"CUDA_VISIBLE_DEVICES": "1"} },

@@ -34,7 +34,7 @@ func (s *site) box() *energy.Source {
 func (s *site) warnOfSlowBox() {
 	if len(s.spec.Meter) > 0 && len(s.sources(energy.Box)) > 0 && s.box() == nil {
 		s.log.finding(row.Finding{
-			Code: row.CodeWindowShort, Severity: row.Warning, Path: "/energy/box", Message: "the box's meter takes new values too rarely to be waited for unasked",
+			Code: row.CodeWindowShort, Severity: row.Warning, Path: "/energy/box", Message: "the whole machine's meter takes new values too rarely to be waited for unasked",
 			Cure: "If it is faster than assumed, add ?refresh=5s to its URL; or wait with --require energy.",
 		})
 	}

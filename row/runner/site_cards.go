@@ -103,7 +103,7 @@ func (s *site) noteClosed(all []machine.Device) {
 	}
 	for _, card := range all {
 		if card.Closed != "" && !s.occupied {
-			why := fmt.Sprintf("the engine may not be able to use card %d (%s): %s", card.Index, card.Name, card.Closed)
+			why := fmt.Sprintf("the engine may not be able to use GPU %d (%s): %s", card.Index, card.Name, card.Closed)
 			s.log.finding(row.Finding{Code: row.CodeCardClosed, Severity: row.Warning, Path: "/residency/cards", Message: why, Cure: card.Cure})
 		}
 	}
@@ -140,7 +140,7 @@ func (s *site) lockHeld(ctx context.Context) error {
 }
 
 func (s *site) awaitCard(ctx context.Context) bool {
-	s.log.progress("waiting for another row to free the card", 0, 0)
+	s.log.progress("waiting for another row to free the GPU", 0, 0)
 	return s.log.clock.sleep(ctx, waitInterval)
 }
 
@@ -148,7 +148,7 @@ func (s *site) awaitCard(ctx context.Context) bool {
 func (s *site) noteUnlocked() {
 	for _, uuid := range s.locks.failed {
 		s.log.finding(row.Finding{Code: row.CodeCardLocked, Severity: row.Warning, Path: "/residency/cards",
-			Message: "card " + uuid + " could not be locked, so another row may take it too", Cure: "Make /run/lock or /tmp writable."})
+			Message: "GPU " + uuid + " could not be locked, so another row may take it too", Cure: "Make /run/lock or /tmp writable."})
 	}
 	s.locks.failed = nil
 }

@@ -119,7 +119,7 @@ func (s *site) lowMemory() *stop {
 func (s *site) tooHot(card residency.Card) *stop {
 	limit := s.spec.Guard.TemperatureC
 	if t := card.TemperatureCelsius; t != nil && float64(*t) > limit {
-		return stopf(row.CodeGuardTripped, "card %d was at %d C, above the limit of %g C (temperature_c)", card.Index, *t, limit)
+		return stopf(row.CodeGuardTripped, "GPU %d was at %d C, above the limit of %g C (temperature_c)", card.Index, *t, limit)
 	}
 	return nil
 }

@@ -115,7 +115,7 @@ func (s Spec) check(instruments machine.Options) error {
 		for _, depth := range s.Depths {
 			tokens += float64(depth) * float64(s.Repeats)
 		}
-		reject(tokens*leastBytesPerToken > maxPromptBytes, "the ladder's prompts have %.0f tokens, and a row holds at most %d MiB of prompts; lower depths or repeats, or use a sweep", tokens, maxPromptBytes/mib)
+		reject(tokens*leastBytesPerToken > maxPromptBytes, "the generated prompts have %.0f tokens, and a row holds at most %d MiB of prompts; lower depths or repeats, or use a sweep", tokens, maxPromptBytes/mib)
 	}
 	reject(!(s.LeastAccuracy >= 0 && s.LeastAccuracy <= 1), "least_accuracy is %g; give it as a share from 0 to 1", s.LeastAccuracy)
 	unscored := len(s.Tasks)+len(s.Checks) == 0
@@ -125,7 +125,7 @@ func (s Spec) check(instruments machine.Options) error {
 	reject(len(s.Tasks) == 0 && s.Prompts == "" && s.Fields != "", "fields names the columns of a task or prompt file, and there is none; add --tasks FILE or --prompts FILE")
 	_, badFields := workload.ParseFields(s.Fields)
 	reject(badFields != nil, "%v", badFields)
-	reject(s.NoLadder && s.Prompts == "" && !s.Probes && !s.Domains && !s.hasTraffic() && !s.Fidelity && s.FidelityTo == "" && len(s.Checks)+len(s.Tasks)+len(s.Concurrency)+s.Sessions == 0, "without the ladder there is nothing to measure; add a workload, such as --probes, --tasks or --sessions")
+	reject(s.NoLadder && s.Prompts == "" && !s.Probes && !s.Domains && !s.hasTraffic() && !s.Fidelity && s.FidelityTo == "" && len(s.Checks)+len(s.Tasks)+len(s.Concurrency)+s.Sessions == 0, "without the generated prompts there is nothing to measure; add a workload, such as --probes, --tasks or --sessions")
 	reject(s.NoEnergy && len(s.Meter) > 0, "no_energy contradicts meter; drop one of them")
 	for _, url := range s.Meter {
 		err := machine.CheckURL(url)
@@ -145,7 +145,7 @@ func (s Spec) check(instruments machine.Options) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		reject(name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(s.Env[name], "\x00"), "%q is not a variable that can be set", name)
-		reject(instruments.Reserves(name), "%s cannot be set for the engine alone, or the sensors would watch other cards; use --cards", name)
+		reject(instruments.Reserves(name), "%s cannot be set for the engine alone, or the sensors would watch other GPUs; use --cards", name)
 	}
 
 	reject(s.PID != 0 && s.URL == "", "pid names the process behind a url, and there is none; add --url")

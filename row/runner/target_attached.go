@@ -84,7 +84,7 @@ func (t *attached) adopt(ctx context.Context, plan *Plan) (err error) {
 		err = nil
 	}
 	if spec.wantsFence() {
-		refuseFence(t.site.log, "a fence is required, but a server that already runs is behind none", "Leave out --url, or the fence from --require.")
+		refuseFence(t.site.log, "network isolation is required, but a server that already runs has none", "Leave out --url, or netns and ip_filter from --require.")
 	}
 	return err
 }

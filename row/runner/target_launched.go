@@ -58,13 +58,13 @@ func (t *launched) adopt(ctx context.Context, plan *Plan) error {
 	case len(plan.Command) == 0:
 		return errPlan
 	case t.site.system != "linux" && t.fenceAsked:
-		refuseFence(log, "a fence is required, but the fences need Linux, and this is "+t.site.system, "Run on Linux, or leave the fence out of --require.")
+		refuseFence(log, "network isolation is required, but it needs Linux, and this is "+t.site.system, "Run on Linux, or leave netns and ip_filter out of --require.")
 		return nil
 	case t.site.system != "linux":
-		t.unfenced = "the fences need Linux, and this is " + t.site.system
+		t.unfenced = "the sandbox needs Linux, and this is " + t.site.system
 		return nil
 	case spec.NoSandbox && t.fenceAsked:
-		refuseFence(log, "a fence is required, but the sandbox is turned off", "Leave out --no-sandbox, or the fence from --require.")
+		refuseFence(log, "network isolation is required, but the sandbox is turned off", "Leave out --no-sandbox, or netns and ip_filter from --require.")
 		return nil
 	case spec.NoSandbox:
 		t.unfenced = "--no-sandbox was given"
@@ -90,7 +90,7 @@ func (t *launched) adopt(ctx context.Context, plan *Plan) error {
 func (t *launched) noSandbox(refused *sandbox.RefusedError) (message, cure string) {
 	cure = strings.TrimSuffix(refused.Cure, ".") + "."
 	if !t.fenceAsked {
-		cure += " Or run the row unfenced: " + plain.Command(append(t.site.log.secrets.hideAll(t.command), "--no-sandbox"))
+		cure += " Or run the row without a sandbox: " + plain.Command(append(t.site.log.secrets.hideAll(t.command), "--no-sandbox"))
 	}
 	if refused.Reason == sandbox.FenceNotHeld {
 		return refused.Detail, cure

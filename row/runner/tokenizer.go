@@ -31,7 +31,7 @@ type counter struct {
 func newCounter(plan *Plan, path string) (counter, error) {
 	c := counter{tokenizer: cmp.Or(plan.Tokenizer, tokenize.Speller(plan.TokenizerError))}
 	if plan.Tokenizer == nil {
-		c.missing = cmp.Or(plan.TokenizerError, errors.New("the arm has no vocabulary for this model"))
+		c.missing = cmp.Or(plan.TokenizerError, errors.New("there is no tokenizer for this model"))
 	}
 	if path == "" {
 		return c, nil

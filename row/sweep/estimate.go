@@ -29,7 +29,7 @@ func paceHere(ctx context.Context) pace {
 	m := machine.Open(machine.Options{})
 	defer m.Close()
 	if cards := len(m.Devices(ctx)) > 0; cards || m.Unread() {
-		return pace{"a current card", 500e9, 40, cards}
+		return pace{"a current GPU", 500e9, 40, cards}
 	}
 	return pace{"a processor", 20e9, 5, false}
 }

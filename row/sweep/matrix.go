@@ -169,7 +169,7 @@ func (l *loader) readVariables(table *jsontree.Value) error {
 				return l.errorAt(item, "a value of %s must be text or a number, not %s", list.Key, item.Describe())
 			}
 			if watts, err := strconv.ParseFloat(item.Text, 64); isPowerLimit(list.Key) && (err != nil || !(watts > 0 && watts < 1e6)) {
-				return l.errorAt(item, "%s is read back from the cards, so it must be a number of watts, not %s", list.Key, item.Describe())
+				return l.errorAt(item, "%s is read back from the GPUs, so it must be a number of watts, not %s", list.Key, item.Describe())
 			}
 			a.choices = append(a.choices, choice{label: labelOf(list.Key, item), variable: list.Key, value: item.Text})
 		}

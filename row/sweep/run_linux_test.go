@@ -182,7 +182,7 @@ base.kind = "fake"
 variables.power_limit_watts = [100, 200, 300, 400]
 `)
 	result := run(t, s, out, Mismatched, Failed, Finished, Mismatched)
-	for i, want := range []string{"no card", "not permitted", "", "limited to 300 W"} {
+	for i, want := range []string{"no GPU", "not permitted", "", "limited to 300 W"} {
 		if !strings.Contains(result.Rows[i].Detail, want) {
 			t.Errorf("no %q in %+v", want, result.Rows[i])
 		}

@@ -202,7 +202,7 @@ func readBack(r *row.Row, variables map[string]string) string {
 		}
 		want, _ := strconv.ParseFloat(variables[name], 64) // checked on loading
 		if len(r.Residency.Cards) == 0 {
-			return fmt.Sprintf("%s is %g, but the row had no card to read it back from", name, want)
+			return fmt.Sprintf("%s is %g, but the row had no GPU to read it back from", name, want)
 		}
 		for _, uuid := range r.Residency.Cards {
 			read := false
@@ -212,11 +212,11 @@ func readBack(r *row.Row, variables map[string]string) string {
 					continue
 				}
 				if read = true; math.Abs(*card.PowerLimitWatts-want) > 0.5 {
-					return fmt.Sprintf("%s is %g, but card %d was limited to %g W; check the before-command", name, want, card.Index, *card.PowerLimitWatts)
+					return fmt.Sprintf("%s is %g, but GPU %d was limited to %g W; check the before-command", name, want, card.Index, *card.PowerLimitWatts)
 				}
 			}
 			if !read {
-				return fmt.Sprintf("%s is %g, but the card's limit could not be read back", name, want)
+				return fmt.Sprintf("%s is %g, but the GPU's limit could not be read back", name, want)
 			}
 		}
 	}

@@ -88,7 +88,7 @@ func (p *page) configuration(e *entry) {
 	start := e.start()
 	p.list(
 		item("Model", plain.Markdown(e.Model.Quantization), cmp.Or(strings.Join(weights, ", "), code(e.Model.Name))),
-		item("Pack, and pinned input files", inputs...),
+		item("Pack, and hashed input files", inputs...),
 		item("Vision", e.vision()),
 		item("Context", with("%d tokens", e.Engine.Options.ContextTokens), cmp.Or(e.flags("", "--kv"), with("KV type %s", code(string(e.Engine.Ran.KVType)))), e.flags("no KV streaming", "--kv-resident")),
 		item("Expert cache", e.flags("", "--expert-cache"), text(start.CacheSlots, func(n int) string { return fmt.Sprint(n, " slots") }), plain.Markdown(e.detail.Residency.Reason)),

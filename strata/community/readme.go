@@ -15,7 +15,7 @@ func (p *page) write(author string) {
 	rows := each.Map(p.entries, func(e *entry) *row.Row { return e.Row })
 	fmt.Fprintf(p, "# Community benchmark on %s\n", plain.Markdown(hardware(rows, p.notes)))
 	if slices.ContainsFunc(rows, func(r *row.Row) bool { return r.Simulated }) {
-		p.paragraph("**SIMULATED: a stand-in took the place of the engine or a card. These are no measurements, and are not to be submitted.**")
+		p.paragraph("**SIMULATED: a stand-in took the place of the engine or a GPU. These are no measurements, and are not to be submitted.**")
 	}
 	days := each.Once(nil, each.Map(rows, func(r *row.Row) string { return r.Started.UTC().Format("2006-01-02") })...)
 	slices.Sort(days)

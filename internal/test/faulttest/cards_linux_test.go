@@ -86,7 +86,7 @@ func TestWholeOnTheChosenCards(t *testing.T) {
 
 func TestMemoryOnACardThatWasNotAllowed(t *testing.T) {
 	r, _ := onCards(t, 5, 3)
-	if got := r.run("--cards", "0").Is(row.Aborted, row.VerdictVoid).Has(row.CodeResidencyMismatch, row.Error, "card 1"); len(got.Runs) > 0 {
+	if got := r.run("--cards", "0").Is(row.Aborted, row.VerdictVoid).Has(row.CodeResidencyMismatch, row.Error, "GPU 1"); len(got.Runs) > 0 {
 		t.Error("a void row went on to measure")
 	}
 }

@@ -48,11 +48,11 @@ func TestNoBubblewrap(t *testing.T) {
 				t.Errorf("it printed:\n%s", &r.out)
 			}
 			r.run("--demo", "--require", "netns").Is(row.Refused, row.VerdictVoid).Hides("--no-sandbox")
-			r.run("--label", "my row", "--no-sandbox").Is(row.Ended, row.VerdictValid).Has(row.CodeFenceOpen, row.Warning, "unfenced")
+			r.run("--label", "my row", "--no-sandbox").Is(row.Ended, row.VerdictValid).Has(row.CodeFenceOpen, row.Warning, "without a sandbox")
 
 			r.spec.Out += "2"
-			got := r.run("--demo").Is(row.Ended, row.VerdictValid).Has(row.CodeFenceOpen, row.Warning, "unfenced", "demo", name)
-			if len(got.FencesHeld) > 0 || !strings.Contains(r.out.String(), "unfenced") {
+			got := r.run("--demo").Is(row.Ended, row.VerdictValid).Has(row.CodeFenceOpen, row.Warning, "without a sandbox", "demo", name)
+			if len(got.FencesHeld) > 0 || !strings.Contains(r.out.String(), "without a sandbox") {
 				t.Errorf("fences %v; it printed:\n%s", got.FencesHeld, &r.out)
 			}
 		})

@@ -98,7 +98,7 @@ func sharedFlags(s *runner.Spec) []Flag {
 	str("label", "your `NAME` for this configuration", &s.Label)
 	repeated("tag", "note `KEY=VALUE` in the row; repeatable", func(c *cli.Command) error { return setPairs(&s.Tag, "--tag needs KEY=VALUE", c.StringSlice("tag")) })
 	boolean("demo", "run the built-in example", &s.Demo)
-	boolean("dry-run", "run the preflight and print the plan only", new(bool))
+	boolean("dry-run", "check everything and print the plan, but run nothing", new(bool))
 	boolean("json", "print the row as JSON", new(bool))
 
 	category = EngineFlags
@@ -110,19 +110,19 @@ func sharedFlags(s *runner.Spec) []Flag {
 		return nil
 	})
 	repeated("env", "set `NAME=VALUE` for the engine, which inherits only the variables of GPU drivers", func(c *cli.Command) error { return setPairs(&s.Env, "--env needs NAME=VALUE", c.StringSlice("env")) })
-	count("ctx", "a context of `N` tokens (default: one that fits the deepest prompt)", &s.ContextTokens)
+	count("ctx", "a context of `N` tokens (default: one that fits the longest prompt)", &s.ContextTokens)
 	count("threads", "`N` CPU threads (default: the engine's)", &s.Threads)
 	count("slots", "serve `N` requests at once (default: the highest concurrency or users; 8 for a rate or a search)", &s.Slots)
 	value("flash-attention", "turn flash attention `on|off` (default: the engine's choice)", setText(&s.FlashAttention))
 	value("kv-type", "keep the KV cache as `TYPE`, such as f16, q8_0 or q4_0 (default: the engine's)", setText(&s.KVType))
 	count("batch", "compute `N` prompt tokens in one pass (default: the engine's)", &s.Batch)
-	str("url", "measure the server that already runs at `URL`, without fences", &s.URL)
+	str("url", "measure the server that already runs at `URL`, in no sandbox", &s.URL)
 	count("pid", "the local process `PID` behind --url (default: found by its port)", &s.PID)
 	str("api-key", "send `KEY` to the server; it never reaches the bundle", &s.APIKey).Sources = cli.EnvVars("BENCHROW_API_KEY")
 
 	category = WorkFlags
-	value("suite", "run the fixed workloads of `quick|standard`: about 2 or 15 minutes for an 8B model on a current card", setText(&s.Suite))
-	counts("depths", "the ladder's prompt lengths `N,N` in tokens, where 4k is 4096 (default: 512,4096)", &s.Depths)
+	value("suite", "run the fixed workloads of `quick|standard`: about 2 or 15 minutes for an 8B model on a current GPU", setText(&s.Suite))
+	counts("depths", "the ladder: generated prompts of `N,N` tokens, where 4k is 4096 (default: 512,4096)", &s.Depths)
 	count("repeats", "`N` runs at each depth (default: 6)", &s.Repeats)
 	value("spares", "replace up to `N` runs that a disturbance cost; 0 for none (default: a quarter of the runs, at least 3)", func(v string) error {
 		n, err := atLeast(0, "spares", v)
@@ -131,10 +131,10 @@ func sharedFlags(s *runner.Spec) []Flag {
 	})
 	count("max-tokens", "`N` output tokens in each run (default: 256)", &s.MaxTokens)
 	value("salt", "mix `TEXT` into every prompt (default: the reference's; a fresh one with --url)", func(v string) error { s.Salt = &v; return nil })
-	str("prompts", "replay the prompts in `FILE` instead of the ladder", &s.Prompts).TakesFile = true
-	boolean("no-ladder", "leave out the ladder", &s.NoLadder)
-	boolean("probes", "add the decode, prefill and TTFT probes", &s.Probes)
-	counts("concurrency", "also send `N,N` streams at once", &s.Concurrency)
+	str("prompts", "replay the prompts in `FILE` instead of generated ones", &s.Prompts).TakesFile = true
+	boolean("no-ladder", "leave out the generated prompts of --depths", &s.NoLadder)
+	boolean("probes", "add short separate tests of decode (tg), prefill (pp) and time to first token (TTFT)", &s.Probes)
+	counts("concurrency", "also send `N,N` requests at once", &s.Concurrency)
 	boolean("domains", "add prompts for code, prose, editing and extraction, each a group", &s.Domains)
 	repeated("checks", "score the generated `CHECKS`: recall, tools", func(c *cli.Command) error {
 		s.Checks = typed[workload.Check](command.List(c, "checks"))
@@ -149,14 +149,14 @@ func sharedFlags(s *runner.Spec) []Flag {
 		return nil
 	})
 	count("limit", "ask only the first `N` items of each task, check and fidelity reference or, without tasks, prompts of the file", &s.Limit)
-	boolean("fidelity", "record a reference, against which other configurations can be scored", &s.Fidelity)
+	boolean("fidelity", "record the model's token probabilities, against which other quants and settings can be scored", &s.Fidelity)
 	str("fidelity-to", "score this configuration against the reference or the outputs of `ROW`", &s.FidelityTo).TakesFile = true
 	boolean("think", "let the model reason before it answers", &s.Think)
 	value("think-level", "let it reason at `LEVEL`, such as low, medium or high", setText(&s.ThinkLevel))
 	count("think-budget", "at most `N` tokens of reasoning for a task's item (default: 1024)", &s.ThinkBudget)
 
 	category = ProofFlags
-	repeated("require", "`LIST` of what must hold, beside netns: ip_filter, pristine, whole, energy", func(c *cli.Command) error {
+	repeated("require", "`LIST` of what must be proved, beside netns (no network): ip_filter (a second barrier), pristine (a clean source tree), whole (all on the GPU), energy", func(c *cli.Command) error {
 		s.Require = typed[row.Requirement](command.List(c, "require"))
 		return nil
 	})
@@ -164,21 +164,21 @@ func sharedFlags(s *runner.Spec) []Flag {
 	str("sums", "refuse unless the files in `FILE`, as sha256sum writes it, have those digests", &s.Sums).TakesFile = true
 	str("source", "the engine's source tree `DIR`, which must be unchanged", &s.Source).TakesFile = true
 	str("commit", "the `COMMIT` that the source tree must be at", &s.Commit)
-	boolean("digest-cache", "take the digests of unchanged model files from a cache", &s.DigestCache)
-	boolean("no-sandbox", "run the engine unfenced, and say so", &s.NoSandbox)
+	boolean("digest-cache", "do not hash unchanged model files again", &s.DigestCache)
+	boolean("no-sandbox", "run the engine without a sandbox, and say so in the row", &s.NoSandbox)
 
 	category = MachineFlags
-	repeated("cards", "the `CARDS` that may hold the model, by index or UUID (default: one quiet card)", func(c *cli.Command) error {
+	repeated("cards", "the `GPUS` that may hold the model, by index or UUID (default: one quiet GPU)", func(c *cli.Command) error {
 		s.Cards = typed[runner.Card](command.List(c, "cards"))
 		return nil
 	})
-	boolean("wait", "wait for cards that another row holds", &s.Wait)
+	boolean("wait", "wait for GPUs that another row holds", &s.Wait)
 	repeated("meter", "also read the whole machine's power from `URL`: "+machine.URLForms+"; repeatable", func(c *cli.Command) error {
 		s.Meter = c.StringSlice("meter")
 		return nil
 	})
 	str("nut", "also read the UPS at `UPS@HOST:PORT`", &s.NUT)
-	boolean("no-energy", "leave out the meters and their windows", &s.NoEnergy)
+	boolean("no-energy", "measure no energy", &s.NoEnergy)
 	return table
 }
 

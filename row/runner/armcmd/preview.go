@@ -12,6 +12,7 @@ import (
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/row/workload"
@@ -60,16 +61,16 @@ func printPreview(w io.Writer, p *runner.Preview) {
 			add("", "without the parts that do not fit the context of %d tokens", s.ContextTokens)
 		}
 	}
-	add("cards", "%s", joinOr(r.Residency.Cards, "none"))
-	add("meters", "%s", joinOr(each.Map(p.Meters, func(s energy.Source) string { return string(s.Kind) + " " + cmp.Or(s.Name, s.ID) }), "none"))
+	add("GPUs", "%s", joinOr(r.Residency.Cards, "none"))
+	add("meters", "%s", joinOr(each.Map(p.Meters, func(s energy.Source) string { return present.Name(s.Kind) + " " + cmp.Or(s.Name, s.ID) }), "none"))
 	add("required", "%s", joinOr(r.Require, "nothing"))
 	for _, set := range r.Fences {
 		for _, proof := range set.Proofs {
-			add("fence", "%s: %s", proof.Fence, proof.State)
+			add("isolation", "%s: %s", present.Name(proof.Fence), proof.State)
 		}
 	}
 	if r.Admission != nil {
-		add("admission", "%s", r.Admission.Reason)
+		add("memory", "%s", r.Admission.Reason)
 	}
 	var bytes int64
 	counted := map[string]bool{}
@@ -78,7 +79,7 @@ func printPreview(w io.Writer, p *runner.Preview) {
 			counted[pin.RealPath], bytes = true, bytes+pin.SizeBytes
 		}
 	}
-	add("pins", "%d files, %s", len(r.Identity.Pins), plain.Bytes(bytes))
+	add("hashed", "%d files, %s", len(r.Identity.Pins), plain.Bytes(bytes))
 	add("prompts", "%d: %s", r.Prompts.Count, promptSet(r))
 	const shown = 10
 	for _, prompt := range p.Prompts[:min(shown, len(p.Prompts))] {

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/row"
 )
 
@@ -31,7 +33,10 @@ func PrintRow(w io.Writer, r *row.Row) {
 	command.Printf(w, "%s: %s", r.ID, Headline(r))
 	command.Printf(w, "%s, %s", strings.TrimSpace(r.Kind+" "+r.Engine.Version), strings.TrimSpace(r.Model.Name+" "+r.Model.Quantization))
 	if r.State != row.Refused {
-		command.Printf(w, "residency: %s; fences held: %s; prompts: %s", r.Residency.Verdict, joinOr(r.FencesHeld, "none"), promptSet(r))
+		command.Printf(w, "runs on: %s; isolated by: %s", present.RunsOn(r.Residency.Verdict), joinOr(each.Map(r.FencesHeld, present.Name), "nothing"))
+		if r.Prompts.Count > 0 {
+			command.Printf(w, "prompts: %s", promptSet(r))
+		}
 		printRan(w, r)
 	}
 	if s := r.Suite; s != nil {
@@ -93,28 +98,20 @@ func joinOr[T ~string](list []T, none string) string {
 
 func promptSet(r *row.Row) string {
 	p := r.Prompts
-	if p.Count == 0 {
-		return "no ladder or prompt file"
-	}
-	text := p.Generator + " " + p.SHA256.Short()
+	text := present.Prompts(p)
 	if p.EqualToReference != nil {
 		text += fmt.Sprintf(" (%d/%d equal to %s)", *p.EqualToReference, p.Count, p.Reference)
 	}
 	return text
 }
 
-// spread gives a summary's median and range, or why it has none.
+// spread gives a summary's median and how far the furthest figure is from it, or why it has none.
 func spread(s row.Summary) string {
-	median, ok := s.Get()
-	switch {
-	case s.Status == row.Unavailable:
-		return "-"
-	case !ok:
-		return string(s.Status)
-	case s.N == 1:
-		return row.FormatValue(median)
+	text := present.Value(s.Figure)
+	if median, ok := s.Get(); ok && s.N > 1 && median != 0 {
+		text += fmt.Sprintf(" ±%.0f%%", 100*max(*s.Max-median, median-*s.Min)/math.Abs(median))
 	}
-	return fmt.Sprintf("%s (%s-%s)", row.FormatValue(median), row.FormatValue(*s.Min), row.FormatValue(*s.Max))
+	return text
 }
 
 // counted gives a spread with the number of figures behind it, unless the reader has been told so many.
@@ -125,58 +122,116 @@ func counted(s row.Summary, told int) string {
 	return fmt.Sprintf("%s n=%d", spread(s), s.N)
 }
 
-func printGroups(w io.Writer, groups []row.Group, ownClock bool) {
-	concurrent := slices.ContainsFunc(groups, func(g row.Group) bool { return g.Throughput != nil })
-	table := [][]string{{"workload", "prompt", "verified", "decode tok/s", "prefill tok/s", "TTFT s"}}
-	if concurrent {
-		table[0] = append(table[0], "total tok/s")
-	}
-	drafts := slices.ContainsFunc(groups, func(g row.Group) bool { return g.TokensPerRound != nil })
-	if drafts {
-		table[0] = append(table[0], "tokens/round", "accepted")
-	}
-	more, marked := 0, false
-	for _, g := range groups {
-		prompt := "-"
-		if g.PromptTokens != nil {
-			prompt = fmt.Sprintf("%.0f", *g.PromptTokens)
+// A column of a table is left out if it is empty on every line.
+type column[T any] struct {
+	title string
+	of    func(T) string
+}
+
+func printColumns[T any](w io.Writer, lines []T, columns []column[T]) {
+	table := make([][]string, 1+len(lines))
+	for _, c := range columns {
+		if cells := each.Map(lines, c.of); strings.Join(cells, "") != "" {
+			for i, cell := range append([]string{c.title}, cells...) {
+				table[i] = append(table[i], cmp.Or(cell, "-"))
+			}
 		}
-		verified := fmt.Sprintf("%d of %d", g.Verified, g.Runs)
-		if g.Lost > 0 {
-			verified += fmt.Sprintf(" (%d lost, %d replaced)", g.Lost, g.Replaced)
-		}
-		figure := func(s row.Summary) string {
-			text := counted(s, g.Verified)
-			marked = marked || text != spread(s)
-			return text
-		}
-		cells := []string{g.Name(), prompt, verified, figure(g.Decode), figure(g.Prefill), figure(g.TTFT)}
-		if g.Throughput != nil {
-			cells = append(cells, figure(*g.Throughput))
-		} else if concurrent {
-			cells = append(cells, "-")
-		}
-		if g.TokensPerRound != nil {
-			cells = append(cells, brief(*g.TokensPerRound), brief(*g.Acceptance))
-		} else if drafts {
-			cells = append(cells, "-", "-")
-		}
-		table, more = append(table, cells), max(more, g.Decode.MoreNeeded)
 	}
 	fmt.Fprintln(w)
 	command.PrintTable(w, table)
-	note := "Median (range) of the verified runs, on benchrow's clock."
+}
+
+func tokens[N int | float64](n *N) string {
+	if n == nil {
+		return "-"
+	}
+	return fmt.Sprintf("%.0f", float64(*n))
+}
+
+// optional is empty for a figure that does not apply.
+func optional(f *row.Figure) string {
+	if f == nil {
+		return ""
+	}
+	return present.Value(*f)
+}
+
+func printGroups(w io.Writer, groups []row.Group, ownClock bool) {
+	marked := false
+	figure := func(g row.Group, s *row.Summary, applies bool) string {
+		if !applies {
+			return ""
+		}
+		text := counted(*s, g.Verified)
+		marked = marked || text != spread(*s)
+		return text
+	}
+	printColumns(w, groups, []column[row.Group]{
+		{"workload", row.Group.Name},
+		{"prompt", func(g row.Group) string { return tokens(g.PromptTokens) }},
+		{"output", func(g row.Group) string { return tokens(g.OutputTokens) }},
+		{"verified", func(g row.Group) string { return fmt.Sprintf("%d of %d", g.Verified, g.Runs) }},
+		{"decode tok/s", func(g row.Group) string { return figure(g, &g.Decode, true) }},
+		{"prefill tok/s", func(g row.Group) string { return figure(g, &g.Prefill, true) }},
+		{"TTFT s", func(g row.Group) string { return figure(g, &g.TTFT, true) }},
+		{"first answer s", func(g row.Group) string { return figure(g, &g.FirstAnswer, present.Reasoned(g)) }},
+		{"total tok/s", func(g row.Group) string { return figure(g, g.Throughput, g.Throughput != nil) }},
+		{"tokens/round", func(g row.Group) string { return optional(g.TokensPerRound) }},
+		{"accepted", func(g row.Group) string { return optional(g.Acceptance) }},
+	})
 	if ownClock {
-		note = "Median (range) of the verified runs, on the clock of the program that wrote the row."
+		fmt.Fprintln(w, "Medians of the verified runs, ± the furthest run, timed by the program that wrote the row.")
+	} else {
+		fmt.Fprintln(w, "Medians of the verified runs, ± the furthest run, timed by benchrow.")
 	}
-	if marked {
-		note += " n counts the runs or batches behind a figure, where that is another number."
+	fmt.Fprintln(w, present.SpeedsNote)
+	say := func(applies bool, note string) {
+		if applies {
+			fmt.Fprintln(w, note)
+		}
 	}
-	if more > 0 {
-		note += fmt.Sprintf(" An interval needs %d more.", more)
+	say(slices.ContainsFunc(groups, func(g row.Group) bool { return g.Workload == row.WorkloadLadder }), present.LadderNote)
+	say(slices.ContainsFunc(groups, present.Reasoned), present.FirstAnswerNote)
+	say(marked, "n counts the runs or batches behind a figure, where that is another number.")
+	more := 0
+	for _, g := range groups {
+		if more = max(more, g.Decode.MoreNeeded); g.Lost > 0 {
+			command.Printf(w, "Disturbed runs of %s: %d lost, %d replaced.", g.Name(), g.Lost, g.Replaced)
+		}
 	}
-	fmt.Fprintln(w, note)
+	say(more > 0, fmt.Sprintf("A confidence interval needs %d more.", more))
 	printBandwidth(w, groups)
+	printTails(w, groups)
+}
+
+// printTails prints the percentiles of the groups that have runs enough.
+func printTails(w io.Writer, groups []row.Group) {
+	type line struct {
+		row.Group
+		rank int
+	}
+	var lines []line
+	for _, g := range groups {
+		for rank := range max(len(present.Tails(g.Decode)), len(present.Tails(g.TTFT))) {
+			lines = append(lines, line{g, rank})
+		}
+	}
+	if len(lines) == 0 {
+		return
+	}
+	tail := func(s row.Summary, rank int, applies bool) string {
+		if tails := present.Tails(s); applies && rank < len(tails) {
+			return tails[rank].Brief()
+		}
+		return ""
+	}
+	printColumns(w, lines, []column[line]{
+		{"slow runs of", func(l line) string { return l.Name() }},
+		{"decode tok/s", func(l line) string { return tail(l.Decode, l.rank, true) }},
+		{"TTFT s", func(l line) string { return tail(l.TTFT, l.rank, true) }},
+		{"first answer s", func(l line) string { return tail(l.FirstAnswer, l.rank, present.Reasoned(l.Group)) }},
+	})
+	fmt.Fprintln(w, present.TailRule)
 }
 
 func printBandwidth(w io.Writer, groups []row.Group) {
@@ -219,36 +274,36 @@ func printTasks(w io.Writer, r *row.Row) {
 		table[0][len(table[0])-1] += ", with CPU"
 	}
 	for _, t := range r.Tasks {
-		accuracy := brief(t.Accuracy)
+		accuracy := present.Value(t.Accuracy)
 		if in := t.AccuracyInterval; in != nil {
 			accuracy += fmt.Sprintf(" (%.2f-%.2f)", in.Low, in.High)
 		}
-		seconds := brief(t.Time.Figure)
+		seconds := present.Value(t.Time.Figure)
 		if t.Time.Status == row.Verified && t.Time.N != t.N {
 			seconds += fmt.Sprintf(" n=%d", t.Time.N)
 		}
-		table = append(table, []string{t.Name, fmt.Sprint(t.N), accuracy, brief(t.Brier), brief(t.CalibrationError),
-			fmt.Sprint(t.Unparsed), fmt.Sprint(t.Refused), seconds, brief(t.JoulesPerDecision)})
+		table = append(table, []string{t.Name, fmt.Sprint(t.N), accuracy, present.Value(t.Brier), present.Value(t.CalibrationError),
+			fmt.Sprint(t.Unparsed), fmt.Sprint(t.Refused), seconds, present.Value(t.JoulesPerDecision)})
 	}
 	fmt.Fprintln(w)
 	command.PrintTable(w, table)
 }
 
 func printEnergy(w io.Writer, e *row.Energy) {
-	table := [][]string{{"energy", "J/output token", "net", "J/prompt token", "net", "idle W, resident"}}
+	table := [][]string{{"energy", "J/output token", "net", "J/prompt token", "net", "idle W, loaded"}}
 	add := func(name string, c *row.Costs) {
 		if c == nil || (c.PerOutputToken.Status == row.Unavailable && c.PerPromptToken.Status == row.Unavailable) {
 			return
 		}
 		table = append(table, []string{name, counted(c.PerOutputToken, 0), counted(c.NetPerOutputToken, 0), counted(c.PerPromptToken, 0),
-			counted(c.NetPerPromptToken, 0), spread(row.Summary{Figure: c.IdleResident, N: 1})})
+			counted(c.NetPerPromptToken, 0), present.Value(c.IdleResident)})
 	}
 	if e.IncludesCPU() {
-		add("card with its CPU", &e.Costs)
+		add("GPU with its CPU", &e.Costs)
 	} else {
-		add("serving cards", &e.Costs)
+		add("serving GPUs", &e.Costs)
 	}
-	add("box ("+e.BoxName()+")", e.Box)
+	add("whole machine ("+e.BoxName()+")", e.Box)
 	add("processors", e.CPU)
 	if len(table) == 1 {
 		command.Printf(w, "Energy: %s.", row.Figure{Status: e.Status, Reason: e.Reason})
@@ -256,12 +311,14 @@ func printEnergy(w io.Writer, e *row.Energy) {
 	}
 	fmt.Fprintln(w)
 	command.PrintTable(w, table)
-	fmt.Fprintln(w, "Gross joules, of n windows; net subtracts the idle draw with the model resident.")
+	fmt.Fprintln(w, "Joules over n timed windows; net subtracts the idle draw with the model loaded.")
 }
 
 // PrintFindings prints findings, the gravest first, and those that are alike as one with its cure.
+// What could not be proved of a server that was already running takes one line, at the end.
 func PrintFindings(w io.Writer, findings []row.Finding) {
 	order := []row.Severity{row.Error, row.Warning, row.Info}
+	unproved, _, findings := present.Unproved(findings)
 	groups := row.Alike(findings)
 	slices.SortStableFunc(groups, func(a, b []row.Finding) int {
 		return slices.Index(order, a[0].Severity) - slices.Index(order, b[0].Severity)
@@ -287,6 +344,9 @@ func PrintFindings(w io.Writer, findings []row.Finding) {
 		if first.Cure != "" {
 			command.Printf(w, "  cure: %s", first.Cure)
 		}
+	}
+	if unproved != "" {
+		command.Printf(w, "%s: %s.", present.NotLaunched, unproved)
 	}
 }
 

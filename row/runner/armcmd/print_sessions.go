@@ -5,29 +5,20 @@ import (
 	"io"
 
 	"github.com/benchrow/benchrow/internal/command"
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/row"
 )
-
-// brief gives a figure's value, or why it has none.
-func brief(f row.Figure) string { return spread(row.Summary{Figure: f, N: 1}) }
-
-func tokens(n *int) string {
-	if n == nil {
-		return "-"
-	}
-	return fmt.Sprint(*n)
-}
 
 func printSessions(w io.Writer, sessions []row.Session) {
 	if len(sessions) == 0 {
 		return
 	}
 	const mostTurns = 32
-	table, all := [][]string{{"session", "turn", "prompt", "reusable", "cached", "TTFT s", "decode tok/s"}}, 0
+	table, all := [][]string{{"session", "turn", "prompt", "reusable", "cached", "output", "TTFT s", "decode tok/s"}}, 0
 	for i, s := range sessions {
 		for n, t := range s.Turns {
 			if all++; all <= mostTurns {
-				table = append(table, []string{fmt.Sprint(i + 1), fmt.Sprint(n+1, " ", t.Name), tokens(t.PromptTokens), tokens(t.ReusableTokens), tokens(t.CachedTokens), brief(t.TTFT), brief(t.Decode)})
+				table = append(table, []string{fmt.Sprint(i + 1), fmt.Sprint(n+1, " ", t.Name), tokens(t.PromptTokens), tokens(t.ReusableTokens), tokens(t.CachedTokens), tokens(t.OutputTokens), present.Value(t.TTFT), present.Value(t.Decode)})
 			}
 		}
 	}

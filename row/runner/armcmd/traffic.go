@@ -4,13 +4,13 @@ import (
 	"encoding"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/benchrow/benchrow/internal/command"
 	"github.com/benchrow/benchrow/internal/each"
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 )
@@ -58,40 +58,52 @@ func printTraffic(w io.Writer, t *row.Traffic) {
 	if t == nil || len(t.Points) == 0 {
 		return
 	}
-	table := [][]string{{"traffic", "limits", "attainment", "goodput req/s", "total tok/s", "TTFT s (p90)", "decode tok/s (p10)", "longest gap s"}}
-	metered := slices.ContainsFunc(t.Points, func(p row.TrafficPoint) bool {
-		joules, _ := p.Energy()
-		return joules.Status != row.Unavailable
+	type point = row.TrafficPoint
+	// The column of the limits says why a load that is unverified or saturated has no figures.
+	value := func(p point, f row.Figure) string {
+		if f.Status != row.Verified && (p.Met == nil || f.Reason == row.CodeSaturated || f.Reason == row.CodeTooFewRequests) {
+			return "-"
+		}
+		return present.Value(f)
+	}
+	withTail := func(p point, median, tail row.Figure) string {
+		if value(p, tail) == "-" || median.Status != row.Verified && tail.Status != row.Verified {
+			return value(p, median)
+		}
+		return fmt.Sprintf("%s (%s)", value(p, median), value(p, tail))
+	}
+	_, whose := t.Points[0].Energy()
+	printColumns(w, t.Points, []column[point]{
+		{"traffic", point.Name},
+		{"limits", func(p point) string { return p.Outcome() }},
+		{"attainment", func(p point) string {
+			if share, ok := p.Attainment.Get(); ok && p.Within != nil {
+				return fmt.Sprintf("%.2f (%d of %d)", share, *p.Within, p.Requests)
+			}
+			return "-"
+		}},
+		{"goodput req/s", func(p point) string { return value(p, p.Goodput) }},
+		{"total tok/s", func(p point) string { return value(p, p.Throughput) }},
+		{"J/token, " + whose, func(p point) string {
+			if joules, _ := p.Energy(); joules.Status != row.Unavailable {
+				return value(p, joules)
+			}
+			return ""
+		}},
 	})
-	if _, whose := t.Points[0].Energy(); metered {
-		table[0] = append(table[0], "J/token, "+whose)
-	}
-	for _, p := range t.Points {
-		brief := func(f row.Figure) string {
-			if f.Status != row.Verified && (p.Met == nil || f.Reason == row.CodeSaturated || f.Reason == row.CodeTooFewRequests) {
-				return "-"
-			}
-			return spread(row.Summary{Figure: f, N: 1})
-		}
-		withTail := func(median, tail row.Figure) string {
-			if brief(tail) == "-" || median.Status != row.Verified && tail.Status != row.Verified {
-				return brief(median)
-			}
-			return fmt.Sprintf("%s (%s)", brief(median), brief(tail))
-		}
-		attainment := "-"
-		if share, ok := p.Attainment.Get(); ok && p.Within != nil {
-			attainment = fmt.Sprintf("%.2f (%d of %d)", share, *p.Within, p.Requests)
-		}
-		cells := []string{p.Name(), p.Outcome(), attainment, brief(p.Goodput), brief(p.Throughput), withTail(p.TTFTMedian, p.TTFTP90), withTail(p.DecodeMedian, p.DecodeP10), brief(p.LongestGap)}
-		if joules, _ := p.Energy(); metered {
-			cells = append(cells, brief(joules))
-		}
-		table = append(table, cells)
-	}
-	fmt.Fprintln(w)
-	command.PrintTable(w, table)
-	command.Printf(w, "Prompts of %s tokens, timed from when each was due; medians, with the slowest tenth.", t.DepthNames())
+	fmt.Fprintln(w, "Attainment is the share of requests within the limits; goodput counts only them.")
+	printColumns(w, t.Points, []column[point]{
+		{"a request at", point.Name},
+		{"output", func(p point) string { return tokens(p.OutputTokens) }},
+		{"TTFT s (p90)", func(p point) string { return withTail(p, p.TTFTMedian, p.TTFTP90) }},
+		{"p99", func(p point) string { return optional(p.TTFTP99) }},
+		{"first answer s", func(p point) string { return optional(p.FirstAnswerMedian) }},
+		{"decode tok/s (p10)", func(p point) string { return withTail(p, p.DecodeMedian, p.DecodeP10) }},
+		{"p1", func(p point) string { return optional(p.DecodeP1) }},
+		{"longest gap s", func(p point) string { return value(p, p.LongestGap) }},
+	})
+	command.Printf(w, "Medians for prompts of %s tokens, timed from when each was due.", t.DepthNames())
+	fmt.Fprintln(w, "p90 and p10 take 10 requests, p99 and p1 take 100. Decode is generation (tg).")
 	command.Printf(w, "Limits: %s.", t.SLO)
 	if t.Search != "" {
 		command.Printf(w, "Capacity: %s.", t.Sentence())
