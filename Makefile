@@ -14,7 +14,7 @@ SLOW = ^Test(Trained.*|AgainstAUsersOllama|TwoRealEnginesAgree|EnergyWithTheDefa
 # These derive and verify rows by the thousand, which the race detector slows tenfold. The commands' tests run the same code under it.
 HEAVY = ./row ./row/compare ./row/legacy ./row/publish ./row/report ./internal/test/projecttest
 
-.PHONY: apidiff build model demo test test-engines tools lint generate fuzz soak bench dist install-check slurm-check gpu-check server-check
+.PHONY: apidiff build model demo test test-engines tools lint generate fuzz soak bench bench-peers dist install-check slurm-check gpu-check server-check
 
 build:
 	go build -o bin/ ./cmd/...
@@ -72,6 +72,13 @@ bench: build model
 	@scripts/tools ollama llama.cpp bubblewrap
 	@scripts/tokenizers
 	go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m ./internal/test/bench
+
+# TOOLS and CASES choose some, as in `make bench-peers TOOLS=benchrow,aiperf CASES=held,256`.
+bench-peers: build model
+	@scripts/tools bubblewrap
+	scripts/servers llama-benchy aiperf guidellm inference-perf
+	go build -o .tools/ ./internal/tools/benchpeers
+	bwrap --dev-bind / / --unshare-net --unshare-pid --proc /proc --die-with-parent .tools/benchpeers -tools '$(TOOLS)' -cases '$(CASES)'
 
 dist:
 	scripts/dist

@@ -24,8 +24,8 @@ import (
 
 	"github.com/benchrow/benchrow/energy"
 	"github.com/benchrow/benchrow/identity"
-	"github.com/benchrow/benchrow/internal/demo/tinymodel"
 	"github.com/benchrow/benchrow/internal/test/nvmlstub"
+	"github.com/benchrow/benchrow/internal/test/pacedserver"
 	"github.com/benchrow/benchrow/internal/test/rowtest"
 	"github.com/benchrow/benchrow/internal/test/testenv"
 	"github.com/benchrow/benchrow/nvml"
@@ -33,7 +33,6 @@ import (
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
 	"github.com/benchrow/benchrow/row/runner/chat"
-	"github.com/benchrow/benchrow/row/workload"
 	"github.com/benchrow/benchrow/sandbox"
 	"github.com/benchrow/benchrow/tokenize"
 )
@@ -46,35 +45,7 @@ func serve(addr, model, pace string) {
 	if err != nil || paceErr != nil {
 		log.Fatal(err, paceErr)
 	}
-	words := tinymodel.Words()
-	http.HandleFunc("/health", func(http.ResponseWriter, *http.Request) {})
-	http.HandleFunc(chat.Path, func(w http.ResponseWriter, r *http.Request) {
-		var request struct {
-			Messages  []workload.Message
-			MaxTokens int `json:"max_tokens"`
-		}
-		if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
-			log.Fatal(err)
-		}
-		var first time.Time
-		for i := range request.MaxTokens {
-			if step >= 10*time.Millisecond { // a thread for each of many streams could not keep the pace
-				time.Sleep(time.Until(first.Add(time.Duration(i) * step)))
-			}
-			// Go's timers can be a millisecond late, which is a whole step.
-			for wait := time.Until(first.Add(time.Duration(i) * step)); wait > 0; wait = time.Until(first.Add(time.Duration(i) * step)) {
-				_ = syscall.Nanosleep(new(syscall.NsecToTimespec(int64(wait))), nil)
-			}
-			if i == 0 {
-				first = time.Now()
-			}
-			fmt.Fprintf(w, "data: {\"choices\":[{\"index\":0,\"delta\":{\"content\":\" %s\"},\"finish_reason\":null}],\"created\":1767323045,\"id\":\"chatcmpl-0123456789abcdef01234567\",\"model\":\"paced\",\"object\":\"chat.completion.chunk\"}\n\n", words[i%len(words)])
-			w.(http.Flusher).Flush()
-		}
-		time.Sleep(2 * time.Millisecond) // so that counting does not hold up the last chunk's reader
-		fmt.Fprintf(w, "data: {\"choices\":[{\"delta\":{},\"finish_reason\":\"length\"}],\"usage\":{\"prompt_tokens\":%d,\"completion_tokens\":%d}}\n\ndata: [DONE]\n\n", tokenizer.Count(request.Messages[0].Content), request.MaxTokens)
-	})
-	log.Fatal(http.ListenAndServe(addr, nil))
+	log.Fatal(http.ListenAndServe(addr, pacedserver.New(tokenizer, pacedserver.Script{Step: step})))
 }
 
 // paced is that server's arm. It reads the stream with the code of the real arms.
