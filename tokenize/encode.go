@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// A text repeats most of its words, so each is merged once. These bound what is remembered.
+// Texts repeat most of their words, so each is merged once. These bound what is remembered.
 const (
 	maxCachedWords     = 1 << 17
 	maxCachedWordBytes = 256
@@ -21,17 +21,35 @@ type encoder struct {
 	ids []int32
 	walk
 	cut       func(string) // takes a fragment through the stages
-	cache     map[string]span
+	cache     *wordCache
 	mapped    []byte
 	merger    merger
 	hubMerger hubMerger
 }
 
-// span is where the ids of an earlier word lie in encoder.ids.
+// A wordCache holds the ids of earlier words. It passes from one encoder to the next through the tokenizer's pool.
+type wordCache struct {
+	spans map[string]span
+	ids   []int32
+}
+
 type span struct{ start, end int }
 
+func newCaches() *sync.Pool {
+	return &sync.Pool{New: func() any { return &wordCache{spans: map[string]span{}} }}
+}
+
+func (c *wordCache) add(word string, ids []int32) {
+	if len(c.spans) == maxCachedWords {
+		clear(c.spans)
+		c.ids = c.ids[:0]
+	}
+	c.spans[strings.Clone(word)] = span{len(c.ids), len(c.ids) + len(ids)} // a copy, so that its text can be freed
+	c.ids = append(c.ids, ids...)
+}
+
 func newEncoder(t *Tokenizer, textBytes int) *encoder {
-	e := &encoder{t: t, ids: make([]int32, 0, textBytes/3+8), cache: map[string]span{}, merger: merger{t: t}}
+	e := &encoder{t: t, ids: make([]int32, 0, textBytes/3+8), cache: t.caches.Get().(*wordCache), merger: merger{t: t}}
 	e.walk = walk{first: true, failure: t.failure, deadline: time.Now().Add(patience + time.Duration(textBytes)*patiencePerByte)}
 	switch {
 	case t.hub != nil:
@@ -116,11 +134,11 @@ func (e *encoder) unsplit(text string) {
 }
 
 func (e *encoder) word(word string) {
-	if s, ok := e.cache[word]; ok {
+	if s, ok := e.cache.spans[word]; ok {
 		if s.end-s.start == 1 {
-			e.ids = append(e.ids, e.ids[s.start])
+			e.ids = append(e.ids, e.cache.ids[s.start])
 		} else {
-			e.ids = append(e.ids, e.ids[s.start:s.end]...)
+			e.ids = append(e.ids, e.cache.ids[s.start:s.end]...)
 		}
 		return
 	}
@@ -137,10 +155,7 @@ func (e *encoder) word(word string) {
 		e.ids = e.merger.appendIDs(e.ids, stored)
 	}
 	if len(word) <= maxCachedWordBytes {
-		if len(e.cache) == maxCachedWords {
-			clear(e.cache)
-		}
-		e.cache[word] = span{start, len(e.ids)}
+		e.cache.add(word, e.ids[start:])
 	}
 }
 

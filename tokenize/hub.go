@@ -58,7 +58,7 @@ func parseHub(data []byte, limit time.Duration) (*Tokenizer, error) {
 	case m.Dropout != 0:
 		return nil, unsupportedPart("the model sets dropout, which makes its ids random")
 	}
-	t := &Tokenizer{vocab: Vocabulary{Model: hubName}, scheme: characterLevel, failure: new(failure), hub: &pipeline{fuseUnknown: m.FuseUnknown}}
+	t := &Tokenizer{vocab: Vocabulary{Model: hubName}, scheme: characterLevel, failure: new(failure), caches: newCaches(), hub: &pipeline{fuseUnknown: m.FuseUnknown}}
 	if m.ByteLevel {
 		t.scheme = byteLevel
 	}

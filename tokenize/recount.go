@@ -19,8 +19,5 @@ func (t *Tokenizer) Recount(text string) Recount {
 	if t.spellsOnly {
 		return Recount{Tokens: fewest, Fewest: fewest, Bytes: len(text)}
 	}
-	e := newEncoder(t, len(text))
-	e.generated = true
-	e.encode(text, true)
-	return Recount{Tokens: len(e.ids), Fewest: fewest, Bytes: len(text)}
+	return Recount{Tokens: len(t.Encode(text, Options{Generated: true})), Fewest: fewest, Bytes: len(text)}
 }

@@ -15,6 +15,7 @@ func (t *Tokenizer) Resplit(name string) *Tokenizer {
 	}
 	other := *t
 	other.pre, other.vocab.Pre, other.digest = pre, name, sync.OnceValue(other.computeDigest)
+	other.caches = newCaches() // a rule may take a word whole that another merges
 	if t.hub != nil {
 		other.hub = new(*t.hub)
 		other.hub.mapsEarlier, other.hub.settings = false, t.hub.settings+name

@@ -3,6 +3,7 @@ package tokenize
 import (
 	"errors"
 	"math"
+	"math/bits"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -47,6 +48,31 @@ type speller struct {
 	single [256]int32 // the token that is a byte, or -1
 	// longest is the length of the longest piece that starts with two given bytes.
 	longest [256][256]uint16
+	// hints says, by the hash of some bytes, what they may be. That spares most looks into pieces.
+	hints []hint
+}
+
+type hint uint8
+
+const (
+	opening hint = 1 << iota // of a piece, or all of it
+	wholePiece
+)
+
+// hintAfter extends a hash by a byte, and gives its hint.
+func (s *speller) hintAfter(hash uint64, b byte) (uint64, *hint) {
+	hash = (hash + uint64(b) + 1) * 0x9e3779b97f4a7c15
+	return hash, &s.hints[hash>>32&uint64(len(s.hints)-1)]
+}
+
+func (s *speller) addHints(piece string) {
+	var hash uint64
+	var m *hint
+	for i := range len(piece) {
+		hash, m = s.hintAfter(hash, piece[i])
+		*m |= opening
+	}
+	*m |= wholePiece
 }
 
 func (t *Tokenizer) newSpeller() *speller {
@@ -56,7 +82,7 @@ func (t *Tokenizer) newSpeller() *speller {
 		all = t.appendPiece(all, int32(id))
 		ends[id] = len(all)
 	}
-	s, joined, start := new(speller), string(all), 0
+	s, joined, start := &speller{hints: make([]hint, 1<<bits.Len(uint(len(all))))}, string(all), 0
 	pieces := make([]string, 0, len(ends))
 	for b := range s.single {
 		s.single[b] = -1
@@ -68,6 +94,7 @@ func (t *Tokenizer) newSpeller() *speller {
 			pieces, s.ids = append(pieces, piece), append(s.ids, int32(id))
 			longest := &s.longest[piece[0]][piece[1]]
 			*longest = max(*longest, uint16(len(piece)))
+			s.addHints(piece)
 		}
 		start = end
 	}
@@ -95,8 +122,9 @@ func (s *speller) fewest(text string) int {
 			cost[i+len(replacement)] = min(cost[i+len(replacement)], cost[i])
 		}
 		last := min(i+int(s.longest[text[i]][text[i+1]]), len(text))
-		for end := i + 2; end <= last; end++ {
-			if next < cost[end] && s.pieces.find(text[i:end]) >= 0 {
+		hash, m := s.hintAfter(0, text[i])
+		for end := i + 2; end <= last && *m != 0; end++ {
+			if hash, m = s.hintAfter(hash, text[end-1]); *m&wholePiece != 0 && next < cost[end] && s.pieces.find(text[i:end]) >= 0 {
 				cost[end] = next
 			}
 		}

@@ -55,3 +55,15 @@ func TestTrainedTokenizerWithoutItsDigits(t *testing.T) {
 		t.Errorf("%d more tokens, want 3", more)
 	}
 }
+
+func TestHintsChangeNoSpelling(t *testing.T) {
+	own := must(FromMetadata(metadata(pairKeys("tekken", repairUTF8(randomText(nil, 2, 500))))))
+	unhinted := own.newSpeller()
+	unhinted.hints = []hint{opening | wholePiece}
+	for seed := range uint64(5) {
+		text := randomText(nil, seed, 500)
+		if got, want := own.spelling().fewest(text), unhinted.fewest(text); got != want || got >= len(text) {
+			t.Errorf("text %d of %d bytes takes %d pieces, and %d without hints", seed, len(text), got, want)
+		}
+	}
+}

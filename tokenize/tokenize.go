@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"sync"
 )
 
 // ErrUnsupported is wrapped by the error for a model that has no vocabulary,
@@ -34,6 +35,7 @@ type Tokenizer struct {
 
 	digest   func() string
 	spelling func() *speller
+	caches   *sync.Pool // of *wordCache
 }
 
 // scheme is a way of turning a fragment of text into tokens.
@@ -61,6 +63,7 @@ type Options struct {
 // Encode returns the ids of text, which may hold any bytes. It is never nil.
 func (t *Tokenizer) Encode(text string, o Options) []int32 {
 	e := newEncoder(t, len(text))
+	defer t.caches.Put(e.cache)
 	e.generated = o.Generated
 	if o.BOS {
 		e.ids = append(e.ids, t.before...)

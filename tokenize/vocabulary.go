@@ -74,7 +74,7 @@ func New(v Vocabulary) (*Tokenizer, error) {
 
 // build is New for a vocabulary whose slices it may keep and change.
 func build(v Vocabulary) (*Tokenizer, error) {
-	t := &Tokenizer{vocab: v, failure: new(failure)}
+	t := &Tokenizer{vocab: v, failure: new(failure), caches: newCaches()}
 	// What Encode does not need is left until its first use.
 	t.digest, t.spelling = sync.OnceValue(t.computeDigest), sync.OnceValue(t.newSpeller)
 	unknown, err := t.chooseScheme(), t.vocab.complete()
