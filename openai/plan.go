@@ -60,6 +60,7 @@ func (e *engine) Plan(ctx context.Context, setup *runner.Setup) (_ *runner.Plan,
 	if l := e.dialect.launch; l != nil {
 		plan.Tuning = l.tuning
 	}
+	setup.Spec.Tokenizer = "" // the plan has it, so the runner need not read it again
 	e.expected = plan.ExpectedGPUBytes
 	return plan, err
 }

@@ -55,7 +55,7 @@ func shareOf(part, whole int) float64 {
 func repeatedShare(n int, parts ...[]int32) float64 {
 	again, all := 0, 0
 	for _, ids := range parts {
-		seen := map[uint64]bool{}
+		seen := make(map[uint64]bool, len(ids))
 		for s := range stretches(ids, n) {
 			if all++; seen[s] {
 				again++
@@ -68,7 +68,7 @@ func repeatedShare(n int, parts ...[]int32) float64 {
 
 // copiedShare gives the share of an output's stretches of n ids that its prompt has.
 func copiedShare(n int, prompt, output []int32) float64 {
-	left, all := map[uint64]int{}, 0
+	left, all := make(map[uint64]int, len(output)), 0
 	for s := range stretches(output, n) {
 		left[s]++
 		all++

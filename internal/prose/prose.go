@@ -29,7 +29,7 @@ const shortestSentence = 5
 // 2,304 in their first two. Between series, the titles are drawn independently
 // from some two billion.
 func Story(series string, n, tokens int) string {
-	w := writer{grammar: newGrammar(), random: NewRandom(strconv.Itoa(n) + " " + series)}
+	w := writer{grammar: theGrammar(), random: NewRandom(strconv.Itoa(n) + " " + series)}
 	title := w.title(series, n)
 	request := w.fill(pick(w.random, w.requests))
 	w.write(title, true)

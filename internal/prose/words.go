@@ -3,6 +3,7 @@ package prose
 import (
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Every word in this file is one token under the tokenizers of Qwen and of
@@ -102,6 +103,9 @@ type grammar struct {
 	requests  [][]string
 }
 
+// theGrammar is only read.
+var theGrammar = sync.OnceValue(newGrammar)
+
 func newGrammar() grammar {
 	g := grammar{classes: map[string][]string{}, sentences: patterns(sentencePatterns), requests: patterns(requestPatterns)}
 	for name, words := range map[string]string{
@@ -128,7 +132,7 @@ func patterns(lines string) [][]string {
 // one that opens a sentence has its capital. The rest of a story is spaces,
 // commas, full stops and the blank lines between paragraphs.
 func Words() []string {
-	g := newGrammar()
+	g := theGrammar()
 	all := slices.Concat(slices.Concat(g.sentences...), slices.Concat(g.requests...))
 	for _, class := range g.classes {
 		all = append(all, class...)

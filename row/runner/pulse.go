@@ -71,10 +71,10 @@ func (p *pulse) ran() time.Duration {
 
 // heard is a beat that a stream's reader gives for nothing, being awake anyway.
 // It puts off the next one, since waking is all that a beat costs.
-func (p *pulse) heard() {
+func (p *pulse) heard(now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if now := time.Now(); now.Sub(p.last) >= quickBeat/10 {
+	if now.Sub(p.last) >= quickBeat/10 {
 		p.beat(now)
 		p.ticker.Reset(p.interval)
 	}

@@ -16,36 +16,47 @@ import (
 type quietConn struct {
 	net.Conn
 	raw syscall.RawConn
+
+	// The read under way, which is kept here so that none allocates.
+	try   func(fd uintptr) (done bool)
+	into  []byte
+	n     uintptr
+	errno syscall.Errno
 }
 
 func quiet(conn net.Conn) net.Conn {
 	if tcp, ok := conn.(*net.TCPConn); ok {
 		if raw, err := tcp.SyscallConn(); err == nil {
-			return quietConn{conn, raw}
+			c := &quietConn{Conn: conn, raw: raw}
+			c.try = c.readOnce
+			return c
 		}
 	}
 	return conn
 }
 
-func (c quietConn) Read(p []byte) (int, error) {
+func (c *quietConn) readOnce(fd uintptr) (done bool) {
+	for c.errno = syscall.EINTR; c.errno == syscall.EINTR; {
+		c.n, _, c.errno = syscall.RawSyscall(syscall.SYS_READ, fd, uintptr(unsafe.Pointer(&c.into[0])), uintptr(len(c.into)))
+	}
+	return c.errno != syscall.EAGAIN
+}
+
+// Read is for one goroutine at a time.
+func (c *quietConn) Read(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	var n uintptr
-	var errno syscall.Errno
-	err := c.raw.Read(func(fd uintptr) bool {
-		for errno = syscall.EINTR; errno == syscall.EINTR; {
-			n, _, errno = syscall.RawSyscall(syscall.SYS_READ, fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)))
-		}
-		return errno != syscall.EAGAIN
-	})
+	c.into = p
+	err := c.raw.Read(c.try)
+	c.into = nil
 	switch {
 	case err != nil:
 		return 0, err
-	case errno != 0:
-		return 0, os.NewSyscallError("read", errno)
-	case n == 0:
+	case c.errno != 0:
+		return 0, os.NewSyscallError("read", c.errno)
+	case c.n == 0:
 		return 0, io.EOF
 	}
-	return int(n), nil
+	return int(c.n), nil
 }

@@ -241,7 +241,7 @@ func (s *Server) roundTrip(conn io.ReadWriter, method, path string, body io.Read
 	// A server may refuse a request before it has read it all, so read its reason in any case.
 	sendErr := request.Write(conn)
 	limited := &io.LimitedReader{R: conn, N: 1 << 20}
-	response, err := http.ReadResponse(bufio.NewReaderSize(limited, 32<<10), request) //nolint:bodyclose // The caller closes the connection.
+	response, err := http.ReadResponse(bufio.NewReader(limited), request) //nolint:bodyclose // The caller closes the connection.
 	if err != nil {
 		return nil, errors.Join(sendErr, err)
 	}

@@ -11,7 +11,8 @@ const (
 	// A reply of more chunks than this is gathered for a while before it is parsed.
 	gatherAfter = 16
 	gatherFor   = 150 * time.Millisecond
-	gatherBytes = 128 << 10
+	// The buffer doubles, from the least to the most, each time that it fills.
+	leastBuffer, mostBuffer = 16 << 10, 128 << 10
 	// arrivalBytes is the most that shares one time.
 	arrivalBytes = 32 << 10
 )
@@ -24,8 +25,10 @@ type timedConn struct {
 	x *Exchange
 
 	buffer  []byte
-	pending []arrival
-	ended   error // what follows the pending arrivals
+	used    int
+	batch   []arrival // what the buffer holds
+	pending []arrival // the rest of that
+	ended   error     // what follows the pending arrivals
 }
 
 type arrival struct {
@@ -39,6 +42,7 @@ func (c *timedConn) Read(p []byte) (int, error) {
 	}
 	if len(c.pending) == 0 && c.ended == nil {
 		c.ended = c.gather()
+		c.pending = c.batch
 	}
 	if len(c.pending) == 0 {
 		if errors.Is(c.ended, errSilent) {
@@ -57,14 +61,15 @@ func (c *timedConn) Read(p []byte) (int, error) {
 
 // gather waits for one arrival, and in a long reply for those that follow it soon.
 func (c *timedConn) gather() error {
-	if c.buffer == nil {
-		c.buffer = make([]byte, gatherBytes)
+	if c.used == len(c.buffer) && c.used < mostBuffer {
+		c.buffer = make([]byte, max(2*c.used, leastBuffer))
 	}
+	c.used, c.batch = 0, c.batch[:0]
 	if err := c.SetReadDeadline(time.Time{}); err != nil {
 		return err
 	}
 	stop := c.x.pulse.afterFunc(c.x.wait(), func() { _ = c.SetReadDeadline(time.Now()) }) // it fails only on a closed connection
-	free, err := c.receive(c.buffer)
+	err := c.receive()
 	stop()
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return errSilent
@@ -73,8 +78,8 @@ func (c *timedConn) gather() error {
 		return err
 	}
 	// Moving a deadline wakes another thread, so it is not moved for every chunk.
-	for err = c.SetReadDeadline(time.Now().Add(gatherFor)); err == nil && len(free) > 0; {
-		free, err = c.receive(free)
+	for err = c.SetReadDeadline(time.Now().Add(gatherFor)); err == nil && c.used < len(c.buffer); {
+		err = c.receive()
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return nil
@@ -82,12 +87,14 @@ func (c *timedConn) gather() error {
 	return err
 }
 
-// receive reads one arrival into free, and returns what is left of that.
-func (c *timedConn) receive(free []byte) ([]byte, error) {
+// receive adds one arrival to the batch.
+func (c *timedConn) receive() error {
+	free := c.buffer[c.used:]
 	n, err := c.Conn.Read(free[:min(len(free), arrivalBytes)])
 	if n > 0 {
-		c.pending = append(c.pending, arrival{free[:n], time.Now()})
-		c.x.pulse.heard()
+		now := time.Now()
+		c.used, c.batch = c.used+n, append(c.batch, arrival{free[:n], now})
+		c.x.pulse.heard(now)
 	}
-	return free[n:], err
+	return err
 }

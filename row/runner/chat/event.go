@@ -8,6 +8,10 @@ import (
 	"fmt"
 	"regexp"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/row"
@@ -53,6 +57,9 @@ type event struct {
 
 // timingsOf reads vLLM's metrics. Other servers may have anything under that name.
 func timingsOf(metrics []byte) (Timings, bool) {
+	if metrics == nil {
+		return Timings{}, false
+	}
 	var m struct {
 		PromptMS *float64 `json:"time_to_first_token_ms"`
 		DecodeMS *float64 `json:"generation_time_ms"`
@@ -61,7 +68,7 @@ func timingsOf(metrics []byte) (Timings, bool) {
 			Accepted *int `json:"num_accepted_draft_tokens"`
 		} `json:"speculative_decoding"`
 	}
-	if metrics == nil || json.Unmarshal(metrics, &m) != nil {
+	if json.Unmarshal(metrics, &m) != nil {
 		return Timings{}, false
 	}
 	return Timings{PromptMS: m.PromptMS, PredictedMS: m.DecodeMS, DraftN: m.Drafts.Offered, DraftNAccepted: m.Drafts.Accepted}, m.DecodeMS != nil
@@ -81,8 +88,18 @@ func (l logprob) value() row.Logprob {
 // lacks, and whole strings, so that their insides are passed over.
 var stringOrNonFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?(?:Infinity|inf|NaN|nan)`)
 
-func parseEvent(data []byte) (*event, error) {
-	e := new(event)
+// quickOptions make the quick decoder read an event as the standard one does.
+func quickOptions() jsonv2.Options {
+	return jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsonv1.UnmarshalArrayFromAnyLength(true),
+		jsonv2.MatchCaseInsensitiveNames(true), jsonv1.MatchCaseSensitiveDelimiter(true))
+}
+
+// parse replaces e. It runs for every token, so it tries the quick decoder first; the standard one then judges what that refuses.
+func (e *event) parse(data []byte, quick jsonv2.Options) error {
+	if *e = (event{}); jsonv2.Unmarshal(data, e, quick) == nil {
+		return nil
+	}
+	*e = event{}
 	err := json.Unmarshal(data, e)
 	if _, syntax := errors.AsType[*json.SyntaxError](err); syntax {
 		err = json.Unmarshal(stringOrNonFinite.ReplaceAllFunc(data, func(match []byte) []byte {
@@ -92,7 +109,7 @@ func parseEvent(data []byte) (*event, error) {
 			return []byte("null")
 		}), e)
 	}
-	return e, err
+	return err
 }
 
 // ParseError makes an error of one that a server sent in its stream: an object with a message, a string or bare text.

@@ -56,12 +56,13 @@ func Ask(ctx context.Context, x *runner.Exchange, request runner.Request, extra 
 // or 1,048,576 lines. The result holds what was read before any error.
 func Read(r io.Reader, emit func(runner.Chunk)) (Result, error) {
 	var result reply
+	var e event
+	quick := quickOptions()
 	done, err := Scan(r, func(data []byte) error {
-		e, err := parseEvent(data)
-		if err != nil {
+		if err := e.parse(data, quick); err != nil {
 			return err
 		}
-		return result.add(e, emit)
+		return result.add(&e, emit)
 	})
 	result.Done = done
 	return result.Result, err
@@ -70,7 +71,7 @@ func Read(r io.Reader, emit func(runner.Chunk)) (Result, error) {
 // Scan passes the data of each server-sent event, one JSON value to a line, to
 // handle, which must not keep it. It ends with the stream, or at [DONE].
 func Scan(r io.Reader, handle func(data []byte) error) (done bool, err error) {
-	lines := lineReader{r: bufio.NewReaderSize(r, 64<<10)}
+	lines := lineReader{r: bufio.NewReader(r)}
 	for n := range maxLines {
 		line, err := lines.next()
 		last := errors.Is(err, io.EOF)
