@@ -19,7 +19,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
+	"time"
 
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/test/pacedserver"
@@ -54,24 +56,42 @@ func run(ctx context.Context, toolNames, caseNames, model string) error {
 		return err
 	}
 	all := results{tools: tools, cases: cases, cells: map[cell]result{}}
+	var mu sync.Mutex
 	var failures []error
+	var faults, loads []func()
 	for _, c := range cases {
 		for _, t := range tools {
-			if t.loadsOnly && !c.isLoad {
-				continue
+			task := func() {
+				if ctx.Err() != nil {
+					return
+				}
+				start := time.Now()
+				r, err := try(ctx, t, c, model, tokenizer)
+				mu.Lock()
+				defer mu.Unlock()
+				if err != nil {
+					failures = append(failures, fmt.Errorf("%s, case %s: %w", t.name, c.name, err))
+					return
+				}
+				all.cells[cell{t.name, c.name}] = r
+				log.Printf("%s, case %s, in %.0f s: %s", t.name, c.name, time.Since(start).Seconds(), c.errors(r))
 			}
-			r, err := try(ctx, t, c, model, tokenizer)
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
+			if c.isLoad {
+				loads = append(loads, task)
+			} else if !t.loadsOnly {
+				faults = append(faults, task)
 			}
-			if err != nil {
-				failures = append(failures, fmt.Errorf("%s, case %s: %w", t.name, c.name, err))
-				log.Printf("%s, %s: failed", c.name, t.name)
-				continue
-			}
-			all.cells[cell{t.name, c.name}] = r
-			log.Printf("%s, %s: %s; %.0f s, %.2f s of CPU, %.0f MiB", c.name, t.name, c.errors(r), r.seconds, r.cpu, r.mib)
 		}
+	}
+	// One stream needs little of a core. A load has the whole machine.
+	if _, err := measure(func() error { return onOwnCores(faults) }); err != nil { // which ends what they left running
+		return err
+	}
+	for _, task := range loads {
+		task()
+	}
+	if err := context.Cause(ctx); err != nil {
+		return err
 	}
 	all.print(os.Stdout)
 	return errors.Join(failures...)
@@ -107,8 +127,13 @@ func try(ctx context.Context, t tool, c benchCase, model string, tokenizer *toke
 	defer server.Close()
 	j := job{benchCase: c, url: server.URL, model: model, home: home}
 	args, err := t.prepare(j)
-	if err == nil {
-		r.cost, err = execute(ctx, home, t.program, args)
+	if work := func() error { return execute(ctx, home, t.program, args) }; err == nil && c.isLoad {
+		r.cost, err = measure(work)
+	} else if err == nil {
+		err = work()
+	}
+	if r.Served = paced.Served(); err == nil && r.Requests < int64(c.requests()) {
+		err = fmt.Errorf("it read %d replies of %d", r.Requests, c.requests())
 	}
 	if err == nil {
 		r.reading, err = t.read(j)
@@ -116,6 +141,5 @@ func try(ctx context.Context, t tool, c benchCase, model string, tokenizer *toke
 	if err != nil {
 		return r, fmt.Errorf("%w; its output is in %s", err, filepath.Join(home, outputFile))
 	}
-	r.Served = paced.Served()
 	return r, os.RemoveAll(home)
 }

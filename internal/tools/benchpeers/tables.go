@@ -60,6 +60,8 @@ func (c benchCase) errors(r result) string {
 			return "withheld"
 		case beyond(errors, limit):
 			return fmt.Sprintf("**%+.0f%%**", errors[0])
+		case !beyond(errors[:1], 0.05):
+			return "0%"
 		}
 		return fmt.Sprintf("%+.1f%%", errors[0])
 	}

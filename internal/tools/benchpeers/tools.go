@@ -117,6 +117,9 @@ func readBenchrow(j job) (reading, error) {
 		return reading{verified(p.DecodeMedian), verified(p.TTFTMedian)}, nil
 	case r.State == row.Ended && len(r.Groups) == 1:
 		g := r.Groups[0]
+		if j.isLoad { // a stream among others is timed with its wait for them, which the truth leaves out
+			g.Decode.Values, g.TTFT.Values = nil, nil
+		}
 		return reading{verified(g.Decode.Figure, g.Decode.Values...), verified(g.TTFT.Figure, g.TTFT.Values...)}, nil
 	}
 	return reading{}, fmt.Errorf("its row is %s, with %d groups", r.State, len(r.Groups))
