@@ -3,6 +3,7 @@ package llamacpp
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 
 	"github.com/benchrow/benchrow/row/runner"
@@ -27,7 +28,8 @@ func (s *promptStore) enter(ctx context.Context, server *runner.Server, reuse bo
 		s.inUse = reuse
 		s.requests.Unlock()
 	}
-	if err != nil {
+	// Some builds empty no slot once --mmproj is given, and their requests go as their users' do.
+	if err != nil && !hasStatus(err, http.StatusNotImplemented) {
 		return nil, fmt.Errorf("cannot empty the server's slots: %w; choose its store of prompts yourself, as with --engine-arg=--cache-ram=0", err)
 	}
 	s.requests.RLock()

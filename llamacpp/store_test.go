@@ -55,3 +55,12 @@ func TestOnlySessionsFillTheStoreOfPrompts(t *testing.T) {
 		}
 	}
 }
+
+func TestAServerThatEmptiesNoSlot(t *testing.T) {
+	for status, goesOn := range map[int]bool{http.StatusNotImplemented: true, http.StatusInternalServerError: false} {
+		server := runnertest.Server(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }), "")
+		if _, err := (&promptStore{slots: 1}).enter(t.Context(), server, false); (err == nil) != goesOn {
+			t.Errorf("%d gives %v", status, err)
+		}
+	}
+}
