@@ -121,6 +121,7 @@ func printRanking(w io.Writer, result *sweep.Result) {
 			ranked[s.Label], table = true, append(table, []string{s.Label, "-", "-", "-", "-", "-", "-", "-", string(s.State)})
 		}
 	}
+	addServed(table, a.Configurations)
 	if !vram {
 		table = each.Map(table, func(cells []string) []string { return slices.Delete(cells, 5, 6) })
 	}
@@ -136,4 +137,27 @@ func printRanking(w io.Writer, result *sweep.Result) {
 		legend = append(legend, "Same token and KL are against the reference; its own, from a second launch, are the floor.")
 	}
 	command.Printf(w, "%s", strings.Join(legend, " "))
+}
+
+// addServed puts a column for each figure of sessions and traffic before the notes. The table's lines begin with the configurations'.
+func addServed(table [][]string, all []compare.Configuration) {
+	title := func(s compare.Score) string { return fmt.Sprintf("%s (%s)", s.Name, s.Unit) }
+	var titles []string
+	for _, c := range all {
+		titles = each.Once(titles, each.Map(c.Served, title)...)
+	}
+	for i, line := range table {
+		cells := each.Map(titles, func(t string) string {
+			if i == 0 {
+				return t
+			}
+			if i <= len(all) {
+				if s := each.First(all[i-1].Served, func(s compare.Score) bool { return title(s) == t }); s != nil {
+					return present.Value(s.Figure)
+				}
+			}
+			return "-"
+		})
+		table[i] = slices.Insert(line, len(line)-1, cells...)
+	}
 }

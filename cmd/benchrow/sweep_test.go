@@ -79,10 +79,11 @@ func TestSweepEndsWithItsTable(t *testing.T) {
 	printSweepBriefly(&out, &sweep.Result{
 		Rows: slices.Repeat([]sweep.Status{{Row: sweep.Row{Label: "odd"}, State: sweep.Failed, Detail: "no such type"}}, 3),
 		Answer: &compare.Answer{Sentence: "Run the fast one.", Configurations: []compare.Configuration{
-			{Name: "slow", Rows: []*row.Row{{Label: "slow"}}, Speeds: compare.Speeds{Generation: speed}, BeatenBy: []string{"fast"}},
+			{Name: "slow", Rows: []*row.Row{{Label: "slow"}}, Speeds: compare.Speeds{Generation: speed}, BeatenBy: []string{"fast"},
+				Served: []compare.Score{{Name: "capacity", Measure: compare.Measure{Figure: row.Figure{Status: row.Verified, Value: new(6.0), Unit: row.Users}}}}},
 		}},
 	})
-	if want := `(?s)^odd: failed: no such type\n\n0 of 3.*Run the fast one.*\nslow +80[^\n]*beaten on every count by fast\nodd +-[^\n]*failed\n`; !regexp.MustCompile(want).MatchString(out.String()) {
+	if want := `(?s)^odd: failed: no such type\n\n0 of 3.*Run the fast one.*capacity \(users\) *\nslow +80[^\n]* 6.00 +beaten on every count by fast\nodd +-[^\n]*failed\n`; !regexp.MustCompile(want).MatchString(out.String()) {
 		t.Error(&out)
 	}
 }
