@@ -41,8 +41,8 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 		if log.converting && !e.converted {
 			e.converted, claim.Findings = true, []row.Finding{e.conversion()}
 		}
-		if _, chosen := e.spec.Env[storeVariable]; log.overLlama && !chosen && e.spec.Sessions > e.spec.Slots && e.template == nil {
-			claim.Findings = append(claim.Findings, storeIsOff(e.spec))
+		if _, chosen := e.spec.Env[storeVariable]; log.overLlama && !chosen && e.spec.Sessions > 1 && e.template == nil {
+			claim.Findings = append(claim.Findings, storeIsOff())
 		}
 	} else {
 		flags, ran := e.findRunner(server.PIDs())
@@ -79,10 +79,11 @@ func (e *engine) Claim(ctx context.Context, server *runner.Server) (runner.Claim
 // since copying the last prompt into it would add to each TTFT, and Ollama gives no way to empty a slot first.
 const storeVariable = "LLAMA_ARG_CACHE_RAM"
 
-func storeIsOff(spec runner.Spec) row.Finding {
+// storeIsOff holds with a slot for each session too: they open alike, so the runner gives them the same one.
+func storeIsOff() row.Finding {
 	f := row.NewFinding(row.CodeCacheLimited, row.Warning, "/sessions",
-		fmt.Sprintf("%d sessions take turns in fewer slots, and benchrow has turned off this Ollama's prompt cache in RAM, so they may reuse less than its users do", spec.Sessions))
-	f.Cure = fmt.Sprintf("Give --slots %d; or measure the sessions apart, with --no-ladder and --env %s=8192.", spec.Sessions, storeVariable)
+		"benchrow has turned off this Ollama's prompt cache in RAM, so sessions that take turns may reuse less than they do for its users")
+	f.Cure = "Measure the sessions in a row of their own, with --no-ladder and --env " + storeVariable + "=8192."
 	return f
 }
 

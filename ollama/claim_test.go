@@ -169,7 +169,8 @@ func TestSessionsThatLackTheStoreOfPromptsAreTold(t *testing.T) {
 		want int
 	}{
 		{runner.Spec{Sessions: 2, Slots: 1}, 1},
-		{runner.Spec{Sessions: 2, Slots: 2}, 0},
+		{runner.Spec{Sessions: 2, Slots: 2}, 1},
+		{runner.Spec{Sessions: 1, Slots: 1}, 0},
 		{runner.Spec{Sessions: 2, Slots: 1, Env: map[string]string{storeVariable: "8192"}}, 0},
 	} {
 		e, server := standIn(t, 100, fmt.Sprintf(started+draftLoaded+answered, draftFlags, 3, 300, 0, 3))

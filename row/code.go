@@ -143,7 +143,7 @@ var cures = map[Code]string{
 	CodeUnpinned:        "Let benchrow launch the engine, or name its local process with --pid.",
 	CodeTreeAbsent:      "Build from a git checkout if the row should name a commit.",
 	CodeSettingUnread:   "Read the value in force from the engine's log: in the bundle, or with --url the server's own.",
-	CodeCacheLimited:    "Give each session a slot, with --slots.",
+	CodeCacheLimited:    "Measure the sessions in a row of their own, with the engine's prompt cache on.",
 	CodeSettingUnused:   "For more runs, add prompts to the file: six of one depth give an interval.",
 	CodeEncodingGuessed: "Save the file as UTF-8: in another code page those characters stand for other letters.",
 	CodeRandomWeights:   "Run a row on a real model with --model.",
