@@ -120,8 +120,13 @@ func printDifferences(w io.Writer, c *compare.Comparison) {
 			}
 			values = plain.Abridge(values)
 		}
-		if name == "residency" {
+		switch name {
+		case "residency":
 			values = each.Map(values, func(v string) string { return present.RunsOn(residency.Verdict(v)) })
+		case "prompts":
+			values = each.Map(values, func(v string) string {
+				return strings.Join(each.Map(strings.Split(v, "; "), present.PromptsNamed), "; ")
+			})
 		}
 		if namesSay(c.Sides, values) {
 			continue

@@ -122,6 +122,6 @@ func TestARunningServerSaysOnceWhatItCouldNotProve(t *testing.T) {
 			t.Errorf("%s: %s", view, text)
 		}
 	}
-	expectViews(t, got, map[string][]string{"page": {"vocabulary-unpinned"}})
+	expectViews(t, got, map[string][]string{"page": {"vocabulary-unpinned", "unknown hardware"}})
 	expectRun(t, 0, []string{"verify", "--json", rowtest.Bundle(t, j)}, `"unpinned"`, `"vocabulary-unpinned"`, `"fence-open"`)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/benchrow/benchrow/internal/command"
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner/armcmd"
 	"github.com/benchrow/benchrow/strata"
@@ -80,7 +81,7 @@ func readLog(ctx context.Context, cmd *cli.Command, path string) (*strata.Log, e
 }
 
 func printInspection(w io.Writer, in strata.Inspection) {
-	command.Printf(w, "residency: %s: %s", in.Residency.Verdict, in.Residency.Reason)
+	command.Printf(w, "runs on: %s (%s)", present.RunsOn(in.Residency.Verdict), in.Residency.Reason)
 	if n := len(in.Starts); n > 0 {
 		last := in.Starts[n-1]
 		table := [][]string{{"start", fmt.Sprintf("%d of %d, from line %d", n, n, last.Line)}}

@@ -66,7 +66,8 @@ func writeMarkdown(w *bytes.Buffer, rows []*row.Row) {
 		}
 	}
 	w.WriteString("\nRates and times are the median (range) of the verified runs, on the client's clock and not the engine's. Token counts are the engine's.")
-	w.WriteString(" A figure that rests on another number of runs gives it as n.\n")
+	w.WriteString(" A figure that rests on another number of runs gives it as n.")
+	w.WriteString(" " + present.SpeedsNote + " " + present.LadderNote + "\n")
 	for _, r := range rows {
 		for _, g := range r.Groups {
 			if text := beyondMedians(g); text != "" {

@@ -74,7 +74,11 @@ func newOverviewLine(r *row.Row, href, zip string) overviewLine {
 	pp.Warning = tg.Warning
 	figure("Decode (tg)", g.Decode.Figure, tg, mostFirst)
 	figure("Prefill (pp)", g.Prefill.Figure, pp, mostFirst)
-	figure("First token (TTFT)", g.TTFT.Figure, figureCell(g.TTFT.Figure), leastFirst)
+	wait := figureCell(g.TTFT.Figure)
+	if present.Reasoned(*g) {
+		wait.Note = "first answer " + g.FirstAnswer.String()
+	}
+	figure("First token (TTFT)", g.TTFT.Figure, wait, leastFirst)
 	joules, whose := leadEnergy(&r.Energy)
 	energy := countedCell(joules)
 	energy.Note = join(", ", whose, energy.Note)

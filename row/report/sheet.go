@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/internal/plain"
 	"github.com/benchrow/benchrow/internal/present"
@@ -113,7 +114,16 @@ func about(r *row.Row) string {
 	return plain.Clip(join(" · ", join(" ", r.Kind, r.Engine.Version), model, hardware(r), day), 300)
 }
 
+// elsewhere reports whether nothing ties a row's server to the machine that benchrow ran on.
+func elsewhere(r *row.Row) bool {
+	return r.Engine.URL != "" && r.Imported == nil && len(r.Residency.Cards) == 0 &&
+		!slices.ContainsFunc(r.Identity.Pins, func(p identity.Pin) bool { return p.Role == row.RoleEngine })
+}
+
 func hardware(r *row.Row) string {
+	if elsewhere(r) {
+		return "unknown hardware"
+	}
 	var names []string
 	if len(r.Posture) > 0 {
 		for _, c := range r.Posture[0].Snapshot.Cards {
@@ -270,7 +280,11 @@ func facts(r *row.Row) []fact {
 	for _, l := range r.Engine.Lines {
 		add(l.Name, true, l.Text)
 	}
-	add("Machine", false, r.Host.CPUModel, positive(r.Host.LogicalCPUs, "%d logical CPUs"), positive(r.Host.PhysicalCores, "%d cores"), r.Host.CPUFeatures, r.Host.Governor, ram, join(" ", r.Host.OS, r.Host.Kernel), driver)
+	machine := "Machine"
+	if elsewhere(r) {
+		machine = "Client's machine"
+	}
+	add(machine, false, r.Host.CPUModel, positive(r.Host.LogicalCPUs, "%d logical CPUs"), positive(r.Host.PhysicalCores, "%d cores"), r.Host.CPUFeatures, r.Host.Governor, ram, join(" ", r.Host.OS, r.Host.Kernel), driver)
 	if r.Load.ColdSeconds != nil {
 		add("Load", false, row.FormatValue(*r.Load.ColdSeconds)+" s until the model could serve; the page cache may have been warm")
 	}

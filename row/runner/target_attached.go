@@ -102,7 +102,7 @@ func (t *attached) readVariables(plan *Plan) {
 }
 
 func (t *attached) start(ctx context.Context) error {
-	t.site.log.progress("starting the engine", 0, 0)
+	t.site.log.progress("reaching the server", 0, 0)
 	t.site.guard.setLoading(true)
 	return context.Cause(ctx)
 }

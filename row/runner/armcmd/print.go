@@ -199,7 +199,7 @@ func printGroups(w io.Writer, groups []row.Group, ownClock bool) {
 			command.Printf(w, "Disturbed runs of %s: %d lost, %d replaced.", g.Name(), g.Lost, g.Replaced)
 		}
 	}
-	say(more > 0, fmt.Sprintf("A confidence interval needs %d more.", more))
+	say(more > 0, fmt.Sprintf("Runs still needed for a confidence interval: %d.", more))
 	printBandwidth(w, groups)
 	printTails(w, groups)
 }
