@@ -34,9 +34,9 @@ const (
 // newStream reads at least two chunks, given the tokens up to each.
 func newStream(gapsUS []int64, tokens []float64) *stream {
 	near := nearGap(gapsUS[1:], tokens[len(tokens)-1]-tokens[0])
-	s := &stream{}
+	s := &stream{arrivals: make([]arrival, 0, len(gapsUS))}
 	var at int64
-	var chunks []float64
+	chunks := make([]float64, 0, len(gapsUS))
 	for i, gap := range gapsUS {
 		if at += gap; i > 0 {
 			chunks = append(chunks, tokens[i]-tokens[i-1])
@@ -55,8 +55,9 @@ func newStream(gapsUS []int64, tokens []float64) *stream {
 // nearGap gives the longest gap between two chunks of one arrival.
 func nearGap(gapsUS []int64, tokens float64) float64 {
 	// Leaving out the longest gap keeps one stall from merging all else.
-	sorted := slices.Sorted(slices.Values(gapsUS))
-	sums := []float64{0}
+	sorted := slices.Clone(gapsUS)
+	slices.Sort(sorted)
+	sums := make([]float64, 1, len(sorted))
 	for i, gap := range sorted[:len(sorted)-1] {
 		sums = append(sums, sums[i]+float64(gap))
 	}
@@ -161,7 +162,7 @@ func (s *stream) restless() bool {
 
 // jitter gives the seconds by which an ordinary arrival is off its time.
 func (s *stream) jitter(from, to int) float64 {
-	var off []float64
+	off := make([]float64, 0, max(to-from, 0))
 	for i := from; i < to; i++ {
 		off = append(off, math.Abs(s.seconds(i, i+1)-s.due(i, i+1, s.pace)))
 	}
@@ -202,5 +203,7 @@ func unrest(values []float64) float64 {
 
 // quantile gives the value at a share of the way through the sorted values, rounding down.
 func quantile(values []float64, share float64) float64 {
-	return slices.Sorted(slices.Values(values))[int(share*float64(len(values)-1))]
+	sorted := slices.Clone(values)
+	slices.Sort(sorted)
+	return sorted[int(share*float64(len(values)-1))]
 }
