@@ -197,7 +197,11 @@ func (d *Demands) judgeWork(j *judgement, r *row.Row) {
 	}
 	j.fail(d.LeastRuns > 0 && len(r.Groups) == 0, "least_runs", "it has no runs")
 	for _, g := range counted {
-		j.fail(g.Verified < d.LeastRuns, "least_runs", "%s has %d verified runs, and needs %d", g.Name(), g.Verified, d.LeastRuns)
+		runs := g.Verified
+		if g.Decode.Status != row.Unavailable { // a reply that ended too soon for a rate is whole, but adds nothing to it
+			runs = min(runs, g.Decode.N)
+		}
+		j.fail(runs < d.LeastRuns, "least_runs", "%s has %d verified runs, and needs %d", g.Name(), runs, d.LeastRuns)
 	}
 }
 

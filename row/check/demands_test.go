@@ -169,3 +169,27 @@ func TestExpandTakesSitesAndSweeps(t *testing.T) {
 		}
 	}
 }
+
+func TestLeastRunsCountsOnlyRunsWithARate(t *testing.T) {
+	journal := rowtest.Journal(t, rowtest.Options{Depths: []int{64}, Repeats: 3})
+	short := rowtest.Journal(t, rowtest.Options{Depths: []int{64}, Repeats: 3, OutputTokens: 3})
+	// The last two replies end after three tokens.
+	for i, q := range rowtest.Requests(short, row.WorkloadLadder)[1:] {
+		long := rowtest.Requests(journal, row.WorkloadLadder)[i+1]
+		q.Span.From, q.Span.To, q.MaxTokens, q.Report.Finish = long.Span.From, long.Span.From+q.Span.To-q.Span.From, long.MaxTokens, row.FinishStop
+		*long = *q
+	}
+	copy(journal[len(journal)-1].Recount.Counts[2:], short[len(short)-1].Recount.Counts[2:])
+	texts := short.Texts()
+	for i, e := range journal {
+		if q := e.Request; q != nil && q.Report.Finish == row.FinishStop {
+			journal[i-1].Text = &row.Text{SHA256: q.OutputSHA256, Body: texts[q.OutputSHA256]}
+		}
+	}
+	bundle := rowtest.Bundle(t, journal)
+	for policy, want := range map[string]string{"depths = [64]\nleast_runs = 1": "", "depths = [64]\nleast_runs = 3": "least_runs", "least_runs = 2": "least_runs"} {
+		if got := unmet(t, bundle, policy); got != want {
+			t.Errorf("%q: got %q, want %q", policy, got, want)
+		}
+	}
+}
