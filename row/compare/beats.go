@@ -7,9 +7,9 @@ func (k *ranking) beats(a, b *pool) bool {
 		return false
 	}
 	gains, timed := false, false
-	for _, m := range []Metric{Decode, Prefill, Energy} {
+	for _, m := range []Metric{Decode, Prefill, Throughput, Energy} {
 		for _, theirs := range b.of(m) {
-			if !theirs.verified() || m == Energy && theirs.group != k.energy {
+			if !theirs.verified() || m == Energy && theirs.group != k.energy || m == Throughput && !theirs.ofStreams() {
 				continue
 			}
 			ours := a.in(m, theirs.group)

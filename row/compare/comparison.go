@@ -105,7 +105,7 @@ const (
 	Better           Outcome = "better"            // There are enough runs, significance and the least effect.
 	Worse            Outcome = "worse"             // The same, in the other direction.
 	NoDifference     Outcome = "no-difference"     // There are enough runs, but no significance or too small an effect.
-	Undecided        Outcome = "undecided"         // There are too few runs, only one side is simulated, the launches were disturbed, or two rows claim to be one.
+	Undecided        Outcome = "undecided"         // There are too few runs, only one side is simulated, the launches were disturbed, a capacity is only a lower bound, or two rows claim to be one.
 	NoFigure         Outcome = "no-figure"         // The side has no verified figure.
 	DifferentPrompts Outcome = "different-prompts" // It was asked other prompts than the baseline, and was not compared.
 )
@@ -145,8 +145,9 @@ type Entry struct {
 	// Quality says what the better of the two lost in quality, or that this was not measured. It is absent if both ran the same weights and cache, and neither has a score.
 	Quality string `json:"quality,omitempty"`
 
-	noLoss bool // its fidelity is shown to be no worse
-	enough bool // the gate may take its ratio
+	noLoss        bool // its fidelity is shown to be no worse
+	enough        bool // the gate may take its ratio
+	baseUnbounded bool // but the true one may be any lower
 }
 
 // Basis says what a test counted.

@@ -18,6 +18,9 @@
 // fidelity, tasks and checks. If the model's digest or the KV type differ and there is
 // no such score, the answer says that quality was not measured.
 //
+// With several streams at once, their total speed counts too, and is named first: a server
+// that queues them has the fastest single stream.
+//
 // It adds a sentence for sessions (time and reuse) and for traffic (capacity, or else
 // goodput at each load). A configuration whose figure there is better by the least
 // effect is never marked as beaten.
@@ -80,6 +83,10 @@
 // Other intervals are 95%. In 1,000 seeded comparisons of made-up launches (6 pairs, 3%
 // noise, drift of up to 1.5% a launch), a configuration differed from itself in 57, with
 // no least effect, and a 10% slowdown was found in 991.
+//
+// A true capacity may lie anywhere below the lowest load that missed, and the ratio's interval
+// allows for that. One that is "at least" so much has no upper bound: it is never worse or the
+// same, and no side passes a gate against it.
 //
 // For fidelity, the least effect is a share of what the baseline loses, and a difference
 // within the [Floor] is none. For a floor, give the reference and a second row of its

@@ -39,6 +39,8 @@ func (c *Comparison) gate(least float64, conflicts []string) *Gate {
 				have, want, limit = want, have, 1/least
 			}
 			switch in := e.RatioInterval; {
+			case e.baseUnbounded && have >= least*want:
+				lack("%s: %s cannot be judged: for the baseline, %s; it takes %s", g.Name, side.Name, endedEarly, stricterLimits)
 			case e.Disturbed != "":
 				doubt("%s: %s", g.Name, e.Disturbed)
 			case in != nil && in.Low < limit && limit < in.High:

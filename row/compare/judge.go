@@ -77,6 +77,7 @@ func (j judge) test(e *Entry, base, s *sample) {
 	default:
 		e.byLaunches(a, b, j.leastEffect)
 	}
+	e.allowForSearch(base, s)
 	if e.Disturbed != "" {
 		e.Needs = "launches in turns, on a quiet machine"
 	}
@@ -111,6 +112,8 @@ func (j judge) decide(e *Entry, base, s *sample) {
 	case runsA < least || runsB < least:
 		e.Outcome, e.Reason = Undecided, fmt.Sprintf("it takes %d %s a side, and there are %d and %d", least, what, runsA, runsB)
 		e.Needs, e.enough = fmt.Sprintf("%d %s a side", least, what), false
+	case base.unbounded() && from <= to || s.unbounded() && to <= from:
+		e.Outcome, e.Reason, e.Needs = Undecided, endedEarly, stricterLimits
 	case *e.P >= alpha:
 		e.Reason = "not significant"
 	case to == from || math.Abs(to-from) < j.leastEffect*from:

@@ -109,20 +109,25 @@ func (k *ranking) sentence(work string) string {
 	case len(prompt.field) > 0:
 		speeds = append(speeds, prompt.words("prefill speed"))
 	}
+	total := k.total(k.group)
+	if len(total.field) > 0 {
+		speeds = slices.Insert(speeds, 0, total.words(totalSpeed))
+	}
+	claims := func(basis Basis) bool { return total.claims(basis) || generation.claims(basis) || prompt.claims(basis) }
 	text := "with " + work + ", " + strings.Join(speeds, ", and ")
 	if len(speeds) == 0 {
 		text = "no configuration has a speed that could be verified"
 	}
 	var tail []string
-	switch open := cmp.Or(generation.open(), prompt.open()); {
-	case generation.claims(ByRuns) || prompt.claims(ByRuns):
+	switch open := cmp.Or(total.open(), generation.open(), prompt.open()); {
+	case claims(ByRuns):
 		tail = append(tail, "with one launch each, this holds within these launches only")
-	case generation.claims(ByLaunches) || prompt.claims(ByLaunches):
+	case claims(ByLaunches):
 		tail = append(tail, "they were not launched in turns, so a change in the machine would look the same")
 	case open != nil:
 		tail = append(tail, open.remedy())
 	}
-	return k.finish(text, tail, generation, prompt)
+	return k.finish(text, tail, total, generation, prompt)
 }
 
 // finish makes a sentence of a finding, with what qualifies it and what the races' leaders lost.
@@ -214,6 +219,7 @@ func (k *ranking) caveats() []string {
 	if k.tooMany() {
 		list = append(list, fmt.Sprintf("All %d configurations are listed, but only their speeds were compared. For quality and the effect of each choice, name the rows of at most %d.", len(k.pools), mostPaired))
 	}
+	list = append(list, k.totals()...)
 	for _, speed := range []struct {
 		metric Metric
 		name   string

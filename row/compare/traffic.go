@@ -2,6 +2,7 @@ package compare
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/benchrow/benchrow/row"
@@ -98,6 +99,46 @@ func trafficSeries(r *row.Row) (all []series) {
 			benchmark: "Traffic", unit: "capacity-" + string(t.Capacity.Unit)})
 	}
 	return all
+}
+
+// Why a capacity is only a lower bound, and the cure.
+const (
+	endedEarly     = "the search ended at its highest load, so the capacity may be any higher"
+	stricterLimits = "stricter limits in --slo"
+)
+
+// headroom gives the factor by which a true capacity may lie above the one that was found: up to the lowest load that missed. It is 1 for other figures.
+func (s *sample) headroom() float64 {
+	most := 1.0
+	if s.metric() != Capacity {
+		return most
+	}
+	for _, l := range s.launches() {
+		if l.value == 0 { // not even one user
+			continue
+		}
+		t, bound := l.row.Traffic, math.Inf(1)
+		for _, p := range t.Points[min(len(t.Loads), len(t.Points)):] {
+			if p.Met != nil && !*p.Met {
+				bound = min(bound, max(p.Rate, float64(p.Users-1)))
+			}
+		}
+		most = max(most, bound/l.value)
+	}
+	return most
+}
+
+func (s *sample) unbounded() bool { return math.IsInf(s.headroom(), 1) }
+
+// allowForSearch widens the ratio of capacities by the searches' last steps, which no number of launches makes finer.
+func (e *Entry) allowForSearch(base, s *sample) {
+	switch in := e.RatioInterval; {
+	case base.unbounded() || s.unbounded():
+		e.RatioInterval, e.baseUnbounded = nil, base.unbounded()
+	case in != nil && max(base.headroom(), s.headroom()) > 1:
+		in.Low, in.High = in.Low/base.headroom(), in.High*s.headroom()
+		e.Needs = "goodput at loads between the search's steps"
+	}
 }
 
 // trafficNote gives a row's traffic in a line, or nothing.
