@@ -133,7 +133,7 @@ func (f *Fidelity) add(led Led, covered *float64) (agreed int, compared bool) {
 				ranks[i] = 1
 			case i < len(led.Top) && led.Top[i].sound():
 				kl, share := divergence(reference, led.Top[i])
-				ranks[i], p.KL, *covered = led.Top[i].Rank(reference.IDs[0]), p.KL+kl, *covered+share
+				ranks[i], p.KL, *covered = led.Top[i].rankOfBest(reference), p.KL+kl, *covered+share
 			}
 		}
 	}

@@ -38,6 +38,15 @@ func (a Alternatives) Rank(id int32) int {
 	}
 }
 
+// rankOfBest gives the place of a sound reference's best token. Logits of 16 bits often tie, and any of the tied is the best.
+func (a Alternatives) rankOfBest(reference Alternatives) int {
+	rank := a.Rank(reference.IDs[0])
+	for i := 1; i < len(reference.IDs) && reference.Logprobs[i] == reference.Logprobs[0]; i++ {
+		rank = min(rank, a.Rank(reference.IDs[i]))
+	}
+	return rank
+}
+
 // divergence gives a lower bound of KL(p‖q), and the share of p that it rests on. All tokens
 // that either side lacks are lumped into one, which by the log-sum inequality can only lower it.
 func divergence(p, q Alternatives) (kl, covered float64) {
