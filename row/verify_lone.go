@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/residency"
 	"github.com/benchrow/benchrow/sandbox"
 )
@@ -77,6 +78,12 @@ func (v *verifier) internalChecks(data []byte) {
 			}
 		}
 	}
+	for i, g := range r.Groups {
+		if g.Throughput != nil {
+			follows(fmt.Sprintf("/groups/%d/throughput", i), g.Throughput, g.Throughput.followed())
+		}
+	}
+	r.checkEnergy(wrong, follows)
 	if r.Traffic != nil {
 		follows("/traffic", r.Traffic, r.Traffic.followed())
 	}
@@ -91,6 +98,7 @@ func (v *verifier) internalChecks(data []byte) {
 		follows(fidelityPath, f, again)
 	}
 	for i, stated := range r.Tasks {
+		follows(fmt.Sprintf("/tasks/%d/time", i), stated.Time, stated.Time.followed())
 		if stated.Accuracy.Status == Verified {
 			again := stated
 			again.Calibrated = 0
@@ -100,6 +108,20 @@ func (v *verifier) internalChecks(data []byte) {
 	}
 }
 
+// followed makes a verified summary again from its values.
+func (s Summary) followed() Summary {
+	if s.Status != Verified {
+		return s
+	}
+	again := Summarize(s.Unit, s.figures())
+	again.Of = s.Of
+	return again
+}
+
+func (s Summary) figures() []Figure {
+	return each.Map(s.Values, func(v float64) Figure { return figure(v, s.Unit) })
+}
+
 func (v *verifier) checkValid(wrong func(path, format string, args ...any)) {
 	r := v.Row
 	if slices.Contains(r.excused(r.Counted()), false) {
@@ -107,6 +129,16 @@ func (v *verifier) checkValid(wrong func(path, format string, args ...any)) {
 	}
 	if len(r.Runs) != r.Prompts.Count {
 		wrong("/verdict", "the row is valid, but has %d of its %d runs", len(r.Runs), r.Prompts.Count)
+	}
+	if t := r.Traffic; t != nil && (t.Search != "" && t.Capacity.Status != Verified || len(t.Points) < len(t.Loads) ||
+		slices.ContainsFunc(t.Points[:len(t.Loads)], func(p TrafficPoint) bool { return p.Met == nil })) {
+		wrong("/verdict", "the row is valid, but a load of its traffic or its capacity is not verified")
+	}
+	if slices.ContainsFunc(r.Sessions, func(s Session) bool { return s.Time.Status != Verified }) {
+		wrong("/verdict", "the row is valid, but a session's time is not verified")
+	}
+	if slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Code == CodeFidelityLow }) {
+		wrong("/verdict", "the row is valid, but lacks the fidelity that its spec asks for")
 	}
 	for _, need := range r.Require {
 		fence := need == RequireNetNS || need == RequireIPFilter

@@ -7,7 +7,8 @@ func (t Traffic) followed() *Traffic {
 	points := t.Points
 	t.Points = []TrafficPoint{}
 	for _, p := range points {
-		if within := *cmp.Or(p.Within, new(0)); p.Attainment.Status == Verified {
+		if within := min(*cmp.Or(p.Within, new(0)), p.Requests-p.Failed); p.Attainment.Status == Verified {
+			p.Within, p.AttainmentInterval = &within, new(wilson(within, p.Requests))
 			share := float64(within) / float64(p.Requests)
 			p.Attainment, p.Goodput = figure(share, Ratio), figure(float64(within)/p.Seconds, RequestsPerSecond)
 			p.Met = new(share >= t.SLO.Attainment && !p.Saturated)
