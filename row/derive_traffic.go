@@ -96,6 +96,9 @@ func (d *deriver) trafficPoint(index int, asked []*weighed, unplanned bar) Traff
 		if doubts = d.doubtVisits(visits); len(doubts) == 0 {
 			doubts = d.clientBehind(&p, visits)
 		}
+		if len(doubts) == 0 && !d.saturated(&p, visits) {
+			doubts = d.undecided(visits)
+		}
 	}
 	d.explain(path, o.Name(), doubts)
 	against := strongest(append(barsOf(doubts), unplanned)...)

@@ -102,6 +102,42 @@ func (d *deriver) doubtVisits(visits []visit) (doubts []doubt) {
 	return doubts
 }
 
+// doubtful gives the most seconds that the supervisor may have added to one of its times.
+func (v visit) doubtful() float64 { return max(v.delay, v.unread, v.seen.gap-v.best.gap) }
+
+// swayed reports whether the supervisor may have decided if a request met the limits. Only more than a scheduler's hiccup can be said to.
+func (d *deriver) swayed(v visit) bool {
+	slo := d.plan.Traffic.SLO
+	return v.doubtful() > d.limits.TTFTSeconds && slo.allows(v.best) != slo.allows(v.worst)
+}
+
+// undecided doubts a point that is met or missed according to requests that say nothing of the load, however
+// few they are: those that the supervisor swayed, and those that were broken off because the model repeated itself.
+func (d *deriver) undecided(visits []visit) []doubt {
+	slo := d.plan.Traffic.SLO
+	sure, swayed := 0, 0
+	var repeating []visit
+	for _, v := range visits {
+		switch {
+		case v.broken() && v.Report.RepeatLimit:
+			repeating = append(repeating, v)
+		case v.failed:
+		case d.swayed(v):
+			swayed++
+		case slo.allows(v.seen):
+			sure++
+		}
+	}
+	switch met := func(within int) bool { return float64(within)/float64(len(visits)) >= slo.Attainment }; {
+	case met(sure) || !met(sure+swayed+len(repeating)):
+		return nil
+	case met(sure + swayed):
+		return []doubt{doubtf(withheld(CodeClientBehind), "whether the load is met turns on %d of %d requests, which benchrow itself sent or read late", swayed, len(visits))}
+	}
+	first := repeating[0].content[0]
+	return []doubt{doubtf(withheld(CodeStreamIncomplete), "whether the load is met turns on %d of %d requests, which did not fail for the load: %s", len(repeating), len(visits), first.message).curedBy(first.cure)}
+}
+
 // clientBehind doubts a point at which the supervisor did not offer the load that it meant to, or may have decided which requests met the limits.
 func (d *deriver) clientBehind(p *TrafficPoint, visits []visit) []doubt {
 	const mostDelay = 0.25 // beyond which arrivals are no longer the schedule's, whatever the limits allow
@@ -109,10 +145,8 @@ func (d *deriver) clientBehind(p *TrafficPoint, visits []visit) []doubt {
 	allowed := max(d.limits.TTFTSeconds, min(cmp.Or(d.limits.TTFTShare*slo.TTFTSeconds, mostDelay), mostDelay))
 	late, longest, idle := 0, 0.0, 0.0
 	for _, v := range visits {
-		// Only what is more than a scheduler's hiccup can be said to have decided.
-		doubtful := max(v.delay, v.unread, v.seen.gap-v.best.gap)
-		if max(v.delay, v.unread) > allowed || doubtful > d.limits.TTFTSeconds && slo.allows(v.best) != slo.allows(v.worst) {
-			late, longest = late+1, max(longest, doubtful)
+		if max(v.delay, v.unread) > allowed || d.swayed(v) {
+			late, longest = late+1, max(longest, v.doubtful())
 		}
 		idle += v.lag + v.unread
 	}

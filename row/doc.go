@@ -211,7 +211,8 @@
 // of the duration and three requests' time, or by half the duration. A load is withheld as
 // client-behind if benchrow sent or read more than behind_share of its requests late: by ttft_share
 // of the limit on TTFT, by 0.25 s, or by enough to decide a limit. It is lost too if a request was
-// cached, cut, miscounted or off the schedule, which verifying makes again.
+// cached, cut, miscounted or off the schedule, which verifying makes again, or if its being met
+// turns on late requests, however few, or on replies that an engine broke off for repeating.
 //
 // [TrafficPlan.Next] describes the search for a capacity. Each of its loads runs on until it has 10
 // requests, and 2 of each user, and is tried up to three times if benchrow fell behind.

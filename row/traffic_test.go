@@ -265,3 +265,38 @@ func TestALoneRowsTrafficMustFollowFromItsCounts(t *testing.T) {
 		}
 	}
 }
+
+func TestAMissThatIsNotTheServersNeverDecidesALoad(t *testing.T) {
+	// Alone, this server meets the limits in every request. One of 60 is within what a load may lose.
+	for name, c := range map[string]struct {
+		reason row.Code
+		spoil  func(*row.Request)
+	}{
+		"sent late": {row.CodeClientBehind, func(q *row.Request) {
+			const late = 3 * time.Second
+			q.Arrival.Began, q.Span.From, q.Span.To = q.Arrival.Began+late, q.Span.From+late, q.Span.To+late
+		}},
+		"broken off for repeating": {row.CodeStreamIncomplete, func(q *row.Request) {
+			q.Error, q.Report = "token repeat limit reached", row.Report{RepeatLimit: true}
+		}},
+	} {
+		whole := rowtest.Journal(t, fourASecond(60, "", perSecond(1)))
+		point := func(attainment float64, spoilt int) (row.TrafficPoint, *row.Row) {
+			j := copyOf(t, whole)
+			j[1].Plan.Traffic.SLO.Attainment = attainment
+			for _, q := range rowtest.Requests(j, row.WorkloadTraffic)[60-spoilt:] {
+				c.spoil(q)
+			}
+			r := rowtest.Derive(t, j)
+			return r.Traffic.Points[0], r
+		}
+		if p, r := point(0.9, 1); p.Outcome() != "met" || r.Verdict != row.VerdictValid {
+			t.Errorf("one request %s, which decides nothing: the load is %s: %v", name, p.Outcome(), r.Findings)
+		}
+		for attainment, spoilt := range map[float64]int{0.99: 1, 0.9: 12} {
+			if p, r := point(attainment, spoilt); p.Met != nil || p.Attainment.Reason != c.reason || rowtest.Count(r.Findings, c.reason) == 0 {
+				t.Errorf("%d requests %s, with %g asked: the load is %s, with an attainment of %s", spoilt, name, attainment, p.Outcome(), p.Attainment)
+			}
+		}
+	}
+}
