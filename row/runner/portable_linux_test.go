@@ -25,7 +25,7 @@ func TestOtherSystemsLaunchUnfenced(t *testing.T) {
 			t.Errorf("it holds %v", got.FencesHeld)
 		}
 		r.spec.Out, r.spec.Require = filepath.Join(r.dir, "fenced"), []row.Requirement{row.RequireNetNS}
-		r.run().Has(row.CodeFenceOpen, row.Error, "need Linux")
+		r.run().Has(row.CodeFenceOpen, row.Error, "needs Linux")
 	})
 	t.Run("an interrupted row", func(t *testing.T) {
 		r := parallel(t)

@@ -135,11 +135,11 @@ func TestBadInputWritesNothing(t *testing.T) {
 	for want, spoil := range map[string]func(*runner.Spec){
 		"but --ctx is 100":    func(s *runner.Spec) { s.ContextTokens = 100 },
 		"no such GPU":         func(s *runner.Spec) { s.Cards = []runner.Card{"3"} },
-		"for the strata arm":  func(s *runner.Spec) { s.Kind = "strata" },
+		"is for strata,":      func(s *runner.Spec) { s.Kind = "strata" },
 		"repeats is -1":       func(s *runner.Spec) { s.Repeats = -1 },
 		"use --cards":         func(s *runner.Spec) { s.Env = map[string]string{"CUDA_VISIBLE_DEVICES": "1"} },
 		"absent.csv":          func(s *runner.Spec) { s.Tasks = []string{"absent.csv"} },
-		"the pin of":          func(s *runner.Spec) { s.Pins = []runner.Pin{{Path: s.Model, SHA256: "abc"}} },
+		"the digest of":       func(s *runner.Spec) { s.Pins = []runner.Pin{{Path: s.Model, SHA256: "abc"}} },
 		"but no source tree":  func(s *runner.Spec) { s.Commit = "abcdef0" },
 		"cannot be required":  func(s *runner.Spec) { s.Require = []row.Requirement{"speed"} },
 		"cannot name a folde": func(s *runner.Spec) { s.ID = "../up" },

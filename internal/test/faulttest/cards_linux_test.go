@@ -103,7 +103,7 @@ func TestLessOnTheCardThanClaimed(t *testing.T) {
 	r, _ := onCards(t, 3)
 	r.run("--require", "whole").Is(row.Aborted, row.VerdictVoid).Has(row.CodeResidencyMismatch, row.Error, "partial")
 	r.spec.Out += "2"
-	r.run().Is(row.Ended, row.VerdictValid).Has(row.CodeResidencyMismatch, row.Warning, "claims whole")
+	r.run().Is(row.Ended, row.VerdictValid).Has(row.CodeResidencyMismatch, row.Warning, "claims that the whole model")
 }
 
 func TestBusyCard(t *testing.T) {
