@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/benchrow/benchrow/internal/each"
-	"github.com/benchrow/benchrow/schema"
 )
 
 // LoadEach calls [Load] for a few paths at a time, and hands what verifies to use, in
@@ -16,9 +15,8 @@ func LoadEach(ctx context.Context, paths []string, use func(*Row, Journal)) erro
 		row     *Row
 		journal Journal
 	}
-	options := VerifyOptions{Validator: &schema.Validator{}}
 	load := func(path string) (l loaded, err error) {
-		l.row, l.journal, err = Load(ctx, path, options)
+		l.row, l.journal, err = Load(ctx, path, VerifyOptions{})
 		return l, err
 	}
 	var problems []error

@@ -33,7 +33,7 @@ func tooNew(rules int) error {
 type VerifyOptions struct {
 	// Model is a GGUF file, a tokenizer.json or a folder, with which to redo the recount.
 	Model string
-	// Validator, if shared between calls, saves compiling the schemas for each.
+	// Validator can be left out: all of them share the compiled schemas.
 	Validator *schema.Validator
 }
 

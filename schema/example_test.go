@@ -8,7 +8,7 @@ import (
 )
 
 func ExampleValidator() {
-	var v schema.Validator // Keep one for many documents.
+	var v schema.Validator
 	event := `{"t_ns": 1, "time": "2026-01-02T03:04:05Z", "end": {"state": "done", "last_phase": "done"}}`
 	problems, err := v.Validate("journal", []byte(event))
 	if err != nil {

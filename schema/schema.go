@@ -43,7 +43,11 @@ func names(files fs.FS) []string {
 func get(files fs.FS, name string) ([]byte, error) {
 	data, err := fs.ReadFile(files, folder+name+suffix)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %.80q; the schemas are %s", ErrUnknown, name, strings.Join(names(files), ", "))
+		return nil, unknown(name, names(files))
 	}
 	return data, nil
+}
+
+func unknown(name string, known []string) error {
+	return fmt.Errorf("%w: %.80q; the schemas are %s", ErrUnknown, name, strings.Join(known, ", "))
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -34,13 +35,27 @@ const (
 	maxValues       = 1 << 20
 )
 
-// Validator validates documents. It compiles each schema once, on first use, and
-// never loads one from the disk or the network. The zero value is ready, and is
-// safe for concurrent use.
+// Validator validates documents. A schema is compiled on its first use in the process,
+// and never loaded from the disk or the network. The zero value is ready, and is safe
+// for concurrent use.
 type Validator struct {
-	files    fs.FS // nil for the embedded schemas
-	mu       sync.Mutex
-	compiled map[string]*jsonschema.Schema
+	schemas compiledSchemas // nil for the embedded ones
+}
+
+// compiledSchemas gives each schema by its name. Compiling one takes longer than verifying a bundle.
+type compiledSchemas map[string]func() (*jsonschema.Schema, error)
+
+var builtIn = compileLater(embedded)
+
+func compileLater(files fs.FS) compiledSchemas {
+	all := compiledSchemas{}
+	for _, name := range names(files) {
+		all[name] = sync.OnceValues(func() (*jsonschema.Schema, error) {
+			text, _ := get(files, name) // it was just listed
+			return compile(text)
+		})
+	}
+	return all
 }
 
 // Validate returns the problems of doc under the named schema, sorted by path:
@@ -65,26 +80,17 @@ func (v *Validator) Validate(name string, doc []byte) ([]Problem, error) {
 }
 
 func (v *Validator) compile(name string) (*jsonschema.Schema, error) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if compiled := v.compiled[name]; compiled != nil {
-		return compiled, nil
+	schemas := v.schemas
+	if schemas == nil {
+		schemas = builtIn
 	}
-	if v.files == nil {
-		v.files = embedded
+	if schemas[name] == nil {
+		return nil, unknown(name, slices.Sorted(maps.Keys(schemas)))
 	}
-	text, err := get(v.files, name)
-	if err != nil {
-		return nil, err
-	}
-	compiled, err := compile(text)
+	compiled, err := schemas[name]()
 	if err != nil {
 		return nil, fmt.Errorf("schema %s: %w", name, err)
 	}
-	if v.compiled == nil {
-		v.compiled = map[string]*jsonschema.Schema{}
-	}
-	v.compiled[name] = compiled
 	return compiled, nil
 }
 
@@ -115,8 +121,8 @@ func problems(failure *jsonschema.ValidationError) []Problem {
 	printer := message.NewPrinter(language.English)
 	var list []Problem
 	for _, leaf := range found[:min(len(found), maxProblems)] {
-		if unknown, ok := leaf.ErrorKind.(*kind.AdditionalProperties); ok {
-			slices.Sort(unknown.Properties)
+		if extra, ok := leaf.ErrorKind.(*kind.AdditionalProperties); ok {
+			slices.Sort(extra.Properties)
 		}
 		p := Problem{Message: leaf.ErrorKind.LocalizedString(printer)}
 		if len(p.Message) > maxMessageBytes {

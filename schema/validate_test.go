@@ -20,7 +20,7 @@ const runsSchema = `{"type": "object", "required": ["runs"],
 	"$defs": {"figure": {"type": "object", "properties": {"status": {"enum": ["verified", "void"]}, "value": {"type": "number"}}}}}`
 
 func validator(schema string) *Validator {
-	return &Validator{files: fstest.MapFS{"json/test.schema.json": {Data: []byte(schema)}}}
+	return &Validator{schemas: compileLater(fstest.MapFS{"json/test.schema.json": {Data: []byte(schema)}})}
 }
 
 func TestLeafCauses(t *testing.T) {

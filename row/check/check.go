@@ -16,7 +16,6 @@ import (
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/legacy"
 	"github.com/benchrow/benchrow/row/publish"
-	"github.com/benchrow/benchrow/schema"
 )
 
 // Policy is what is demanded of a path. The zero value demands that it is consistent, with any signature intact.
@@ -55,7 +54,7 @@ type Result struct {
 }
 
 // Path checks one path.
-func Path(ctx context.Context, path string, p Policy) Result { return p.check(ctx, path, nil) }
+func Path(ctx context.Context, path string, p Policy) Result { return p.check(ctx, path) }
 
 // Paths checks a few paths at a time, and yields what [Path] gives for each, in
 // order. None is left out: once ctx has ended, each has its error.
@@ -64,12 +63,12 @@ func Paths(ctx context.Context, paths []string, p Policy) iter.Seq[Result] {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
 		var ahead []chan Result
-		validator, atOnce := &schema.Validator{}, min(runtime.GOMAXPROCS(0)+1, 8) // each holds a journal
+		atOnce := min(runtime.GOMAXPROCS(0)+1, 8) // each holds a journal
 		for i := range paths {
 			for _, path := range paths[i+len(ahead) : min(i+atOnce, len(paths))] {
 				done := make(chan Result, 1)
 				ahead = append(ahead, done)
-				go func() { done <- p.check(ctx, path, validator) }()
+				go func() { done <- p.check(ctx, path) }()
 			}
 			var r Result
 			select {
@@ -88,7 +87,7 @@ func failed(path string, err error) Result {
 	return Result{Path: path, Err: err, Error: err.Error(), Findings: []row.Finding{}}
 }
 
-func (p Policy) check(ctx context.Context, path string, validator *schema.Validator) Result {
+func (p Policy) check(ctx context.Context, path string) Result {
 	if err := ctx.Err(); err != nil {
 		return failed(path, err)
 	}
@@ -99,7 +98,7 @@ func (p Policy) check(ctx context.Context, path string, validator *schema.Valida
 		}
 		signers = slices.Compact([]string{cmp.Or(p.Signers, d.Signers), cmp.Or(d.Signers, p.Signers)})
 	}
-	r, err := p.verify(ctx, path, validator)
+	r, err := p.verify(ctx, path)
 	if err != nil {
 		return failed(path, err)
 	}
@@ -124,8 +123,8 @@ func (p Policy) check(ctx context.Context, path string, validator *schema.Valida
 	return r
 }
 
-func (p Policy) verify(ctx context.Context, path string, validator *schema.Validator) (Result, error) {
-	found, err := row.Verify(ctx, path, row.VerifyOptions{Model: p.Model, Validator: validator})
+func (p Policy) verify(ctx context.Context, path string) (Result, error) {
+	found, err := row.Verify(ctx, path, row.VerifyOptions{Model: p.Model})
 	switch info, absent := os.Stat(path); {
 	case errors.Is(absent, fs.ErrNotExist):
 		return Result{}, fmt.Errorf("there is no file or folder %q; name a bundle, its zip or a row.json", path)

@@ -97,7 +97,7 @@ type keptRow struct {
 
 func (p *publisher) readKept(ctx context.Context, name, stage string) (keptRow, error) {
 	k, dir := keptRow{link: report.Link{Folder: name}}, filepath.Join(p.Out, name)
-	r, journal, err := row.Load(ctx, dir, row.VerifyOptions{Validator: &p.validator})
+	r, journal, err := row.Load(ctx, dir, row.VerifyOptions{})
 	if err != nil {
 		return k, err
 	}

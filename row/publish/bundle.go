@@ -17,7 +17,6 @@ import (
 	"github.com/benchrow/benchrow/internal/jsontree"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/report"
-	"github.com/benchrow/benchrow/schema"
 )
 
 // A source is a verified bundle. A site has too many to hold, so each step reads them again.
@@ -50,8 +49,8 @@ const (
 	maxJournalBytes    = 1 << 30  // above that of any bundle that verifies
 )
 
-func load(ctx context.Context, path string, o Options, validator *schema.Validator) (*contents, error) {
-	r, journal, err := row.Load(ctx, path, row.VerifyOptions{Validator: validator})
+func load(ctx context.Context, path string, o Options) (*contents, error) {
+	r, journal, err := row.Load(ctx, path, row.VerifyOptions{})
 	if err != nil {
 		return nil, err
 	}

@@ -86,7 +86,7 @@ func (p *publisher) write(ctx context.Context, d *draft, site string) error {
 	if err := d.seal(ctx, dir, d.redaction); err != nil {
 		return err
 	}
-	copied, journal, err := row.Load(ctx, dir, row.VerifyOptions{Validator: &p.validator})
+	copied, journal, err := row.Load(ctx, dir, row.VerifyOptions{})
 	if err != nil {
 		return fmt.Errorf("redacting spoilt the copy: %w", err)
 	}

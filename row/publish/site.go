@@ -15,7 +15,6 @@ import (
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/compare"
 	"github.com/benchrow/benchrow/row/report"
-	"github.com/benchrow/benchrow/schema"
 )
 
 // The reasons why readable bundles are not published.
@@ -143,20 +142,19 @@ func (o Options) check(paths []string) error {
 type publisher struct {
 	Options
 	*redactor
-	validator schema.Validator
-	sources   []*source
-	total     map[value]int
-	folders   folders
-	result    Result
-	kept      []report.Link
-	present   map[origin]string // the folders of the kept rows
+	sources []*source
+	total   map[value]int
+	folders folders
+	result  Result
+	kept    []report.Link
+	present map[origin]string // the folders of the kept rows
 }
 
 // read verifies the originals, and learns what is private in any of them.
 func (p *publisher) read(ctx context.Context, paths []string) error {
 	var problems []error
 	seen := map[identity.Digest]bool{}
-	for s, err := range each.Ahead(slices.Values(paths), func(path string) (*contents, error) { return load(ctx, path, p.Options, &p.validator) }) {
+	for s, err := range each.Ahead(slices.Values(paths), func(path string) (*contents, error) { return load(ctx, path, p.Options) }) {
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)

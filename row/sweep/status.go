@@ -17,7 +17,6 @@ import (
 	"github.com/benchrow/benchrow/internal/files"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/runner"
-	"github.com/benchrow/benchrow/schema"
 )
 
 // State says how far a row of a sweep has got. Only a finished row is not run again.
@@ -91,7 +90,6 @@ func (f folder) lockOf(j job) string { return f.path("specs", j.ID+".lock") }
 
 type inspector struct {
 	folder    folder
-	validator schema.Validator
 	reference *attempts // once it is finished
 }
 
@@ -150,7 +148,7 @@ func (in *inspector) read(ctx context.Context, j job, dir string, mend bool) (St
 			return status, nil
 		}
 	}
-	v, err := row.Verify(ctx, dir, row.VerifyOptions{Validator: &in.validator})
+	v, err := row.Verify(ctx, dir, row.VerifyOptions{})
 	switch {
 	case err != nil:
 		status.Detail = err.Error()

@@ -17,7 +17,6 @@ import (
 	"github.com/benchrow/benchrow/internal/demo/tinymodel"
 	"github.com/benchrow/benchrow/internal/test/testenv"
 	"github.com/benchrow/benchrow/row"
-	"github.com/benchrow/benchrow/schema"
 )
 
 // Patience is how long a test waits for what should happen at once.
@@ -111,13 +110,10 @@ type Sealed struct {
 	t       testing.TB
 }
 
-// validator compiles the schemas once for all tests.
-var validator = &schema.Validator{}
-
 // Verified fails the test unless dir is a bundle that verifies.
 func Verified(t testing.TB, dir string) *Sealed {
 	t.Helper()
-	v, err := row.Verify(t.Context(), dir, row.VerifyOptions{Validator: validator})
+	v, err := row.Verify(t.Context(), dir, row.VerifyOptions{})
 	testenv.Check(t, err)
 	if !v.OK {
 		t.Fatalf("%s does not verify: %+v", dir, v.Findings)

@@ -2,11 +2,14 @@
 package rowtest
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -57,11 +60,18 @@ type Options struct {
 	NotSimulated bool
 }
 
+var tinyModel = sync.OnceValues(func() ([]byte, error) {
+	var model bytes.Buffer
+	err := tinymodel.Write(&model, tinymodel.Options{})
+	return model.Bytes(), err
+})
+
 // Tokenizer returns the tiny model's tokenizer, and the path of its file.
 func Tokenizer(t testing.TB) (*tokenize.Tokenizer, string) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "tiny.gguf")
-	testenv.Check(t, tinymodel.WriteFile(path, tinymodel.Options{}))
+	model, err := tinyModel()
+	testenv.Check(t, cmp.Or(err, os.WriteFile(path, model, 0o644)))
 	tokenizer, err := tokenize.Open(path)
 	testenv.Check(t, err)
 	return tokenizer, path
