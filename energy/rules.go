@@ -83,7 +83,7 @@ func DefaultRules() Rules {
 	}
 }
 
-// Or returns the rules with those that are off taken from others.
+// Or returns r with each threshold that is off taken from others.
 func (r Rules) Or(others Rules) Rules {
 	r.LagRefreshes, r.AgreeShare, r.LossShare = cmp.Or(r.LagRefreshes, others.LagRefreshes), cmp.Or(r.AgreeShare, others.AgreeShare), cmp.Or(r.LossShare, others.LossShare)
 	r.LimitShare, r.SpikeFactor, r.PauseShare = cmp.Or(r.LimitShare, others.LimitShare), cmp.Or(r.SpikeFactor, others.SpikeFactor), cmp.Or(r.PauseShare, others.PauseShare)

@@ -21,9 +21,9 @@ func WorkDir(pid int) (string, error) {
 	return inspect(pid, func(procfs.Proc) (string, error) { return os.Readlink(procPath(pid, "cwd")) })
 }
 
-// Resolve gives our path to the file that a process knows by name. In a
+// PathIn gives our path to the file that a process knows by name. In a
 // container the same name may be another file. It needs Linux.
-func Resolve(pid int, name string) string {
+func PathIn(pid int, name string) string {
 	if !filepath.IsAbs(name) {
 		dir, _ := WorkDir(pid) // without it, no file is found
 		name = filepath.Join("/", dir, name)
@@ -50,9 +50,9 @@ func OpenFiles(pid int) ([]string, error) {
 	})
 }
 
-// Unchanged fails for a file that was written or replaced after a process
+// CheckUnchanged fails for a file that was written or replaced after a process
 // started, and so cannot be the one which it loaded. It needs Linux.
-func Unchanged(pid int, files []File) error {
+func CheckUnchanged(pid int, files []File) error {
 	stat, err := inspect(pid, procfs.Proc.Stat)
 	if err != nil {
 		return err

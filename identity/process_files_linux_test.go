@@ -27,7 +27,7 @@ func TestAProcessesFiles(t *testing.T) {
 	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
 	pid := cmd.Process.Pid
 
-	same(t, Resolve(pid, "log"), log.Name())
+	same(t, PathIn(pid, "log"), log.Name())
 	if open, err := OpenFiles(pid); err != nil || !slices.Contains(open, log.Name()) {
 		t.Errorf("it has %q open, %v", open, err)
 	}
@@ -36,7 +36,7 @@ func TestAProcessesFiles(t *testing.T) {
 		if err := os.Chtimes(log.Name(), time.Time{}, time.Now().Add(change)); err != nil {
 			t.Fatal(err)
 		}
-		if err := Unchanged(pid, files); (err != nil) != fails {
+		if err := CheckUnchanged(pid, files); (err != nil) != fails {
 			t.Errorf("a file written %s from its start gives %v", change, err)
 		}
 	}

@@ -107,16 +107,16 @@ func (e *engine) pinLocal(plan *runner.Plan, p props) {
 	// Its files are found as it would find them, wherever it was started.
 	for i := 1; i < len(args.Words); i++ {
 		if form := fileForm(llamaserver.LongName(args.Words[i-1])); form != noFile {
-			if _, named, err := namedFiles(identity.Resolve(local.pid, args.Words[i]), form); err == nil && identity.Unchanged(local.pid, named) == nil {
+			if _, named, err := namedFiles(identity.PathIn(local.pid, args.Words[i]), form); err == nil && identity.CheckUnchanged(local.pid, named) == nil {
 				plan.Files = append(plan.Files, named...)
 			} else {
 				unpinned(fmt.Errorf("the server's %s %s could not be hashed", args.Words[i-1], args.Words[i]))
 			}
 		}
 	}
-	m, err := modelfile.Open(identity.Resolve(local.pid, p.ModelPath))
+	m, err := modelfile.Open(identity.PathIn(local.pid, p.ModelPath))
 	if err == nil {
-		err = identity.Unchanged(local.pid, m.Pins(row.RoleModel))
+		err = identity.CheckUnchanged(local.pid, m.Pins(row.RoleModel))
 	}
 	if err != nil {
 		unpinned(fmt.Errorf("the server's model: %w", err))

@@ -12,7 +12,7 @@ import (
 //
 // A token that is part of a character has no entry, or fails the request. So a bias
 // makes the server sample a plain letter, which the probabilities come before.
-func (e *engine) Lead(ctx context.Context, server *runner.Server, path *runner.Path) ([]row.Alternatives, error) {
+func (e *engine) Lead(ctx context.Context, server *runner.Server, path *runner.TokenPath) ([]row.Alternatives, error) {
 	letter := path.Identify([]row.Logprob{{Token: "a"}}).IDs
 	return path.Each(func(at int) (top row.Alternatives, err error) {
 		request := struct {

@@ -48,7 +48,7 @@ func (p *process) log() []byte {
 	}
 	path := fmt.Sprintf("/proc/%d/fd/2", p.pid)
 	if name := p.args.Value("--log-file"); name != "" {
-		path = identity.Resolve(p.pid, name)
+		path = identity.PathIn(p.pid, name)
 	}
 	f, size, err := files.Open(path)
 	if err != nil {

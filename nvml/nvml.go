@@ -82,7 +82,7 @@ func (e *UnavailableError) Error() string { return e.Reason }
 // Unavailable returns the driver to use when [Open] fails with err. Its
 // snapshots have no cards, and say why.
 func Unavailable(err error) residency.Driver {
-	s := residency.Fixed{Unavailable: "NVML was not opened", Failed: true}
+	s := residency.FixedDriver{Unavailable: "NVML was not opened", Failed: true}
 	if err != nil {
 		s.Unavailable = err.Error()
 	}

@@ -59,7 +59,7 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 		report.HiddenTokens = e.hiddenTokens(report.Finish, thought, chat.Options.Stop) + last.markup
 	}
 	if report.Finish != "" {
-		x.Whole()
+		x.Complete()
 	}
 	if x.Launched() {
 		e.consultLog(ctx, x.Server, logFrom, &report)

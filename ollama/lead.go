@@ -9,7 +9,7 @@ import (
 
 // Lead implements [runner.Leader]. Ollama takes no ids, so it gets raw text, and a position
 // at which its count shows other tokens stays empty. So does one where the model would end.
-func (e *engine) Lead(ctx context.Context, server *runner.Server, path *runner.Path) ([]row.Alternatives, error) {
+func (e *engine) Lead(ctx context.Context, server *runner.Server, path *runner.TokenPath) ([]row.Alternatives, error) {
 	like := e.chat(runner.Request{MaxTokens: 1})
 	return path.Each(func(at int) (row.Alternatives, error) {
 		text, ok := path.Text(at)

@@ -99,7 +99,7 @@ func (e *engine) environment(setup *runner.Setup, build []identity.File) map[str
 	}
 	backends, known := llamaserver.Backends(build)
 	askedVulkan, _ := strconv.ParseBool(e.spec.Env["OLLAMA_VULKAN"])
-	if cuda := machine.NVIDIA().Among(setup.Devices); len(cuda) > 0 && !askedVulkan && (!known || slices.Contains(backends, machine.CUDA)) {
+	if cuda := machine.NVIDIA().Among(setup.Devices); len(cuda) > 0 && !askedVulkan && (!known || slices.Contains(backends, row.BackendCUDA)) {
 		// Another back end could reach a card that was not chosen.
 		env["GGML_VK_VISIBLE_DEVICES"], env["HIP_VISIBLE_DEVICES"], env["ROCR_VISIBLE_DEVICES"] = "-1", "-1", "-1"
 		if uuids := machine.UUIDs(cuda); strings.HasPrefix(uuids[0], "GPU-") { // to be read back; the runner selects any others

@@ -117,11 +117,11 @@ func (e *engine) localModel(pid int, words []string) *modelfile.Model {
 	if isGGUF(named) {
 		open = modelfile.Open
 	}
-	m, err := open(identity.Resolve(pid, named))
+	m, err := open(identity.PathIn(pid, named))
 	if err != nil && !files.IsDir(named) { // a name in the hub's cache, and no folder of that name here
 		m, err = modelfile.OpenHub(named)
 	}
-	if err != nil || identity.Unchanged(pid, m.Pins(row.RoleModel)) != nil {
+	if err != nil || identity.CheckUnchanged(pid, m.Pins(row.RoleModel)) != nil {
 		return nil
 	}
 	return m

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/benchrow/benchrow/internal/python"
+	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/machine"
 	"github.com/benchrow/benchrow/row/runner"
 )
@@ -34,8 +35,8 @@ func torchCards(ctx context.Context, spec runner.Spec, interpreter string, cards
 	env, _ := python.Interpreter{Path: interpreter, Unfenced: spec.NoSandbox, Inputs: spec.Inputs}.Environment(ctx, spec.Env, "torch")
 	for _, build := range []struct {
 		library, device string
-		backend         machine.Backend
-	}{{"cuda", "cuda", machine.CUDA}, {"hip", "cuda", machine.ROCm}, {"xpu", "xpu", machine.SYCL}, {library: "cpu"}} {
+		backend         row.Backend
+	}{{"cuda", "cuda", row.BackendCUDA}, {"hip", "cuda", row.BackendROCm}, {"xpu", "xpu", row.BackendSYCL}, {library: "cpu"}} {
 		if _, err := os.Stat(filepath.Join(env.Module, "lib", "libtorch_"+build.library+".so")); err == nil && env.Module != "" {
 			usable, device = func(d machine.Device) bool { return d.Reaches(build.backend) }, build.device
 			break

@@ -105,9 +105,9 @@ func TestALaunchFollowsTheBuildOfTorch(t *testing.T) {
 	testenv.Tool(t, "bwrap")
 	model, env := folder(t), environment(t)
 	cards := []machine.Device{
-		{Vendor: "geforce", Backends: []machine.Backend{machine.CUDA, machine.Vulkan}},
-		{Vendor: "strix", Backends: []machine.Backend{machine.ROCm, machine.Vulkan}, Integrated: true},
-		{Vendor: "arc", Backends: []machine.Backend{machine.Vulkan, machine.SYCL}},
+		{Vendor: "geforce", Backends: []row.Backend{row.BackendCUDA, row.BackendVulkan}},
+		{Vendor: "strix", Backends: []row.Backend{row.BackendROCm, row.BackendVulkan}, Integrated: true},
+		{Vendor: "arc", Backends: []row.Backend{row.BackendVulkan, row.BackendSYCL}},
 	}
 	for build, want := range map[string]string{"cuda": "geforce cuda", "hip": "strix cuda", "xpu": "arc xpu", "cpu": "cpu"} {
 		packages := write(t, t.TempDir(), map[string]string{

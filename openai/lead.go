@@ -20,7 +20,7 @@ type completion[P []int32 | string] struct {
 }
 
 // Lead implements [runner.Leader]. vLLM and SGLang score a whole prompt at once; any other server is asked for each next token.
-func (e *engine) Lead(ctx context.Context, server *runner.Server, path *runner.Path) (all []row.Alternatives, err error) {
+func (e *engine) Lead(ctx context.Context, server *runner.Server, path *runner.TokenPath) (all []row.Alternatives, err error) {
 	switch {
 	case e.dialect.name == VLLM:
 		all, err = e.leadVLLM(ctx, server, path)
@@ -40,7 +40,7 @@ func (e *engine) Lead(ctx context.Context, server *runner.Server, path *runner.P
 	return all[len(all)-reply:], nil
 }
 
-func (e *engine) leadVLLM(ctx context.Context, server *runner.Server, path *runner.Path) (all []row.Alternatives, err error) {
+func (e *engine) leadVLLM(ctx context.Context, server *runner.Server, path *runner.TokenPath) (all []row.Alternatives, err error) {
 	var reply struct {
 		Choices [1]struct {
 			Positions []map[int32]struct{ Logprob float32 } `json:"prompt_logprobs"`
@@ -60,7 +60,7 @@ func (e *engine) leadVLLM(ctx context.Context, server *runner.Server, path *runn
 	return all, err
 }
 
-func leadSGLang(ctx context.Context, server *runner.Server, path *runner.Path) (all []row.Alternatives, err error) {
+func leadSGLang(ctx context.Context, server *runner.Server, path *runner.TokenPath) (all []row.Alternatives, err error) {
 	var request struct {
 		IDs      []int32 `json:"input_ids"`
 		Logprobs bool    `json:"return_logprob"`
@@ -87,7 +87,7 @@ func leadSGLang(ctx context.Context, server *runner.Server, path *runner.Path) (
 	return all, err
 }
 
-func (e *engine) leadByText(ctx context.Context, server *runner.Server, path *runner.Path) ([]row.Alternatives, error) {
+func (e *engine) leadByText(ctx context.Context, server *runner.Server, path *runner.TokenPath) ([]row.Alternatives, error) {
 	return path.Each(func(at int) (row.Alternatives, error) {
 		text, ok := path.Text(at)
 		if !ok {

@@ -139,7 +139,7 @@ func checkLead(t *testing.T, e runner.Engine, server *runner.Server) {
 	testenv.Check(t, err)
 	prompt := words.Encode("<|im_start|>user\n"+brief+"<|im_end|>\n<|im_start|>assistant\nThe capital of", tokenize.Options{})
 	reply := words.Encode(" France is Paris", tokenize.Options{})
-	all, err := e.(runner.Leader).Lead(t.Context(), server, &runner.Path{IDs: slices.Concat(prompt, reply), From: len(prompt)})
+	all, err := e.(runner.Leader).Lead(t.Context(), server, &runner.TokenPath{IDs: slices.Concat(prompt, reply), From: len(prompt)})
 	var best []int32
 	for _, top := range all {
 		best = append(best, top.IDs[slices.Index(top.Logprobs, slices.Max(top.Logprobs))])

@@ -25,7 +25,7 @@ func (e *BusyError) Error() string {
 	return fmt.Sprintf("%s is busy: %s; %s", e.Card.label(), cause, cure)
 }
 
-// Why gives the two clauses of the message.
+// Why splits the error into what keeps the GPU busy, and what to do about it.
 func (e *BusyError) Why() (cause, cure string) {
 	var activity string
 	if e.Activity != "" {

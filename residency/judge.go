@@ -110,7 +110,7 @@ func JudgePIDs(ctx context.Context, driver Driver, expectedBytes int64, pids ...
 // whole.
 func Judge(e Evidence) Judgement { return latest.Judge(e) }
 
-// Judge is the function [Judge] under these rules.
+// Judge does what the function [Judge] does, under this version of the rules.
 func (r Rules) Judge(e Evidence) Judgement {
 	if !(e.LeastShare > 0) {
 		e.LeastShare = DefaultLeastShare

@@ -43,7 +43,7 @@ func Released(before, after Snapshot, cards []string, pids []int) Release {
 	return latest.Released(before, after, cards, pids)
 }
 
-// Released is the function [Released] under these rules.
+// Released does what the function [Released] does, under this version of the rules.
 func (r Rules) Released(before, after Snapshot, cards []string, pids []int) Release {
 	if after.NoGPU() && len(before.Cards) == 0 {
 		return Release{State: ReleaseNoGPU, Reason: after.whyNoCards()}

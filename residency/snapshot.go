@@ -21,14 +21,14 @@ type Driver interface {
 	Usage(ctx context.Context) (Snapshot, error)
 }
 
-// Fixed is a driver that always gives one snapshot, such as one that says why there are no cards.
-type Fixed Snapshot
+// FixedDriver is a driver that always gives one snapshot, such as one that says why there are no cards.
+type FixedDriver Snapshot
 
 // Snapshot implements [Driver].
-func (f Fixed) Snapshot(context.Context) (Snapshot, error) { return Snapshot(f), nil }
+func (f FixedDriver) Snapshot(context.Context) (Snapshot, error) { return Snapshot(f), nil }
 
 // Usage implements [Driver].
-func (f Fixed) Usage(context.Context) (Snapshot, error) { return Snapshot(f), nil }
+func (f FixedDriver) Usage(context.Context) (Snapshot, error) { return Snapshot(f), nil }
 
 // Read takes a full snapshot, and turns a failure into a snapshot that records
 // it.

@@ -57,8 +57,8 @@ type tenant struct {
 	charge   string        // why it is taken to be working, until the card is quiet
 }
 
-// Load says that the engine is loading, so that memory with no owner may be its own until it next rests.
-func (w *Watch) Load() { w.loading = true }
+// Loading says that the engine is loading, so that memory with no owner may be its own until it next rests.
+func (w *Watch) Loading() { w.loading = true }
 
 // See judges a reading that was begun at a time. It lists every foreign process on the cards,
 // and those that cannot be seen as one, if they compete.
@@ -115,9 +115,9 @@ func (w *Watch) See(s Snapshot, cards []string, own []int, stage Stage, at time.
 	return seen
 }
 
-// Stirring reports whether a card is at work for a neighbour that only a resting engine can show up.
-// A card's utilization trails by up to a second, so wait a little for that to end before a [Resting] reading.
-func Stirring(s Snapshot, cards []string, own []int) bool {
+// UnexplainedWork reports whether a GPU shows work that a [Resting] reading would blame on a neighbour whose own activity is not known.
+// Utilization trails by up to a second, so it may still be the engine's: wait a little for it to end before such a reading.
+func UnexplainedWork(s Snapshot, cards []string, own []int) bool {
 	return slices.ContainsFunc(s.Cards, func(c Card) bool {
 		return slices.Contains(cards, c.UUID) && c.UtilizationPercent != nil && c.activity(own) != quiet && suspect(neighboursOf(s, c, own)) >= 0
 	})

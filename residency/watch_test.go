@@ -88,7 +88,7 @@ func TestWatch(t *testing.T) {
 		"a context that holds the card at 100%": {{true, "", []change{model, shell, update(0, func(c *residency.Card) { c.UtilizationPercent = new(100) })}}},
 	} {
 		var w residency.Watch
-		w.Load()
+		w.Loading()
 		for i, s := range steps {
 			stage, got := residency.Serving, ""
 			if s.rests {

@@ -100,7 +100,7 @@ func TestWhatIsOfferedFitsTheRow(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer w.Close()
-		for w.Offer(row.Event{Time: j[0].Time, Request: &q}) == nil {
+		for w.AppendWork(row.Event{Time: j[0].Time, Request: &q}) == nil {
 			recount.Counts = append(recount.Counts, recount.Counts[2])
 		}
 		r := rowtest.Derive(t, slices.Concat(w.Journal(), j[len(j)-2:]))

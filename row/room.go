@@ -103,7 +103,7 @@ func (t *tally) sealable() error {
 	return (&tally{journalBytes: t.journalBytes + t.recountBytes + keptJournalBytes, events: t.events + keptEvents}).readable()
 }
 
-// CheckRoom returns the error that [Writer.Offer] would give, without writing. The zero Writer answers for a new bundle.
+// CheckRoom returns the error that [Writer.AppendWork] would give, without writing. The zero Writer answers for a new bundle.
 func (w *Writer) CheckRoom(events ...Event) error {
 	t := w.tally
 	for i := range events {

@@ -6,10 +6,10 @@ import (
 	"github.com/benchrow/benchrow/identity"
 )
 
-// Settle writes into a journal what today's rules read from evidence that a
-// published copy drops, so that the copy gives the same figures: what the stat
-// keys show of each pinned file and, if the texts are to be left out, which
-// letters were echoes. A journal of today's version has both already.
+// Settle prepares a journal for a published copy, which drops some evidence. It writes down what today's
+// rules conclude from that evidence, so that the copy gives the same figures: whether each pinned file was
+// touched and, if the texts are to be left out, which answers only echoed their prompt.
+// A journal of today's version has both already.
 func (j Journal) Settle(withoutTexts bool) {
 	o, err := gather(j)
 	if err != nil {

@@ -42,8 +42,8 @@ func (t *Task) parts() (parts []Part) {
 	return parts
 }
 
-// CheckDigest gives the ItemsSHA256 of a generated check, from the digests of its items' prompts, in order.
-func (p TaskPlan) CheckDigest(prompts []identity.Digest) identity.Digest {
+// GeneratedDigest gives the ItemsSHA256 of a generated check, from the digests of its items' prompts, in order.
+func (p TaskPlan) GeneratedDigest(prompts []identity.Digest) identity.Digest {
 	text := []byte(p.Generator)
 	for i, item := range p.Items[:min(len(p.Items), len(prompts))] {
 		text = fmt.Appendf(text, "\n%s %q %q %q", prompts[i], item.Kind, item.Answer, item.Aliases)

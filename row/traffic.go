@@ -109,8 +109,8 @@ func (p *TrafficPoint) Outcome() string {
 	return "missed"
 }
 
-// Sentence gives the capacity in words, such as "6 users at 16K tokens within these limits". It is empty without a search.
-func (t *Traffic) Sentence() string {
+// CapacitySentence gives the capacity in words, such as "6 users at 16K tokens within these limits". It is empty without a search.
+func (t *Traffic) CapacitySentence() string {
 	v, ok := t.Capacity.Get()
 	load := short(v) + " requests a second"
 	switch {

@@ -121,8 +121,8 @@ func TestTheSearchEndsInASentence(t *testing.T) {
 	} {
 		o := fourASecond(3, row.SearchUsers)
 		change(o.Traffic)
-		if r := rowtest.Derive(t, rowtest.Journal(t, o)); r.Traffic.Sentence() != want || r.Verdict != row.VerdictValid {
-			t.Errorf("got %q (%s), want %q", r.Traffic.Sentence(), r.Verdict, want)
+		if r := rowtest.Derive(t, rowtest.Journal(t, o)); r.Traffic.CapacitySentence() != want || r.Verdict != row.VerdictValid {
+			t.Errorf("got %q (%s), want %q", r.Traffic.CapacitySentence(), r.Verdict, want)
 		}
 	}
 }

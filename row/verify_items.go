@@ -26,7 +26,7 @@ func (v *verifier) answerKeys(o *observed, texts map[identity.Digest]string) {
 		}
 		path := fmt.Sprintf("/tasks/%d/items_sha256", i)
 		if plan.Generator != "" {
-			if plan.CheckDigest(each.Map(prompts[i], func(p string) identity.Digest { return identity.Sum([]byte(p)) })) != plan.ItemsSHA256 {
+			if plan.GeneratedDigest(each.Map(prompts[i], func(p string) identity.Digest { return identity.Sum([]byte(p)) })) != plan.ItemsSHA256 {
 				v.note(CodeDerivationMismatch, Error, path, "check %s: its prompts and answers do not have its items_sha256, so the answer key or the items were changed", plan.Name)
 			}
 			continue

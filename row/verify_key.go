@@ -38,6 +38,7 @@ func (o *observed) keys() iter.Seq2[int, identity.Digest] {
 }
 
 // RenewKeys makes each KeySHA256 of a verified journal again, after its items' ids were redacted.
+// Package publish does so for its copies.
 func (j Journal) RenewKeys() {
 	o, err := gather(j)
 	if err != nil {

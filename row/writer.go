@@ -210,9 +210,9 @@ func (w *Writer) Sealed() bool { return w.sealed }
 // is added, and the error wraps [ErrFull].
 func (w *Writer) Append(events ...Event) error { return w.append(events, (*tally).readable) }
 
-// Offer is Append for the work of a running row. It fails with [ErrFull] while
+// AppendWork is Append for the work of a running row. It fails with [ErrFull] while
 // there is still room to close the row and to seal a bundle that verifies.
-func (w *Writer) Offer(events ...Event) error { return w.append(events, (*tally).sealable) }
+func (w *Writer) AppendWork(events ...Event) error { return w.append(events, (*tally).sealable) }
 
 func (w *Writer) append(events []Event, fits func(*tally) error) error {
 	t, pending := w.tally, w.pending

@@ -49,7 +49,7 @@ func (e *engine) Generate(ctx context.Context, x *runner.Exchange, request runne
 	report.DecodeIncludesFirst = true
 	report.Finish = request.Finish(report, e.context-spareTokens)
 	if report.Finish != "" && err == nil {
-		x.Whole()
+		x.Complete()
 	}
 	if report.Finish != "" {
 		e.fromMetrics(&report, readMetrics(ctx, x.Server), total)

@@ -14,12 +14,12 @@ import (
 )
 
 // Backends lists the ways to a GPU among a build's files. known is false if none of them is ggml's, or links to a GPU's runtime.
-func Backends(files []identity.File) (backends []machine.Backend, known bool) {
+func Backends(files []identity.File) (backends []row.Backend, known bool) {
 	for _, f := range files {
 		name, _, _ := strings.Cut(strings.TrimPrefix(filepath.Base(f.Path), "lib"), ".")
 		known = known || strings.HasPrefix(name, "ggml-cpu")
-		if backend, ok := map[string]machine.Backend{
-			"ggml-cuda": machine.CUDA, "ggml-hip": machine.ROCm, "ggml-vulkan": machine.Vulkan, "ggml-sycl": machine.SYCL,
+		if backend, ok := map[string]row.Backend{
+			"ggml-cuda": row.BackendCUDA, "ggml-hip": row.BackendROCm, "ggml-vulkan": row.BackendVulkan, "ggml-sycl": row.BackendSYCL,
 		}[name]; ok {
 			backends, known = append(backends, backend), true
 		}
@@ -33,7 +33,7 @@ func Backends(files []identity.File) (backends []machine.Backend, known bool) {
 }
 
 // linked gives the back ends of a static build, which still loads their runtimes.
-func linked(program string) (backends []machine.Backend) {
+func linked(program string) (backends []row.Backend) {
 	file, err := elf.Open(program)
 	if err != nil {
 		return nil
@@ -42,8 +42,8 @@ func linked(program string) (backends []machine.Backend) {
 	libraries, _ := file.ImportedLibraries() // a damaged program fails when it is run
 	for _, library := range libraries {
 		name, _, _ := strings.Cut(library, ".")
-		if backend, ok := map[string]machine.Backend{
-			"libcuda": machine.CUDA, "libcudart": machine.CUDA, "libamdhip64": machine.ROCm, "libvulkan": machine.Vulkan, "libsycl": machine.SYCL,
+		if backend, ok := map[string]row.Backend{
+			"libcuda": row.BackendCUDA, "libcudart": row.BackendCUDA, "libamdhip64": row.BackendROCm, "libvulkan": row.BackendVulkan, "libsycl": row.BackendSYCL,
 		}[name]; ok {
 			backends = append(backends, backend)
 		}

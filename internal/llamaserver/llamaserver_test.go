@@ -29,9 +29,9 @@ func TestOn(t *testing.T) {
 
 func TestUsable(t *testing.T) {
 	cards := []machine.Device{
-		{Vendor: "nvidia", Backends: []machine.Backend{machine.CUDA, machine.Vulkan}},
-		{Vendor: "amd", Backends: []machine.Backend{machine.ROCm, machine.Vulkan}},
-		{Vendor: "intel", Backends: []machine.Backend{machine.Vulkan}, Integrated: true},
+		{Vendor: "nvidia", Backends: []row.Backend{row.BackendCUDA, row.BackendVulkan}},
+		{Vendor: "amd", Backends: []row.Backend{row.BackendROCm, row.BackendVulkan}},
+		{Vendor: "intel", Backends: []row.Backend{row.BackendVulkan}, Integrated: true},
 	}
 	for library, want := range map[string]string{
 		"libggml-cuda.so": "nvidia", "rocm/libggml-hip.so.0": "amd", "libggml-vulkan.so": "nvidia amd intel", "libggml-cpu-haswell.so": "", "llama-server": "nvidia amd",

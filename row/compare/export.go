@@ -26,7 +26,7 @@ const (
 	Markdown  Format = "markdown"  // A table with the columns of Strata's community reports.
 )
 
-// Check reports a format that there is not. [Export] calls it too.
+// Check returns an error for an unknown format. [Export] calls it too.
 func (f Format) Check() error {
 	if f != Benchstat && f != CSV && f != Markdown {
 		return fmt.Errorf("there is no format %q; choose benchstat, csv or markdown", f)

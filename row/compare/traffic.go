@@ -168,7 +168,7 @@ func trafficNote(r *row.Row) string {
 		parts = append(parts, part)
 	}
 	if t.Search != "" {
-		parts = append(parts, "capacity: "+t.Sentence())
+		parts = append(parts, "capacity: "+t.CapacitySentence())
 	}
 	return fmt.Sprintf("Traffic of %s at %s tokens, with %s: %s", title(r), t.DepthNames(), t.SLO, strings.Join(parts, "; "))
 }

@@ -36,7 +36,7 @@ func (m *Machine) grant(v Vendor) (name, value string, set bool) {
 }
 
 func (m *Machine) pool(ctx context.Context) (p pool, _ error) {
-	p.snapshot, p.discrete = residency.Read(ctx, m), m.Unread()
+	p.snapshot, p.discrete = residency.Read(ctx, m), m.HasUnlisted()
 	for i, g := range m.gpus {
 		var own []Device
 		for _, card := range p.snapshot.Cards {
@@ -134,7 +134,7 @@ func (m *Machine) groups(p pool) (groups [][]Device) {
 		narrowed.cards = m.options.Usable(keep(p.cards, func(d Device) bool { return !d.shut() }))
 		narrowed.given = keep(p.given, func(d Device) bool { return slices.Contains(UUIDs(narrowed.cards), d.UUID) })
 		// A grant of no card asks for the CPU, and not for the integrated GPU beside them.
-		if len(p.grants) == 0 && !m.Unread() {
+		if len(p.grants) == 0 && !m.HasUnlisted() {
 			narrowed.discrete = slices.ContainsFunc(narrowed.cards, func(d Device) bool { return !d.Integrated })
 		}
 		if usable := narrowed.candidates(); len(usable) > 0 {
@@ -160,8 +160,8 @@ func (m *Machine) groups(p pool) (groups [][]Device) {
 	return [][]Device{slices.MaxFunc(groups, func(a, b []Device) int { return cmp.Compare(largest(a), largest(b)) })}
 }
 
-// Around gives the cards that a server which already runs may come to use: the discrete ones, and any that it is on.
-func (m *Machine) Around(ctx context.Context, pids []int) []Device {
+// InReach gives the cards that a server which already runs may come to use: the discrete ones, and any that it is on.
+func (m *Machine) InReach(ctx context.Context, pids []int) []Device {
 	all := m.Devices(ctx)
 	likely := UUIDs(preferDiscrete(all))
 	return keep(all, func(d Device) bool { return d.Serves(pids) || slices.Contains(likely, d.UUID) })

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Environment gives the variables that keep an engine to the chosen cards, in a sandbox without the [Machine.Hidden] nodes.
+// Environment gives the variables that keep an engine to the chosen cards, in a sandbox without the [Machine.HiddenNodes].
 // Cards of several vendors are told apart by their nodes alone, since one vendor's runtime may obey another's variable.
 func (m *Machine) Environment(chosen []Device) map[string]string {
 	env := map[string]string{}
@@ -26,8 +26,8 @@ func (m *Machine) Environment(chosen []Device) map[string]string {
 	return env
 }
 
-// Unconfined is [Machine.Environment] for an engine that can open every card.
-func (m *Machine) Unconfined(chosen []Device) map[string]string {
+// UnconfinedEnvironment is [Machine.Environment] for an engine that can open every card.
+func (m *Machine) UnconfinedEnvironment(chosen []Device) map[string]string {
 	env, count := m.Environment(chosen), 0
 	for _, g := range m.gpus {
 		count += g.count
@@ -47,9 +47,9 @@ func (m *Machine) Unconfined(chosen []Device) map[string]string {
 	return env
 }
 
-// Hidden lists the device nodes that serve other cards and no chosen one. It lists none for an engine whose
+// HiddenNodes lists the device nodes that serve other cards and no chosen one. It lists none for an engine whose
 // variables, given as KEY=VALUE, choose cards by number, since hiding one would renumber the rest.
-func (m *Machine) Hidden(ctx context.Context, chosen []Device, env []string) (nodes []string) {
+func (m *Machine) HiddenNodes(ctx context.Context, chosen []Device, env []string) (nodes []string) {
 	variables := map[string]string{}
 	for _, pair := range env {
 		name, value, _ := strings.Cut(pair, "=")

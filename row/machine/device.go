@@ -5,17 +5,7 @@ import (
 
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/residency"
-)
-
-// Backend is a way for an engine to compute on a card.
-type Backend string
-
-// The back ends.
-const (
-	CUDA   Backend = "cuda"
-	ROCm   Backend = "rocm"
-	Vulkan Backend = "vulkan"
-	SYCL   Backend = "sycl"
+	"github.com/benchrow/benchrow/row"
 )
 
 // Device is a card, with what an engine needs to use it. Its Index counts through all vendors.
@@ -27,7 +17,7 @@ type Device struct {
 	// Handle is another name that a grant may give it.
 	Handle string
 	// Backends lists those that can reach it, the best first.
-	Backends []Backend
+	Backends []row.Backend
 	// Integrated means that it shares the processor's memory, and gives way to a discrete card.
 	Integrated bool
 	// Nodes are the device files that serve it, and that stay out of a sandbox unless they serve a chosen card.
@@ -39,8 +29,8 @@ type Device struct {
 }
 
 // Reaches reports whether one of some back ends can use the card.
-func (d Device) Reaches(backends ...Backend) bool {
-	return slices.ContainsFunc(backends, func(b Backend) bool { return slices.Contains(d.Backends, b) })
+func (d Device) Reaches(backends ...row.Backend) bool {
+	return slices.ContainsFunc(backends, func(b row.Backend) bool { return slices.Contains(d.Backends, b) })
 }
 
 // Serves reports whether one of some processes is a client of the card.

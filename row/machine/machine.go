@@ -196,7 +196,7 @@ func (m *Machine) Usage(ctx context.Context) (residency.Snapshot, error) {
 	return read(ctx, m.gpus, residency.Driver.Usage)
 }
 
-// Watching gives a driver whose snapshots have every card, but whose polls ask only the vendors of some.
+// Watching gives a driver whose Snapshot has every card, but whose Usage asks only the vendors of the given ones.
 // Finding the clients of an AMD or Intel GPU means reading every process's descriptors.
 func (m *Machine) Watching(cards []Device) residency.Driver {
 	if len(cards) == 0 {
@@ -242,8 +242,8 @@ func (m *Machine) Devices(ctx context.Context) (all []Device) {
 	return all
 }
 
-// Unread reports whether the machine may have a GPU that no driver lists.
-func (m *Machine) Unread() bool {
+// HasUnlisted reports whether the machine may have a GPU that no driver lists.
+func (m *Machine) HasUnlisted() bool {
 	return runtime.GOOS != "linux" && m.options.Driver == nil || slices.ContainsFunc(m.gpus, func(g gpus) bool { return g.unread })
 }
 

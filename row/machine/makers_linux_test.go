@@ -56,7 +56,7 @@ func newDesk(t *testing.T, samples ...string) *desk {
 			Cards: residencytest.New(geforce...),
 			Meter: func(uuids ...string) energy.Meter { return energytest.NewMeter(counting(uuids[0], energy.Card, 12)) },
 			Describe: func(residency.Card) machine.Device {
-				return machine.Device{Backends: []machine.Backend{machine.CUDA, machine.Vulkan}}
+				return machine.Device{Backends: []row.Backend{row.BackendCUDA, row.BackendVulkan}}
 			},
 		}
 	}
@@ -225,7 +225,7 @@ func TestAGameOnTheCard(t *testing.T) {
 func TestChoosingAmongMakers(t *testing.T) {
 	// Cards 0 and 1 are NVIDIA's, 2 an APU, 3 and 4 Radeons of 8 and 24 GiB, 5 an integrated Intel and 6 an Arc.
 	d := newDesk(t, "nvidia", "nvidia", "amd/strixpoint", "amd/vega56", "amd/rx7900xtx", "intel/tigerlake", "intel/b580")
-	builtFor := func(backends ...machine.Backend) func([]machine.Device) []machine.Device {
+	builtFor := func(backends ...row.Backend) func([]machine.Device) []machine.Device {
 		return func(all []machine.Device) []machine.Device {
 			return slices.DeleteFunc(all, func(d machine.Device) bool { return !d.Reaches(backends...) })
 		}
@@ -248,15 +248,15 @@ func TestChoosingAmongMakers(t *testing.T) {
 		want        string
 	}{
 		"an arm that cannot tell": {want: "046"},
-		"CUDA":                    {usable: builtFor(machine.CUDA), want: "0"},
-		"ROCm":                    {usable: builtFor(machine.ROCm), want: "4"},
-		"SYCL":                    {usable: builtFor(machine.SYCL), want: "6"},
-		"Vulkan":                  {usable: builtFor(machine.Vulkan), want: "4"},
+		"CUDA":                    {usable: builtFor(row.BackendCUDA), want: "0"},
+		"ROCm":                    {usable: builtFor(row.BackendROCm), want: "4"},
+		"SYCL":                    {usable: builtFor(row.BackendSYCL), want: "6"},
+		"Vulkan":                  {usable: builtFor(row.BackendVulkan), want: "4"},
 		"by number":               {card: "5", want: "5"},
 		"by address":              {card: d.cards[0].Address, want: "2"},
 		"ROCm's number":           {grant: "ROCR_VISIBLE_DEVICES=1", want: "3"},
 		"ROCm's name":             {grant: "ROCR_VISIBLE_DEVICES=GPU-000000000000ab00", want: "2"},
-		"CUDA's number":           {grant: "CUDA_VISIBLE_DEVICES=1", usable: builtFor(machine.Vulkan), want: "1"},
+		"CUDA's number":           {grant: "CUDA_VISIBLE_DEVICES=1", usable: builtFor(row.BackendVulkan), want: "1"},
 		"within a grant":          {grant: "HIP_VISIBLE_DEVICES=2", card: "2", want: "4"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -272,7 +272,7 @@ func TestChoosingAmongMakers(t *testing.T) {
 	}
 
 	hidden := func(m *machine.Machine, chosen []machine.Device, env ...string) string {
-		return strings.NewReplacer(d.Dev+"/", "", "dri/", "").Replace(strings.Join(m.Hidden(t.Context(), chosen, env), " "))
+		return strings.NewReplacer(d.Dev+"/", "", "dri/", "").Replace(strings.Join(m.HiddenNodes(t.Context(), chosen, env), " "))
 	}
 	expect := func(got any, want string) {
 		t.Helper()
@@ -284,18 +284,18 @@ func TestChoosingAmongMakers(t *testing.T) {
 	expect(hidden(m, radeon), "renderD128 card0 renderD129 card1 renderD131 card3 renderD132 card4")
 	expect(hidden(m, radeon, "GGML_VK_VISIBLE_DEVICES=1"), "")
 	expect(m.Environment(radeon), "map[CUDA_DEVICE_ORDER:PCI_BUS_ID]")
-	expect(m.Unconfined(radeon), "map[CUDA_DEVICE_ORDER:PCI_BUS_ID CUDA_VISIBLE_DEVICES:-1 DRI_PRIME:pci-"+d.cards[2].Address[:4]+"_05_00_0! HIP_VISIBLE_DEVICES:0 ROCR_VISIBLE_DEVICES:2]")
+	expect(m.UnconfinedEnvironment(radeon), "map[CUDA_DEVICE_ORDER:PCI_BUS_ID CUDA_VISIBLE_DEVICES:-1 DRI_PRIME:pci-"+d.cards[2].Address[:4]+"_05_00_0! HIP_VISIBLE_DEVICES:0 ROCR_VISIBLE_DEVICES:2]")
 	_, arc, _ := choose(d.options, "6")
 	expect(hidden(m, arc), "renderD128 card0 kfd renderD129 card1 renderD130 card2 renderD131 card3")
-	expect(len(m.Around(t.Context(), nil)), "5")
+	expect(len(m.InReach(t.Context(), nil)), "5")
 
 	laptop := newDesk(t, "nvidia", "intel/tigerlake").options
 	t.Setenv("CUDA_VISIBLE_DEVICES", "")
-	laptop.Usable = builtFor(machine.Vulkan)
+	laptop.Usable = builtFor(row.BackendVulkan)
 	_, _, got := choose(laptop)
 	expect(got, "")
 	laptop = newDesk(t, "intel/tigerlake").options
-	for want, usable := range map[string]func([]machine.Device) []machine.Device{"0": builtFor(machine.Vulkan), "": builtFor(machine.CUDA)} {
+	for want, usable := range map[string]func([]machine.Device) []machine.Device{"0": builtFor(row.BackendVulkan), "": builtFor(row.BackendCUDA)} {
 		laptop.Usable = usable
 		_, _, got = choose(laptop)
 		expect(got, want)

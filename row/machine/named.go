@@ -84,8 +84,8 @@ func (m *Machine) openURLs(ctx context.Context) error {
 	return nil
 }
 
-// Named gives the open meters of [Options.URLs]. They measure whatever machine their owner plugged in.
-func (m *Machine) Named() []energy.Meter { return m.named }
+// URLMeters gives the open meters of [Options.URLs]. They measure whatever machine their owner plugged in.
+func (m *Machine) URLMeters() []energy.Meter { return m.named }
 
 // renamed is a meter whose one source has an ID that is taken.
 type renamed struct {

@@ -15,6 +15,7 @@ import (
 	"github.com/benchrow/benchrow/internal/each"
 	"github.com/benchrow/benchrow/nvml"
 	"github.com/benchrow/benchrow/residency"
+	"github.com/benchrow/benchrow/row"
 )
 
 // Vendors lists the GPU vendors, in the order in which their cards are numbered.
@@ -40,7 +41,7 @@ type Vendor struct {
 
 // Driver is a vendor's open driver.
 type Driver struct {
-	// Cards reads the cards, and is closed with the machine if it has a Close. Without a driver it is a [residency.Fixed].
+	// Cards reads the cards, and is closed with the machine if it has a Close. Without a driver it is a [residency.FixedDriver].
 	Cards residency.Driver
 	// Meter gives a meter of some cards, whose sources have their UUIDs as IDs. It may be nil.
 	Meter func(uuids ...string) energy.Meter
@@ -93,7 +94,7 @@ var deviceMinor = regexp.MustCompile(`(?m)^Device Minor:\s*(\d+)`)
 
 // describeNVIDIA finds no nodes under WSL2 or on a Jetson, whose devices then all enter the sandbox.
 func describeNVIDIA(root string, card residency.Card) Device {
-	d := Device{Backends: []Backend{CUDA, Vulkan}}
+	d := Device{Backends: []row.Backend{row.BackendCUDA, row.BackendVulkan}}
 	address := strings.ToLower(card.BusID[max(0, len(card.BusID)-len("0000:00:00.0")):])
 	about, _ := os.ReadFile(filepath.Join(root, "proc/driver/nvidia/gpus", address, "information"))
 	minor := deviceMinor.FindSubmatch(about)
@@ -146,13 +147,13 @@ func AMD(roots ...drm.Roots) Vendor {
 
 // Intel reads Arc cards and integrated GPUs from the kernel's files, by default this machine's.
 func Intel(roots ...drm.Roots) Vendor {
-	v := fromKernel(drm.Intel, roots, SYCL)
+	v := fromKernel(drm.Intel, roots, row.BackendSYCL)
 	v.Libraries = []string{"libze_loader.so*", "libsycl.so*", "libmkl_core.so*", "libdnnl.so*", "libtbb.so*", "libumf.so*", "libtcm.so*", "libvulkan.so*"}
 	v.Selectors = append(v.Selectors, "ONEAPI_DEVICE_SELECTOR", "ZE_AFFINITY_MASK")
 	return v
 }
 
-func fromKernel(maker drm.Maker, roots []drm.Roots, more ...Backend) Vendor {
+func fromKernel(maker drm.Maker, roots []drm.Roots, more ...row.Backend) Vendor {
 	return Vendor{
 		Name: strings.ToLower(string(maker)), Selectors: []string{"GGML_VK_VISIBLE_DEVICES", "MESA_VK_DEVICE_SELECT"}, Steer: steerVulkan,
 		Open: func() Driver {
@@ -170,18 +171,18 @@ func fromKernel(maker drm.Maker, roots []drm.Roots, more ...Backend) Vendor {
 	}
 }
 
-func describeDRM(about drm.Device, more []Backend) Device {
+func describeDRM(about drm.Device, more []row.Backend) Device {
 	d := Device{Handle: about.Handle, Integrated: about.Integrated, Unmetered: about.Unmetered}
 	d.Nodes = keep(each.Once(nil, about.Render, about.Primary, about.KFD), func(node string) bool { return node != "" })
 	if about.Render != "" && !d.try(about.Render) {
 		return d
 	}
 	if about.KFD != "" && d.try(about.KFD) {
-		d.Backends = []Backend{ROCm}
+		d.Backends = []row.Backend{row.BackendROCm}
 	} else if d.Closed != "" {
 		d.Closed += ", which ROCm needs and Vulkan does not"
 	}
-	d.Backends = append(append(d.Backends, Vulkan), more...)
+	d.Backends = append(append(d.Backends, row.BackendVulkan), more...)
 	return d
 }
 

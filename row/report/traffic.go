@@ -15,7 +15,7 @@ func traffic(r *row.Row) section {
 	}
 	s := section{Note: fmt.Sprintf("Prompts of %s tokens, each timed from when it was due. Limits: %s.", t.DepthNames(), t.SLO)}
 	if t.Search != "" {
-		s.Note += " Capacity: " + t.Sentence() + "."
+		s.Note += " Capacity: " + t.CapacitySentence() + "."
 	}
 	s.Note += " Attainment is the share of requests within the limits, and goodput counts only them. Times and rates are medians; p90 and p10 take 10 requests, p99 and p1 take 100."
 	points := table{Head: []string{"Load", "Attainment", "Goodput", "All streams", "Output tokens", "First token (TTFT)", "Decode (tg)", "Longest gap", "Energy"}}

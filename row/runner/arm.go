@@ -32,8 +32,8 @@ func (s *Setup) Program(usual, cure string) (string, error) {
 	return program.Engine(cmp.Or(s.Spec.Engine, usual), cure)
 }
 
-// Finish gives the end of a reply from an engine that also says "length" for a
-// full context. It stops once prompt and output have usable tokens; 0 or less if that is unknown.
+// Finish says why a reply ended, for an engine that says "length" both at the output limit and for a full
+// context. usable is how many tokens of prompt and output fill its context; 0 or less if that is unknown.
 func (q Request) Finish(r row.Report, usable int) row.Finish {
 	if r.Finish == row.FinishLength && usable > 0 && r.PromptTokens != nil && r.OutputTokens != nil &&
 		*r.OutputTokens < q.MaxTokens && *r.PromptTokens+*r.OutputTokens >= usable {

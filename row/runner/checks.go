@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/benchrow/benchrow/identity"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/workload"
 )
@@ -31,28 +30,20 @@ func (s *Spec) checkChecks(reject func(bool, string, ...any)) {
 
 func (w *work) checks() (all []Workload, _ error) {
 	for _, name := range w.spec.Checks {
-		scored, index := Workload{Kind: row.WorkloadTask}, len(w.tasks)
-		plan := row.TaskPlan{Name: string(name), Generator: workload.CheckGenerator, LeastAccuracy: w.spec.LeastAccuracy}
-		if slices.ContainsFunc(w.tasks, func(t row.TaskPlan) bool { return t.Name == plan.Name }) {
+		t, taken := w.newTask(row.TaskPlan{Name: string(name), Generator: workload.CheckGenerator})
+		if taken {
 			return nil, fmt.Errorf("a task is named %q, as the check is; rename its file", name)
 		}
-		if w.spec.Think {
-			plan.ThinkBudgetTokens = w.spec.ThinkBudget
-		}
-		limit := plan.ThinkBudgetTokens + checkKinds[name].tokens
-		items := w.checkItems(name, limit)
+		check := checkKinds[name]
+		items := w.checkItems(name, t.plan.ThinkBudgetTokens+check.tokens)
 		if w.spec.Limit > 0 {
 			items = items[:min(len(items), w.spec.Limit)]
 		}
-		var prompts []identity.Digest
 		for _, item := range items {
-			planned := row.Item{ID: item.ID, Kind: checkKinds[name].kind, Answer: item.Answer}
-			j := Job{Prompt: item.Prompt, MaxTokens: limit, Think: w.spec.Think, NaturalEnd: true,
-				thinkBudget: plan.ThinkBudgetTokens, task: index, item: &planned, label: fmt.Sprintf("the %s check's item %s", name, item.ID)}
-			plan.Items, scored.Planned, prompts = append(plan.Items, planned), append(scored.Planned, []Job{j}), append(prompts, item.Prompt.Digest())
+			t.add(row.Item{ID: item.ID, Kind: check.kind, Answer: item.Answer}, item.Prompt, check.tokens, fmt.Sprintf("the %s check's item %s", name, item.ID))
 		}
-		plan.ItemsSHA256, plan.KeySHA256 = plan.CheckDigest(prompts), plan.KeyDigest(prompts)
-		w.tasks, all = append(w.tasks, plan), append(all, inOneWindow(scored, plan, index))
+		t.plan.ItemsSHA256 = t.plan.GeneratedDigest(t.prompts)
+		all = append(all, w.addTask(t))
 	}
 	return all, nil
 }

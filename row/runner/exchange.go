@@ -77,9 +77,9 @@ func (x *Exchange) Stream(ctx context.Context, path string, body []byte) (io.Rea
 	return x.roundTrip(&timedConn{Conn: conn, x: x}, http.MethodPost, path, bytes.NewReader(body), int64(len(body)))
 }
 
-// Whole says that the stream was read to its end, and that Generate will return a finish and no error. An arm
+// Complete says that the stream was read to its end, and that Generate will return a finish and no error. An arm
 // with slow work left, such as reading a log, calls it first, so that a user of traffic need not wait to ask again.
-func (x *Exchange) Whole() {
+func (x *Exchange) Complete() {
 	if x.whole != nil && x.failed == nil {
 		x.whole(x.read)
 		x.whole = nil

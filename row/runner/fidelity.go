@@ -47,7 +47,7 @@ func (w *work) fidelity() ([]Workload, error) {
 }
 
 // lead gives the engine's alternatives along a path, or nil if it cannot be led.
-func (l *leading) lead(ctx context.Context, s *schedule, path *Path) ([]row.Alternatives, error) {
+func (l *leading) lead(ctx context.Context, s *schedule, path *TokenPath) ([]row.Alternatives, error) {
 	leader, ok := s.arm.engine.(Leader)
 	if l.unled = l.unled || !ok; l.unled {
 		return nil, nil

@@ -31,7 +31,7 @@ type reply struct {
 	row.Output
 	templated string     // the prompt of a reference
 	trace     *row.Trace // and its tokens
-	path      *Path
+	path      *TokenPath
 }
 
 func (s *Spec) checkFidelity(reject func(bool, string, ...any)) {

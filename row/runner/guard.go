@@ -96,7 +96,7 @@ func (g *guard) setLoading(loading bool) {
 	g.mu.Unlock()
 	g.polling.Lock()
 	defer g.polling.Unlock()
-	g.watch.Load() // even if it is over before the next poll
+	g.watch.Loading() // even if it is over before the next poll
 }
 
 // stop polls once more if all was measured, so that the last request is covered too.
@@ -146,7 +146,7 @@ func (g *guard) look(ctx context.Context) {
 		return
 	}
 	for waited := time.Duration(0); waited < calming; waited += waitInterval {
-		if !residency.Stirring(g.site.usage(ctx), g.site.cards, g.site.server.PIDs()) || !g.site.log.clock.sleep(ctx, waitInterval) {
+		if !residency.UnexplainedWork(g.site.usage(ctx), g.site.cards, g.site.server.PIDs()) || !g.site.log.clock.sleep(ctx, waitInterval) {
 			break
 		}
 	}

@@ -16,14 +16,14 @@ import (
 type Leader interface {
 	// Lead gives, for each token of the path's reply, the likeliest tokens in its place, in any order, from
 	// before sampling. An entry is empty where the engine cannot be asked. The requests are not timed.
-	Lead(ctx context.Context, server *Server, path *Path) ([]row.Alternatives, error)
+	Lead(ctx context.Context, server *Server, path *TokenPath) ([]row.Alternatives, error)
 }
 
 // ErrCannotLead is what a [Leader] returns for a server that gives no log probabilities.
 var ErrCannotLead = errors.New("the server cannot be led along given tokens")
 
-// Path is a templated prompt and a reply.
-type Path struct {
+// TokenPath is a templated prompt and a reply, as the tokens along which a [Leader] is led.
+type TokenPath struct {
 	// IDs are the tokens of both.
 	IDs []int32
 	// From is the index of the reply's first.
@@ -49,14 +49,14 @@ func (v *vocabulary) encodePrompt(text string, bos bool) []int32 {
 	return ids
 }
 
-func (v *vocabulary) path(prompt string, bos bool, reply []int32) *Path {
+func (v *vocabulary) path(prompt string, bos bool, reply []int32) *TokenPath {
 	ids := v.encodePrompt(prompt, bos)
-	return &Path{IDs: slices.Concat(ids, reply), From: len(ids), prompt: prompt, bos: bos, words: v}
+	return &TokenPath{IDs: slices.Concat(ids, reply), From: len(ids), prompt: prompt, bos: bos, words: v}
 }
 
 // Each asks for the positions in turn, for an engine that gives one next token at a time. at is an index of IDs.
 // A position that the server turns down stays empty, and if it turns down the first, it cannot be led.
-func (p *Path) Each(next func(at int) (row.Alternatives, error)) ([]row.Alternatives, error) {
+func (p *TokenPath) Each(next func(at int) (row.Alternatives, error)) ([]row.Alternatives, error) {
 	var all []row.Alternatives
 	for at := p.From; at < len(p.IDs); at++ {
 		top, err := next(at)
@@ -72,7 +72,7 @@ func (p *Path) Each(next func(at int) (row.Alternatives, error)) ([]row.Alternat
 
 // Text spells the tokens before an index, for an engine that takes no ids. It is false
 // if no text has just those tokens: within a character, or where they would merge otherwise.
-func (p *Path) Text(at int) (string, bool) {
+func (p *TokenPath) Text(at int) (string, bool) {
 	reply, err := p.words.Decode(p.IDs[p.From:at])
 	text := p.prompt + reply
 	return text, err == nil && utf8.ValidString(text) && slices.Equal(p.words.encodePrompt(text, p.bos), p.IDs[:at])
@@ -80,7 +80,7 @@ func (p *Path) Text(at int) (string, bool) {
 
 // Identify finds the tokens that an engine names by their text. One that it cannot
 // tell, such as part of a character, is left out; if that is the best, all are.
-func (p *Path) Identify(named []row.Logprob) (top row.Alternatives) {
+func (p *TokenPath) Identify(named []row.Logprob) (top row.Alternatives) {
 	v := p.words
 	if v.ids == nil {
 		v.ids = map[string]int32{}

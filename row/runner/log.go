@@ -51,7 +51,7 @@ func (l *rowLog) note(events ...row.Event) { l.record((*row.Writer).Append, even
 
 // offer is note for what grows with the work. It reports false if there was no
 // room: the events are then left out, and the row stops at its next step.
-func (l *rowLog) offer(events ...row.Event) bool { return l.record((*row.Writer).Offer, events) }
+func (l *rowLog) offer(events ...row.Event) bool { return l.record((*row.Writer).AppendWork, events) }
 
 func (l *rowLog) record(write func(*row.Writer, ...row.Event) error, events []row.Event) bool {
 	now := time.Now()

@@ -67,7 +67,7 @@ func prepare(ctx context.Context, engine Engine, given Spec, options Options) (_
 		work.meter()
 	}
 	s.schedule.work = work
-	setup.Devices, setup.Cards, setup.CardsUnread = s.site.devices, s.site.cards, s.site.machine.Unread()
+	setup.Devices, setup.Cards, setup.CardsUnread = s.site.devices, s.site.cards, s.site.machine.HasUnlisted()
 	setup.Spec, setup.Scratch, setup.Inputs = *s.spec, s.site.folder.scratch(), s.site.folder.inputs()
 
 	s.log.progress("planning", 0, 0)

@@ -23,7 +23,7 @@ type schedule struct {
 	sent      []Job                    // one for each of the journal's requests
 	texts     map[identity.Digest]bool // that the journal holds
 	numbered  map[row.Ask]int          // how many generated prompts of each series were used
-	losses    row.Losses
+	interim   row.Interim
 	spares    int         // that were sent
 	tries     map[int]int // the spares for each lost request
 	reasoning reasoning

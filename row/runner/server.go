@@ -64,7 +64,7 @@ func (s Server) within(limit time.Duration) *Server {
 	return &s
 }
 
-// SetHeader lays a header over that of every later request. Call it while planning, and
+// SetHeader adds header fields to every later request, in place of any with the same names. Call it while planning, and
 // list any values that must stay out of the bundle in [Plan.Secrets].
 func (s *Server) SetHeader(header http.Header) { s.header = new(header.Clone()) }
 

@@ -96,7 +96,7 @@ func (s *site) use(devices []machine.Device) {
 func (s *site) disown() {
 	const why = "no process on this machine was identified as the engine; name it with --pid"
 	s.use(nil)
-	s.driver, s.meters, s.unmetered = residency.Fixed{Unavailable: "the GPUs were not read, as " + why, Failed: true}, s.machine.Named(), []string{why}
+	s.driver, s.meters, s.unmetered = residency.FixedDriver{Unavailable: "the GPUs were not read, as " + why, Failed: true}, s.machine.URLMeters(), []string{why}
 }
 
 // watch starts the meters and the guard, which ends the row with trip.

@@ -114,7 +114,7 @@ func (s *site) cardVariables(sandboxed bool) map[string]string {
 	if sandboxed {
 		return s.machine.Environment(s.devices)
 	}
-	return s.machine.Unconfined(s.devices)
+	return s.machine.UnconfinedEnvironment(s.devices)
 }
 
 // lockHeld locks the cards on which a server that already ran holds memory.

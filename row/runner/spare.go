@@ -36,9 +36,9 @@ func (j Job) series() row.Ask { return row.Ask{Workload: j.kind, Depth: j.Prompt
 // The rules weigh a run against its peers, so one of an earlier workload may be among them.
 func (s *schedule) replaceLost(ctx context.Context) error {
 	allowed := s.work.spares()
-	s.losses.Tokenizer = s.arm.counter.tokenizer
-	for s.losses.Tokenizer != nil && s.spares < allowed {
-		places, err := s.losses.Find(ctx, s.log.events)
+	s.interim.Tokenizer = s.arm.counter.tokenizer
+	for s.interim.Tokenizer != nil && s.spares < allowed {
+		places, err := s.interim.Lost(ctx, s.log.events)
 		if err != nil {
 			return err
 		}

@@ -177,7 +177,7 @@ const (
 
 func (s *Spec) hasTraffic() bool { return !s.Rate.IsZero() || !s.Users.IsZero() }
 
-// Streams lists the numbers of requests at once for which an engine should be ready.
+// Streams lists how many requests at once the spec's workloads send, so that an arm can give its engine enough slots.
 func (s Spec) Streams() []int {
 	streams := slices.Clone(s.Concurrency)
 	for _, users := range s.Users.List {

@@ -198,7 +198,7 @@ func (s *supervisor) measure(ctx context.Context) error {
 
 // readRAM keeps the most that the engine has held. The kernel's peaks count only for a launched one: another's may be from before the row.
 func (s *supervisor) readRAM() {
-	held, peak := identity.Resident(s.arm.server.PIDs())
+	held, peak := identity.ResidentBytes(s.arm.server.PIDs())
 	if s.arm.server.Launched() {
 		held = peak
 	}

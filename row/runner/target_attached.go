@@ -56,7 +56,7 @@ func (t *attached) locate(ctx context.Context, setup *Setup) error {
 	}
 	setup.Server, setup.PID, t.site.occupied = t.server, t.pid, true
 	if t.pid != 0 {
-		t.site.use(t.site.machine.Around(ctx, append(identity.Descendants(t.pid), t.pid))) // it may load onto any card, if the plan says that it is the engine
+		t.site.use(t.site.machine.InReach(ctx, append(identity.Descendants(t.pid), t.pid))) // it may load onto any card, if the plan says that it is the engine
 	}
 	return nil
 }

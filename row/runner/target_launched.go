@@ -181,7 +181,7 @@ func (t *launched) start(ctx context.Context) error {
 		Inputs: slices.Concat(t.plan.Inputs, spec.Inputs, t.libraries, []string{folder.inputs()}), Scratch: folder.scratch(),
 		Stdout: output, Stderr: output, Unfenced: t.unfenced != "", Portable: t.site.system != "linux",
 	}
-	config.HiddenDevices = t.site.machine.Hidden(ctx, t.site.devices, config.Env)
+	config.HiddenDevices = t.site.machine.HiddenNodes(ctx, t.site.devices, config.Env)
 	for _, f := range t.plan.Files {
 		config.Inputs = append(config.Inputs, f.Path)
 	}

@@ -33,16 +33,11 @@ func (w *work) scoredTasks() ([]Workload, error) {
 
 // scoredTask plans the items of a file.
 func (w *work) scoredTask(task *workload.Task) (Workload, error) {
-	scored, index := Workload{Kind: row.WorkloadTask}, len(w.tasks)
-	if slices.ContainsFunc(w.tasks, func(t row.TaskPlan) bool { return t.Name == task.Name }) {
-		return scored, fmt.Errorf("two tasks are named %q; rename %s", task.Name, task.Path)
-	}
-	plan := row.TaskPlan{Name: task.Name, SHA256: task.SHA256, ItemsSHA256: task.ItemsDigest(), Ignored: task.Ignored, LeastAccuracy: w.spec.LeastAccuracy}
-	if w.spec.Think {
-		plan.ThinkBudgetTokens = w.spec.ThinkBudget
+	t, taken := w.newTask(row.TaskPlan{Name: task.Name, SHA256: task.SHA256, ItemsSHA256: task.ItemsDigest(), Ignored: task.Ignored})
+	if taken {
+		return Workload{}, fmt.Errorf("two tasks are named %q; rename %s", task.Name, task.Path)
 	}
 	labelled := false
-	var prompts []identity.Digest
 	for i, item := range task.Items {
 		planned := row.Item{ID: item.ID, Options: len(item.Options), Kind: item.Kind}
 		if item.Answer != nil {
@@ -50,28 +45,54 @@ func (w *work) scoredTask(task *workload.Task) (Workload, error) {
 		} else if len(item.Accepted) > 0 {
 			planned.Answer, planned.Aliases, labelled = item.Accepted[0], strings.Join(item.Accepted[1:], "\n"), true
 		}
-		j := Job{Prompt: item.Prompt(), MaxTokens: plan.ThinkBudgetTokens + replyTokens[item.Kind], Think: w.spec.Think, NaturalEnd: true,
-			thinkBudget: plan.ThinkBudgetTokens, task: index, item: &planned, label: fmt.Sprintf("item %d of task %d", i+1, index+1)}
-		j.Prompt.Repeat, j.Prompt.Name = i, ""
-		plan.Items, scored.Planned = append(plan.Items, planned), append(scored.Planned, []Job{j})
-		prompts = append(prompts, j.ask().PromptSHA256)
+		prompt := item.Prompt()
+		prompt.Repeat, prompt.Name = i, ""
+		t.add(planned, prompt, replyTokens[item.Kind], fmt.Sprintf("item %d of task %d", i+1, t.index+1))
 	}
-	plan.KeySHA256 = plan.KeyDigest(prompts)
-	if plan.LeastAccuracy > 0 && !labelled {
-		return scored, fmt.Errorf("least_accuracy is set, but %s has no answers to score against", task.Path)
+	if t.plan.LeastAccuracy > 0 && !labelled {
+		return Workload{}, fmt.Errorf("least_accuracy is set, but %s has no answers to score against", task.Path)
 	}
-	w.tasks, w.readTasks = append(w.tasks, plan), append(w.readTasks, task)
-	return inOneWindow(scored, plan, index), nil
+	w.readTasks = append(w.readTasks, task)
+	return w.addTask(t), nil
 }
 
-// inOneWindow asks each item of a task once, in one energy window, however short that turns out.
-func inOneWindow(scored Workload, plan row.TaskPlan, index int) Workload {
+// taskDraft is a task or a check whose items are being planned.
+type taskDraft struct {
+	plan    row.TaskPlan
+	index   int // among the row's tasks
+	think   bool
+	jobs    [][]Job
+	prompts []identity.Digest
+}
+
+// newTask begins the row's next task, and reports whether an earlier one has its name.
+func (w *work) newTask(plan row.TaskPlan) (_ *taskDraft, taken bool) {
+	plan.LeastAccuracy = w.spec.LeastAccuracy
+	if w.spec.Think {
+		plan.ThinkBudgetTokens = w.spec.ThinkBudget
+	}
+	taken = slices.ContainsFunc(w.tasks, func(t row.TaskPlan) bool { return t.Name == plan.Name })
+	return &taskDraft{plan: plan, index: len(w.tasks), think: w.spec.Think}, taken
+}
+
+// add plans an item whose reply may take so many tokens beside any reasoning.
+func (t *taskDraft) add(item row.Item, prompt workload.Prompt, tokens int, label string) {
+	j := Job{Prompt: prompt, MaxTokens: t.plan.ThinkBudgetTokens + tokens, Think: t.think, NaturalEnd: true,
+		thinkBudget: t.plan.ThinkBudgetTokens, task: t.index, item: &item, label: label}
+	t.plan.Items, t.jobs, t.prompts = append(t.plan.Items, item), append(t.jobs, []Job{j}), append(t.prompts, prompt.Digest())
+}
+
+// addTask enters a task in the plan. Its workload asks each item once, in one energy window, however short that turns out.
+func (w *work) addTask(t *taskDraft) Workload {
+	t.plan.KeySHA256 = t.plan.KeyDigest(t.prompts)
+	w.tasks = append(w.tasks, t.plan)
+	scored := Workload{Kind: row.WorkloadTask, Planned: t.jobs}
 	scored.Run = func(ctx context.Context, a *Asker) error {
-		a.s.log.progress("task "+plan.Name, 1, len(scored.Planned))
-		return a.s.inWindow(ctx, row.Window{Purpose: row.TaskWork, Task: index}, func(time.Duration) error {
+		a.s.log.progress("task "+t.plan.Name, 1, len(scored.Planned))
+		return a.s.inWindow(ctx, row.Window{Purpose: row.TaskWork, Task: t.index}, func(time.Duration) error {
 			for i, item := range scored.Planned {
 				if i > 0 {
-					a.s.log.progress("task "+plan.Name, i+1, len(scored.Planned))
+					a.s.log.progress("task "+t.plan.Name, i+1, len(scored.Planned))
 				}
 				if _, err := a.s.ask(ctx, item...); err != nil {
 					return err

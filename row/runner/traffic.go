@@ -40,7 +40,7 @@ func (w *work) traffic() ([]Workload, error) {
 // arrival makes request number n of a load.
 func (w *work) arrival(plan *row.TrafficPlan, series string, load row.TrafficLoad, n int) Job {
 	depth := plan.Depth(load, n)
-	return Job{Prompt: workload.Arrival(series, depth, n, w.salt), MaxTokens: w.spec.MaxTokens, Think: w.spec.Think,
+	return Job{Prompt: workload.TrafficPrompt(series, depth, n, w.salt), MaxTokens: w.spec.MaxTokens, Think: w.spec.Think,
 		kind: row.WorkloadTraffic, label: fmt.Sprint("traffic at depth ", depth), lasts: plan.DurationSeconds}
 }
 
@@ -64,11 +64,11 @@ func (s *schedule) traffic(ctx context.Context, plan *row.TrafficPlan) error {
 		if points = append(points, row.TrafficPoint{}); !searching {
 			continue
 		}
-		if s.losses.Tokenizer = s.arm.plan.Tokenizer; s.losses.Tokenizer == nil {
+		if s.interim.Tokenizer = s.arm.plan.Tokenizer; s.interim.Tokenizer == nil {
 			return nil // no point could be judged, and the row says why
 		}
 		var err error
-		if points, err = s.losses.Points(ctx, s.log.events); err != nil {
+		if points, err = s.interim.Points(ctx, s.log.events); err != nil {
 			return err
 		}
 	}

@@ -47,7 +47,7 @@ type lingering struct {
 func (l *lingering) Generate(ctx context.Context, x *runner.Exchange, request runner.Request) (row.Report, error) {
 	n := l.begun.Add(1)
 	report, err := l.Engine.Generate(ctx, x, request)
-	x.Whole()
+	x.Complete()
 	for limit := time.Now().Add(20 * time.Second); n == 3 && !l.overtook.Load() && time.Now().Before(limit); time.Sleep(time.Millisecond) {
 		l.overtook.Store(l.begun.Load() > n)
 	}

@@ -61,7 +61,7 @@ type Job struct {
 	// Only traffic has these.
 	arrival  *row.Arrival
 	answered func()               // is called at its first output
-	whole    func(read time.Time) // is called by [Exchange.Whole]
+	whole    func(read time.Time) // is called by [Exchange.Complete]
 	lasts    float64              // the seconds of its load
 }
 
@@ -122,4 +122,5 @@ func (j Job) tokens(t *tokenize.Tokenizer) int {
 	return cmp.Or(j.Prompt.Depth, len(j.Prompt.Text())/4)
 }
 
+// String names the job in messages.
 func (j Job) String() string { return cmp.Or(j.label, fmt.Sprintf("the %s workload", j.kind)) }

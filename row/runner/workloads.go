@@ -54,7 +54,7 @@ func (w *work) ladder() ([]Workload, error) {
 		return nil, nil
 	}
 	w.generator = workload.Generator
-	ladder := Workload{Kind: row.WorkloadLadder, Spare: func(lost workload.Prompt, n int) workload.Prompt { return workload.Rung(lost.Depth, n, w.salt) }}
+	ladder := Workload{Kind: row.WorkloadLadder, Spare: func(lost workload.Prompt, n int) workload.Prompt { return workload.LadderPrompt(lost.Depth, n, w.salt) }}
 	for _, p := range workload.Ladder(w.spec.Depths, w.spec.Repeats, w.salt) {
 		w.prompts = append(w.prompts, p.Digest())
 		ladder.Planned = append(ladder.Planned, []Job{{Prompt: p, MaxTokens: w.spec.MaxTokens, Think: w.spec.Think, label: fmt.Sprint("depth ", p.Depth)}})

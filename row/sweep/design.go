@@ -22,13 +22,13 @@ type Design struct {
 	Repetitions int
 	// Cooldown is a pause between rows.
 	Cooldown time.Duration
-	// FidelityReference is as the key fidelity_reference of a file.
+	// FidelityReference does what the key fidelity_reference does in a sweep file.
 	FidelityReference string
 }
 
 // Key is a key of the spec. With several values it is an axis.
 type Key struct {
-	// Name is as in a file's matrix, such as "kv_type" or "llamacpp.chat_only".
+	// Name is the key as a sweep file's matrix spells it, such as "kv_type" or "llamacpp.chat_only".
 	Name string
 	// Values are marshalled as JSON. Nil stands for the default.
 	Values []any

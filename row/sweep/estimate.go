@@ -28,7 +28,7 @@ type pace struct {
 func paceHere(ctx context.Context) pace {
 	m := machine.Open(machine.Options{})
 	defer m.Close()
-	if cards := len(m.Devices(ctx)) > 0; cards || m.Unread() {
+	if cards := len(m.Devices(ctx)) > 0; cards || m.HasUnlisted() {
 		return pace{"a current GPU", 500e9, 40, cards}
 	}
 	return pace{"a processor", 20e9, 5, false}

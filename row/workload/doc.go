@@ -1,5 +1,5 @@
-// Package workload holds what an engine is asked: the ladder of generated
-// prompts, the probes, prompt files and scored tasks.
+// Package workload holds what an engine is asked: generated prompts of given lengths (the ladder), probes,
+// built-in prompts by domain, agent-like sessions, traffic, generated checks, and the user's own prompt files and tasks.
 //
 // It only makes and reads prompts. Sending them belongs to the runner, and
 // timing and scoring the answers to package row. No prompt depends on a model,

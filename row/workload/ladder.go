@@ -34,14 +34,14 @@ func Ladder(depths []int, repeats int, salt string) []Prompt {
 	var prompts []Prompt
 	for _, depth := range slices.Compact(slices.Sorted(slices.Values(depths))) {
 		for repeat := range repeats {
-			prompts = append(prompts, Rung(depth, repeat, salt))
+			prompts = append(prompts, LadderPrompt(depth, repeat, salt))
 		}
 	}
 	return prompts
 }
 
-// Rung returns prompt number n, from 0, of one depth of the [Ladder].
-func Rung(depth, n int, salt string) Prompt {
+// LadderPrompt returns prompt number n, from 0, of one depth of the [Ladder].
+func LadderPrompt(depth, n int, salt string) Prompt {
 	return generate(fmt.Sprintf("depth-%d", depth), depth, n, salt)
 }
 

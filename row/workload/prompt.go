@@ -86,7 +86,7 @@ func (p Prompt) Digest() identity.Digest { return identity.Sum([]byte(p.Text()))
 
 func fromUser(text string) []Message { return []Message{{Role: roleUser, Content: text}} }
 
-// ChatOf gives the messages whose [Prompt.Text] this is. It is nil if they have parts or roles that only a request body can send.
+// ChatOf is the inverse of [Prompt.Text]: it gives the messages back. It is nil if they have parts or roles that only a request body can send.
 func ChatOf(text string) []Message {
 	roles := map[string]string{markSystem: roleSystem, markUser: roleUser, markAssistant: roleAssistant}
 	switch {

@@ -20,7 +20,7 @@ const (
 // maxValueBytes bounds a right answer, and what is kept of a reply.
 const maxValueBytes = 200
 
-// Request returns the sentence that closes the prompt of such an item.
+// Request returns the sentence that closes the prompt of such an item, and tells the model how to answer.
 func (k Kind) Request() string {
 	if k == KindNumber {
 		return `You may work it out first. End your reply with "Answer:" and the number.`

@@ -61,7 +61,7 @@ func (p *page) traffic() {
 				cell(point.Attainment), cell(point.Throughput), cell(point.TTFTMedian), cell(point.DecodeMedian)})
 		}
 		limits = append(limits, fmt.Sprintf("%sPrompts of %s tokens, for %g s at each load. Limits: %s.%s",
-			p.prefix(e), t.DepthNames(), t.DurationSeconds, t.SLO, with(" Capacity: %s.", plain.Markdown(t.Sentence()))))
+			p.prefix(e), t.DepthNames(), t.DurationSeconds, t.SLO, with(" Capacity: %s.", plain.Markdown(t.CapacitySentence()))))
 	}
 	if len(lines) > 0 {
 		p.paragraph("### Traffic")

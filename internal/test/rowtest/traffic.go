@@ -26,7 +26,7 @@ func (b *builder) traffic(t testing.TB) {
 	if b.Traffic == nil {
 		return
 	}
-	plan, losses := &b.Traffic.TrafficPlan, row.Losses{Tokenizer: b.tokenizer}
+	plan, interim := &b.Traffic.TrafficPlan, row.Interim{Tokenizer: b.tokenizer}
 	for _, e := range b.journal {
 		if e.Plan != nil {
 			e.Plan.Traffic, e.Plan.Options.Slots = plan, cmp.Or(b.Traffic.Slots, 1)
@@ -36,7 +36,7 @@ func (b *builder) traffic(t testing.TB) {
 	for load, more := plan.Next(nil); more; load, more = plan.Next(points) {
 		b.offer(len(points), row.Offer{TrafficLoad: load, From: b.now})
 		var err error
-		points, err = losses.Points(t.Context(), b.journal)
+		points, err = interim.Points(t.Context(), b.journal)
 		testenv.Check(t, err)
 	}
 }
@@ -64,7 +64,7 @@ func (b *builder) offer(point int, o row.Offer) {
 	for len(queue) > 0 {
 		next, slot := queue[0], slices.Index(free, slices.Min(free))
 		queue, b.now = queue[1:], max(next.began, free[slot])
-		p := workload.Arrival(fmt.Sprint(point), b.Traffic.Depth(o.TrafficLoad, next.n), next.n, b.Salt)
+		p := workload.TrafficPrompt(fmt.Sprint(point), b.Traffic.Depth(o.TrafficLoad, next.n), next.n, b.Salt)
 		q := b.ask(row.WorkloadTraffic, p, b.OutputTokens, "")
 		waited := (q.Span.From - next.began).Truncate(time.Microsecond)
 		q.ChunkGapsUS[0] += waited.Microseconds()

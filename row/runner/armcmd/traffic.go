@@ -106,6 +106,6 @@ func printTraffic(w io.Writer, t *row.Traffic) {
 	fmt.Fprintln(w, "p90 and p10 take 10 requests, p99 and p1 take 100. Decode is generation (tg).")
 	command.Printf(w, "Limits: %s.", t.SLO)
 	if t.Search != "" {
-		command.Printf(w, "Capacity: %s.", t.Sentence())
+		command.Printf(w, "Capacity: %s.", t.CapacitySentence())
 	}
 }

@@ -6,19 +6,20 @@ import (
 	"github.com/benchrow/benchrow/tokenize"
 )
 
-// Losses finds the runs of a running row that need a spare, by the rules of
-// [Derive]. One value serves one journal as it grows, and tokenizes each request once.
-type Losses struct {
+// Interim judges the requests of a row that is still running, by the rules of [Derive], so that
+// a runner knows what to ask next. One value serves one journal as it grows,
+// and tokenizes each request once.
+type Interim struct {
 	// Tokenizer is the model's own.
 	Tokenizer *tokenize.Tokenizer
 
 	recount Recount
 }
 
-// Find lists the places that a disturbance cost and no spare has made good. A
+// Lost lists the places that a disturbance cost and no spare has made good. A
 // place is one request or a batch, given as indexes among the journal's requests.
-func (l *Losses) Find(ctx context.Context, journal Journal) ([][]int, error) {
-	d, err := l.judge(ctx, journal)
+func (in *Interim) Lost(ctx context.Context, journal Journal) ([][]int, error) {
+	d, err := in.judge(ctx, journal)
 	if err != nil {
 		return nil, err
 	}
@@ -37,8 +38,8 @@ func (l *Losses) Find(ctx context.Context, journal Journal) ([][]int, error) {
 }
 
 // Points gives the points of traffic so far, without their energy, for [TrafficPlan.Next].
-func (l *Losses) Points(ctx context.Context, journal Journal) ([]TrafficPoint, error) {
-	d, err := l.judge(ctx, journal)
+func (in *Interim) Points(ctx context.Context, journal Journal) ([]TrafficPoint, error) {
+	d, err := in.judge(ctx, journal)
 	if err != nil || d.plan.Traffic == nil {
 		return nil, err
 	}
@@ -46,18 +47,18 @@ func (l *Losses) Points(ctx context.Context, journal Journal) ([]TrafficPoint, e
 	return d.row.Traffic.Points, nil
 }
 
-func (l *Losses) judge(ctx context.Context, journal Journal) (*deriver, error) {
+func (in *Interim) judge(ctx context.Context, journal Journal) (*deriver, error) {
 	o, err := gather(journal)
 	if err != nil {
 		return nil, err
 	}
-	more, err := countFrom(ctx, journal, l.Tokenizer, len(l.recount.Counts))
+	more, err := countFrom(ctx, journal, in.Tokenizer, len(in.recount.Counts))
 	if err != nil {
 		return nil, err
 	}
-	l.recount.Vocabulary = more.Vocabulary
-	l.recount.extend(more)
-	o.recount = &l.recount
+	in.recount.Vocabulary = more.Vocabulary
+	in.recount.extend(more)
+	o.recount = &in.recount
 
 	// Only the runs are judged: what could void the whole row is not known before its close.
 	d := &deriver{observed: o, rules: RulesVersion, limits: o.start.Thresholds.under(RulesVersion), row: &Row{Rules: RulesVersion}}
