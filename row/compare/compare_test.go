@@ -260,10 +260,11 @@ func TestEveryDifferenceIsShownAndNeverPooled(t *testing.T) {
 func TestPortsAndWorkFoldersAreNoDifference(t *testing.T) {
 	t.Parallel()
 	var rows []*row.Row
-	for _, n := range []string{"40001", "40002"} {
+	// The last is how a published row has them.
+	for n, host := range map[string]string{"40001": "127.0.0.1", "40002": "127.0.0.1", "port-0": "loopback-0"} {
 		r := made(t, rowtest.Options{ID: n, Repeats: 1})
-		r.Engine.Command = []string{"serve", "--port", n, "-m", "/var/tmp/benchrow-work-" + n + "/inputs/m.gguf"}
-		r.Engine.Settings = []row.Setting{{Name: "HOST", Want: "http://127.0.0.1:" + n}, {Name: "CUDA_VISIBLE_DEVICES", Want: "GPU-" + n}}
+		r.Engine.Command = []string{"serve", "--host", host, "--port", n, "-m", "/var/tmp/benchrow-work-" + n + "/inputs/m.gguf"}
+		r.Engine.Settings = []row.Setting{{Name: "HOST", Want: "http://" + host + ":" + n}, {Name: "CUDA_VISIBLE_DEVICES", Want: "GPU-" + n}}
 		manifest := identity.Pin{Role: "manifest", Path: "/tmp/benchrow-work-" + n + "/scratch/m", SHA256: identity.Sum([]byte(n))}
 		r.Identity.Pins = append(r.Identity.Pins, manifest)
 		r.Engine.Settings = append(r.Engine.Settings, row.Setting{Name: "manifest", Want: manifest.SHA256.String()})

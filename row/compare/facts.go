@@ -110,13 +110,16 @@ func flags(r *row.Row) string {
 // What every launch draws afresh, and so tells nothing of what ran.
 var (
 	workFolder = regexp.MustCompile(`[^=]*/benchrow-work-[^/]*`)
-	port       = regexp.MustCompile(`(127\.0\.0\.1:|localhost:|--port=)[0-9]+`)
+	port       = regexp.MustCompile(`(127\.0\.0\.1:|localhost:|--port=)(port-)?[0-9]+`)
+	// A published row has an alias for it.
+	loopback = regexp.MustCompile(`\bloopback-[0-9]+(~[0-9]+)?`)
 )
 
 func steady(r *row.Row, text string) string {
 	if text != "" && slices.ContainsFunc(r.Identity.Pins, func(p identity.Pin) bool { return p.Path == text }) {
 		return path.Base(text)
 	}
+	text = loopback.ReplaceAllString(text, "127.0.0.1")
 	return port.ReplaceAllString(workFolder.ReplaceAllString(text, "WORK"), "${1}PORT")
 }
 
