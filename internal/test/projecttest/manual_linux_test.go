@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -41,15 +42,15 @@ var servers = map[string]string{
 
 var serverURL = regexp.MustCompile(`--url \S+`)
 
-// withServer starts the server that a line names, and gives the line with its address.
-func withServer(t *testing.T, line, home, real string) string {
+// startServer starts the server of a row's command, and returns its address.
+func startServer(t *testing.T, name, home, real string) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	check(t, listener.Close())
 	host, port, _ := net.SplitHostPort(listener.Addr().String())
-	name, url := filepath.Base(strings.Fields(line)[0]), "http://"+listener.Addr().String()
+	url := "http://" + listener.Addr().String()
 	if servers[name] == "" {
-		t.Fatalf("there is no server for: %s", line)
+		t.Fatalf("there is no server for %s", name)
 	}
 	server := exec.CommandContext(t.Context(), "bash", "-c", "exec "+servers[name]+" >server.out 2>&1")
 	server.Dir, server.Env = home, []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "REAL=" + real, "HOST=" + host, "PORT=" + port}
@@ -60,7 +61,7 @@ func withServer(t *testing.T, line, home, real string) string {
 	for range 1200 {
 		if reply, err := http.Get(url + "/health"); err == nil {
 			if reply.Body.Close(); reply.StatusCode != http.StatusServiceUnavailable {
-				return serverURL.ReplaceAllString(line, "--url "+url)
+				return url
 			}
 		}
 		time.Sleep(50 * time.Millisecond)
@@ -70,7 +71,22 @@ func withServer(t *testing.T, line, home, real string) string {
 }
 
 // Lines that need other tools, or that CI runs itself.
-var notRun = regexp.MustCompile(`^(#|$|make |go |scripts/|jq |BENCHROW_KILLS=)`)
+var notRun = regexp.MustCompile(`^(#|make |go |scripts/|jq |BENCHROW_KILLS=)`)
+
+// steps returns the commands of a page's shell blocks, and then those of its workflows.
+func steps(page string) (lines []string) {
+	for line := range strings.Lines(strings.Join(blocks(page, "sh"), "")) {
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	for line := range strings.Lines(strings.Join(blocks(page, "yaml"), "")) {
+		if command, found := strings.CutPrefix(strings.TrimSpace(line), "- run: "); found {
+			lines = append(lines, command)
+		}
+	}
+	return lines
+}
 
 func TestCommandsInTheManualRun(t *testing.T) {
 	useTools(t)
@@ -81,13 +97,15 @@ func TestCommandsInTheManualRun(t *testing.T) {
 	}
 	check(t, os.Symlink(filepath.Join(real, "benchrow"), filepath.Join(shims, "benchrow")))
 
-	for name, page := range pages(t) {
-		var lines []string
-		for line := range strings.Lines(strings.Join(blocks(page, "sh"), "")) {
-			if line = strings.TrimSpace(line); !notRun.MatchString(line) {
-				lines = append(lines, line)
-			}
-		}
+	all := pages(t)
+	var inGuides []string // which TestTrainedGuides runs
+	for name := range guides {
+		inGuides = append(inGuides, steps(all[guidesDir+name+".md"])...)
+	}
+	for name, page := range all {
+		lines := slices.DeleteFunc(steps(page), func(line string) bool {
+			return notRun.MatchString(line) || (name == "README.md" || strings.HasPrefix(name, guidesDir)) && slices.Contains(inGuides, line)
+		})
 		if name == "docs/sweeps.md" {
 			lines = append(lines, "benchrow sweep night.toml --out night --dry-run", "benchrow sweep night.toml --out night --print")
 		}
@@ -96,14 +114,10 @@ func TestCommandsInTheManualRun(t *testing.T) {
 		}
 		t.Run(name, func(t *testing.T) {
 			home := usersHome(t, name)
-			check(t, os.Symlink(shims, filepath.Join(home, "bin")))
 			put(t, home, "night.toml", strings.Join(blocks(page, "toml"), ""))
 			for _, line := range lines {
-				if strings.HasPrefix(line, "bin/benchrow verify rows/first") { // which the preflight alone did not write
-					copyBundle(t, home, "first", rowtest.Options{})
-				}
 				if serverURL.MatchString(line) {
-					line = withServer(t, line, home, real)
+					line = serverURL.ReplaceAllString(line, "--url "+startServer(t, filepath.Base(strings.Fields(line)[0]), home, real))
 				}
 				cmd := exec.Command("bash", "-o", "pipefail", "-c", line)
 				cmd.Dir = home

@@ -1,6 +1,7 @@
 package projecttest
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -16,12 +17,16 @@ import (
 	"github.com/benchrow/benchrow/row/workload"
 )
 
+const guidesDir = "docs/guides/"
+
 // pages returns the manual's pages, by their paths from the root.
 func pages(t *testing.T) map[string]string {
-	paths, _ := filepath.Glob(filepath.Join(testenv.Root(), "docs", "*.md"))
-	all := map[string]string{"README.md": read(t, testenv.Root(), "README.md")}
-	for _, path := range paths {
-		all["docs/"+filepath.Base(path)] = read(t, path)
+	all := map[string]string{}
+	for _, pattern := range []string{"README.md", "docs/*.md", guidesDir + "*.md"} {
+		names, _ := fs.Glob(os.DirFS(testenv.Root()), pattern)
+		for _, name := range names {
+			all[name] = read(t, testenv.Root(), name)
+		}
 	}
 	return all
 }
@@ -56,6 +61,17 @@ func TestLinksLeadSomewhere(t *testing.T) {
 	}
 }
 
+func TestTheManualIsShort(t *testing.T) {
+	const most = 24500
+	words := 0
+	for _, page := range pages(t) {
+		words += len(strings.Fields(page))
+	}
+	if words > most {
+		t.Errorf("the manual has %d words, and may have %d; details belong in the packages' docs", words, most)
+	}
+}
+
 func TestEveryFindingHasOneEntry(t *testing.T) {
 	page := pages(t)["docs/findings.md"]
 	source := read(t, testenv.Root(), "row", "code.go") + read(t, testenv.Root(), "strata", "inspect.go") + read(t, testenv.Root(), "openai", "trial.go")
@@ -86,8 +102,8 @@ func TestEveryKeyIsExplained(t *testing.T) {
 
 func TestSpecsAndTasksInTheManualLoad(t *testing.T) {
 	for name, page := range pages(t) {
-		if name == "docs/sweeps.md" {
-			continue // TestCommandsInTheManualRun runs its file
+		if name == "docs/sweeps.md" || strings.HasPrefix(name, guidesDir) {
+			continue // their files are run
 		}
 		for _, text := range blocks(page, "toml") {
 			var spec arms.File
