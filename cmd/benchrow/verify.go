@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/benchrow/benchrow/internal/command"
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/check"
 	"github.com/benchrow/benchrow/row/legacy"
@@ -66,7 +67,7 @@ func importAction(ctx context.Context, cmd *cli.Command, args []string) error {
 	}
 	r, err := legacy.Import(ctx, args[0], dir, report.View())
 	if errors.Is(err, legacy.ErrUnknownFormat) {
-		return fmt.Errorf("%w%s", err, check.Hint(args[0]))
+		return fmt.Errorf("%w%s", err, present.PathHint(args[0]))
 	}
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/benchrow/benchrow/internal/present"
 	"github.com/benchrow/benchrow/row"
 	"github.com/benchrow/benchrow/row/legacy"
 	"github.com/benchrow/benchrow/row/publish"
@@ -157,25 +158,14 @@ func (p Policy) verify(ctx context.Context, path string) (Result, error) {
 func (p Policy) audit(path string, notRow error) (Result, error) {
 	audited, err := legacy.Audit(path)
 	switch unknown := errors.Is(err, legacy.ErrUnknownFormat); {
-	case unknown && Hint(path) != "":
-		return Result{}, fmt.Errorf("%s is not a row%s", path, Hint(path))
+	case unknown && present.PathHint(path) != "":
+		return Result{}, fmt.Errorf("%s is not a row%s", path, present.PathHint(path))
 	case unknown:
 		return Result{}, fmt.Errorf("%w\nnor is it a bundle, or a row.json with the schema %s", err, row.Schema)
 	case err != nil:
-		return Result{}, fmt.Errorf("%w\n%w%s", notRow, err, Hint(path))
+		return Result{}, fmt.Errorf("%w\n%w%s", notRow, err, present.PathHint(path))
 	case p.Model != "":
 		return Result{}, fmt.Errorf("%s is in a reference format, which keeps no texts to recount; leave out --model", path)
 	}
 	return Result{Consistent: !row.HasError(audited.Findings), Format: audited.Format, Findings: audited.Findings, Recomputed: audited.Recomputed}, nil
-}
-
-// Hint says what to do with a file that is no row, if its name tells, as a clause to add to an error.
-func Hint(path string) string {
-	switch name := filepath.Base(path); {
-	case slices.Contains([]string{row.LogFile, row.JournalFile, row.SumsFile, row.SignatureFile}, name):
-		return "; this is one file of a bundle; name the bundle's folder"
-	case strings.EqualFold(filepath.Ext(name), ".log"):
-		return "; if this is a log of Strata, read it with `strata-row inspect " + path + "`"
-	}
-	return ""
 }

@@ -194,7 +194,7 @@ func (p *publisher) finish(ctx context.Context, site string) error {
 	p.result.Notes = append(p.result.Notes, compare.Conflicts(rows)...)
 	var index, table bytes.Buffer
 	if err := errors.Join(
-		report.WriteBoard(&index, TableFile, links...), compare.Export(&table, compare.Markdown, rows...),
+		report.WriteIndexWithTable(&index, TableFile, links...), compare.Export(&table, compare.Markdown, rows...),
 		os.WriteFile(filepath.Join(site, IndexFile), index.Bytes(), 0o666), os.WriteFile(filepath.Join(site, TableFile), table.Bytes(), 0o666),
 	); err != nil {
 		return err

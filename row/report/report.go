@@ -139,10 +139,10 @@ type Link struct {
 }
 
 // WriteIndex writes the front page of a site of bundles: a board that sorts and filters, with the finding and its charts.
-func WriteIndex(w io.Writer, links ...Link) error { return WriteBoard(w, "", links...) }
+func WriteIndex(w io.Writer, links ...Link) error { return WriteIndexWithTable(w, "", links...) }
 
-// WriteBoard is [WriteIndex] with a link to a Markdown table, given as a path from the index.
-func WriteBoard(w io.Writer, table string, links ...Link) error {
+// WriteIndexWithTable is [WriteIndex] with a link to a Markdown table, given as a path from the index.
+func WriteIndexWithTable(w io.Writer, table string, links ...Link) error {
 	if len(links) == 0 {
 		return errNoRows
 	}
