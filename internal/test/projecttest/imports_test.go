@@ -70,7 +70,7 @@ func TestImportsPointOneWay(t *testing.T) {
 			forbid(!under(p.name, "cmd", "internal", "examples", "row/runner/armcmd") && under(dep, "internal/command"), "a library has no flags")
 			forbid(!under(p.name, "internal/test", "internal/tools") && under(dep, "internal/test", "internal/tools"), "the product has no test support and no tools")
 			forbid((p.name == "row" || under(p.name, readers...)) && dep == "row/workload/parquet", "reading rows needs no Parquet library")
-			forbid(p.name == "row/runner" && under(dep, "row/runner"), "the runner needs nothing of the arm kit")
+			forbid(p.name == "row/runner" && under(dep, "row/runner") && !under(dep, "row/runner/internal"), "the runner needs nothing of the arm kit")
 		}
 		if p.nvml && (p.name == "row" || under(p.name, append(evidence, readers...)...)) {
 			t.Errorf("%s reaches go-nvml, but reading rows needs no cgo", p.name)
