@@ -22,18 +22,18 @@ type Arm struct {
 // All lists the arms. Each also has a table in File.
 func All() []Arm {
 	return []Arm{{
-		Arm:   sweep.Arm{Kind: ollama.Kind, Program: "ollama-row", Options: ollama.Options{}, Variables: []string{"OLLAMA_"}},
+		Arm:   sweep.Arm{Kind: ollama.Kind, Program: "ollama-row", Options: ollama.Options{}, VariablePrefixes: "OLLAMA_"},
 		Title: "Ollama", Detail: ollama.Detail{},
 		Engines: []machine.Program{{Name: "ollama", Cure: "Install Ollama for ollama-row, or name it with --engine."}},
 	}, {
-		Arm:   sweep.Arm{Kind: llamacpp.Kind, Program: "llama-row", Options: llamacpp.Options{}, Records: true, Variables: []string{"LLAMA_ARG_"}},
+		Arm:   sweep.Arm{Kind: llamacpp.Kind, Program: "llama-row", Options: llamacpp.Options{}, Records: true, VariablePrefixes: "LLAMA_ARG_"},
 		Title: "llama-server", Detail: llamacpp.Detail{},
 		Engines: []machine.Program{{Name: "llama-server", Cure: "Install llama.cpp for llama-row, or name its server with --engine."}},
 	}, {
-		Arm:   sweep.Arm{Kind: strata.Kind, Program: "strata-row", Options: strata.Options{}, Variables: []string{"STRATA_"}},
+		Arm:   sweep.Arm{Kind: strata.Kind, Program: "strata-row", Options: strata.Options{}, VariablePrefixes: "STRATA_"},
 		Title: "Strata", Detail: strata.Detail{},
 	}, {
-		Arm:   sweep.Arm{Kind: openai.Kind, Program: "openai-row", Options: openai.Options{}, Variables: []string{"VLLM_", "SGLANG_", "SGL_", "TRANSFORMERS_", "MLX_"}},
+		Arm:   sweep.Arm{Kind: openai.Kind, Program: "openai-row", Options: openai.Options{}, VariablePrefixes: "VLLM_ SGLANG_ SGL_ TRANSFORMERS_ MLX_"},
 		Title: "OpenAI-style server", Detail: openai.Detail{},
 	}}
 }

@@ -25,7 +25,7 @@ func (l *loader) kinds() map[string]bool {
 // foreign reports whether a variable is not of this kind's engine, but of another in the sweep.
 func (l *loader) foreign(name, kind string) (is bool) {
 	for _, arm := range l.arms {
-		if l.named[arm.Kind] && slices.ContainsFunc(arm.Variables, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+		if l.named[arm.Kind] && slices.ContainsFunc(strings.Fields(arm.VariablePrefixes), func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
 			if arm.Kind == kind {
 				return false
 			}

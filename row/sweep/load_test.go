@@ -28,8 +28,8 @@ type fakeSpec struct {
 
 func arms(program string) []Arm {
 	return []Arm{
-		{Kind: "fake", Program: program, Options: fakeOptions{}, Variables: []string{"FAKE_"}},
-		{Kind: "other", Program: program, Variables: []string{"OTHER_"}},
+		{Kind: "fake", Program: program, Options: fakeOptions{}, VariablePrefixes: "FAKE_"},
+		{Kind: "other", Program: program, VariablePrefixes: "OTHER_"},
 	}
 }
 

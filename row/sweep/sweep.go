@@ -35,9 +35,9 @@ type Arm struct {
 	Options any
 	// Records is true if it is the one to record a fidelity reference, of configurations that are equally exact.
 	Records bool
-	// Variables lists the prefixes of its engine's own variables, such as "OLLAMA_". In a sweep
+	// VariablePrefixes open the names of its engine's own variables, with spaces between, as in "VLLM_ MLX_". In a sweep
 	// that has rows of this kind, an axis of such a variable does not reach those of other kinds.
-	Variables []string
+	VariablePrefixes string // not a slice, so that an Arm stays comparable
 }
 
 // Sweep is an expanded and checked sweep file.
