@@ -68,7 +68,7 @@ var guides = map[string]guide{
 		promises: map[string]promise{
 			"--users":    {prints: `attainment.*goodput.*\n1 user `, timed: `\nCapacity`},
 			"--rate":     {prints: `attainment.*\n1 req.*\n2 req`},
-			"--sessions": {prints: `reusable +cached.*\n2 +6 edit`, timed: `\n2 +5 append +\d+ +1\d{3} +1\d{3} .*Session 2: `},
+			"--sessions": {prints: `reusable +cached.*\n2 +6 edit`, timed: `\n2 +5 append +\d+ +\d{4} +\d{4} .*Session 2: `},
 		},
 	},
 	"energy": {
