@@ -20,7 +20,7 @@ func TestABatchOfStreamsCountsOnce(t *testing.T) {
 		}
 		a, err := compare.Rank([]*row.Row{r}, compare.Options{})
 		testenv.Check(t, err)
-		if got := a.Configurations[0].Groups[1].Generation.Interval; (got == nil) != (needed > 0) || got != nil && *got != *g.Decode.Interval {
+		if got := a.Configurations[0].Groups[1].Decode.Interval; (got == nil) != (needed > 0) || got != nil && *got != *g.Decode.Interval {
 			t.Errorf("%d batches: compare has %v, and the row %v", batches, got, g.Decode.Interval)
 		}
 	}

@@ -109,11 +109,11 @@ func printRanking(w io.Writer, result *sweep.Result) {
 		if share, ok := c.Top1.Get(); ok {
 			top1 = fmt.Sprintf("%.1f%%", 100*share)
 		}
-		generation := present.Value(c.Generation.Figure)
-		if in := c.Generation.Interval; in != nil {
+		generation := present.Value(c.Decode.Figure)
+		if in := c.Decode.Interval; in != nil {
 			generation += fmt.Sprintf(" (%s-%s)", row.FormatValue(in.Low), row.FormatValue(in.High))
 		}
-		table = append(table, []string{c.Name, generation, present.Value(c.Prompt.Figure), present.Value(c.Energy.Figure), present.Value(c.RAM.Figure), present.Value(c.VRAM.Figure), top1, present.Value(c.KL.Figure), strings.Join(append(notes, c.Warnings...), "; ")})
+		table = append(table, []string{c.Name, generation, present.Value(c.Prefill.Figure), present.Value(c.Energy.Figure), present.Value(c.RAM.Figure), present.Value(c.VRAM.Figure), top1, present.Value(c.KL.Figure), strings.Join(append(notes, c.Warnings...), "; ")})
 		ranked[c.Rows[0].Label] = true
 	}
 	for _, s := range result.Rows {

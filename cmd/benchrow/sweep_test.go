@@ -79,7 +79,7 @@ func TestSweepEndsWithItsTable(t *testing.T) {
 	printSweepBriefly(&out, &sweep.Result{
 		Rows: slices.Repeat([]sweep.Status{{Row: sweep.Row{Label: "odd"}, State: sweep.Failed, Detail: "no such type"}}, 3),
 		Answer: &compare.Answer{Sentence: "Run the fast one.", Configurations: []compare.Configuration{
-			{Name: "slow", Rows: []*row.Row{{Label: "slow"}}, Speeds: compare.Speeds{Generation: speed}, BeatenBy: []string{"fast"},
+			{Name: "slow", Rows: []*row.Row{{Label: "slow"}}, Speeds: compare.Speeds{Decode: speed}, BeatenBy: []string{"fast"},
 				Served: []compare.Score{{Name: "capacity", Measure: compare.Measure{Figure: row.Figure{Status: row.Verified, Value: new(6.0), Unit: row.Users}}}}},
 		}},
 	})

@@ -82,10 +82,10 @@ type Speeds struct {
 	Group string `json:"group,omitempty"`
 	// Depth is the prompts' length in tokens, if the group is a step of the ladder.
 	Depth int `json:"depth,omitempty"`
-	// Generation is the decode rate.
-	Generation Measure `json:"generation"`
-	// Prompt is the prefill rate.
-	Prompt Measure `json:"prompt"`
+	// Decode is the rate of generation.
+	Decode Measure `json:"decode"`
+	// Prefill is the rate of prompt processing.
+	Prefill Measure `json:"prefill"`
 	// Total is the rate of all streams together, if the group has several at once.
 	Total *Measure `json:"total,omitempty"`
 }
@@ -142,8 +142,8 @@ func Rank(rows []*row.Row, o Options) (*Answer, error) {
 		a.Configurations = append(a.Configurations, k.configuration(i))
 	}
 	slices.SortStableFunc(a.Configurations, func(x, y Configuration) int {
-		first, _ := x.Generation.Get()
-		second, _ := y.Generation.Get()
+		first, _ := x.Decode.Get()
+		second, _ := y.Decode.Get()
 		return cmp.Compare(second, first)
 	})
 	a.Effects, a.Sentence, a.Caveats = k.effects(), k.sentence(a.Work), k.caveats()
@@ -241,7 +241,7 @@ func (s *sample) measure(unit row.Unit) Measure {
 
 func (p *pool) speeds(group string) Speeds {
 	decode := p.in(Decode, group)
-	s := Speeds{Group: group, Generation: decode.measure(row.TokensPerSecond), Prompt: p.in(Prefill, group).measure(row.TokensPerSecond)}
+	s := Speeds{Group: group, Decode: decode.measure(row.TokensPerSecond), Prefill: p.in(Prefill, group).measure(row.TokensPerSecond)}
 	if total := p.in(Throughput, group); total != nil {
 		s.Total = new(total.measure(row.TokensPerSecond))
 	}

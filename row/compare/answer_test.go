@@ -62,10 +62,10 @@ func TestTwoQuantsOnTwoEngines(t *testing.T) {
 	if want := []string{"ollama Q4_0<", "llamacpp Q4_0<", "ollama Q8_0<", "llamacpp Q8_0<ollama Q8_0"}; !slices.Equal(got, want) {
 		t.Errorf("%q, want %q", got, want)
 	}
-	if c := a.Configurations[0]; c.Generation.Launches != 3 || c.Generation.Interval == nil || *c.Size.Value != 4 || c.Depth != 64 || c.Energy.Status != row.Unavailable {
+	if c := a.Configurations[0]; c.Decode.Launches != 3 || c.Decode.Interval == nil || *c.Size.Value != 4 || c.Depth != 64 || c.Energy.Status != row.Unavailable {
 		t.Errorf("%+v", c)
 	}
-	if len(a.Effects) != 2 || len(a.Effects[0].Generation.Cases) != 2 {
+	if len(a.Effects) != 2 || len(a.Effects[0].Decode.Cases) != 2 {
 		t.Fatalf("%+v", a.Effects)
 	}
 	says(t, a.Effects[0].Sentence, "engine ollama in place of llamacpp, decode speed is higher (+2", "prefill speed changes clearly in 1 of 2 cases")

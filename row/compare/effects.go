@@ -19,10 +19,10 @@ type Effect struct {
 	From string `json:"from"`
 	// To is the other value.
 	To string `json:"to"`
-	// Generation is the change in decode speed.
-	Generation Change `json:"generation"`
-	// Prompt is the change in prefill speed.
-	Prompt Change `json:"prompt"`
+	// Decode is the change in decode speed.
+	Decode Change `json:"decode"`
+	// Prefill is the change in prefill speed.
+	Prefill Change `json:"prefill"`
 	// Sentence says both in plain words, and any loss of quality.
 	Sentence string `json:"sentence"`
 }
@@ -55,12 +55,12 @@ func (k *ranking) effects() []Effect {
 					}
 				}
 			}
-			e := Effect{Axis: x.name, From: values[0], To: to, Generation: k.change(Decode, cases), Prompt: k.change(Prefill, cases)}
-			if e.Generation.Ratio == nil && e.Prompt.Ratio == nil {
+			e := Effect{Axis: x.name, From: values[0], To: to, Decode: k.change(Decode, cases), Prefill: k.change(Prefill, cases)}
+			if e.Decode.Ratio == nil && e.Prefill.Ratio == nil {
 				continue
 			}
-			e.Sentence = fmt.Sprintf("With %s %s in place of %s, decode speed %s, and prefill speed %s", e.Axis, e.To, e.From, e.Generation.words(), e.Prompt.words())
-			e.Sentence += scope(slices.Concat(e.Generation.Cases, e.Prompt.Cases)...)
+			e.Sentence = fmt.Sprintf("With %s %s in place of %s, decode speed %s, and prefill speed %s", e.Axis, e.To, e.From, e.Decode.words(), e.Prefill.words())
+			e.Sentence += scope(slices.Concat(e.Decode.Cases, e.Prefill.Cases)...)
 			if text := k.price(cases); text != "" {
 				e.Sentence += "; " + text
 			}

@@ -67,8 +67,8 @@ func (a *Answer) Markdown() string {
 	fact("Hardware", func(l postLine) string { return postHardware(l.row) })
 	fact("Suite", func(l postLine) string { return suiteOf(l.row) })
 	add("Work", postWork)
-	add("Prefill tok/s (pp)", func(l postLine) string { return postValue(l.speeds.Prompt) })
-	add("Decode tok/s (tg)", func(l postLine) string { return postValue(l.speeds.Generation) })
+	add("Prefill tok/s (pp)", func(l postLine) string { return postValue(l.speeds.Prefill) })
+	add("Decode tok/s (tg)", func(l postLine) string { return postValue(l.speeds.Decode) })
 	add("Total tok/s", func(l postLine) string { return postValue(*cmp.Or(l.speeds.Total, &Measure{})) })
 	once("J/token ("+cmp.Or(a.Meter, "energy")+")", func(l postLine) string { return postValue(l.Energy) })
 	once("Peak VRAM", func(l postLine) string { return postBytes(l.VRAM) })
@@ -181,7 +181,7 @@ func postNotes(l postLine) string {
 	say(func(r *row.Row) bool { return r.Imported != nil }, "imported, so nothing is verified")
 	say(func(r *row.Row) bool { return warning(r, row.CodeThresholdLoosened) != nil }, "checks loosened")
 	say(func(r *row.Row) bool { return warning(r, row.CodeOwnTimings) != nil }, "timed by another program")
-	if n := l.Generation.Launches; n > 1 {
+	if n := l.Decode.Launches; n > 1 {
 		notes = append(notes, fmt.Sprintf("%d launches", n))
 	}
 	return strings.Join(append(notes, l.Warnings...), "; ")

@@ -145,8 +145,8 @@ func standings(all []contender) table {
 		of   func(contender) compare.Measure
 	}
 	columns := slices.DeleteFunc([]column{
-		{"Decode (tg)", func(c contender) compare.Measure { return c.Generation }},
-		{"Prefill (pp)", func(c contender) compare.Measure { return c.Prompt }},
+		{"Decode (tg)", func(c contender) compare.Measure { return c.Decode }},
+		{"Prefill (pp)", func(c contender) compare.Measure { return c.Prefill }},
 		{"Same best token", func(c contender) compare.Measure { return inPercent(c.Top1) }},
 		{"KL, at least", func(c contender) compare.Measure { return c.KL }},
 		{"Energy", func(c contender) compare.Measure { return c.Energy }},
@@ -159,7 +159,7 @@ func standings(all []contender) table {
 	t := table{Head: append([]string{"Configuration"}, each.Map(columns, func(col column) string { return col.name })...)}
 	for _, c := range all {
 		name := cell{Text: c.name(), Class: "named " + c.class(), Warning: strings.Join(append(doubts(c.Rows...), c.Warnings...), ", ")}
-		if n := c.Generation.Launches; n > 0 {
+		if n := c.Decode.Launches; n > 0 {
 			name.Note = strings.Replace(count(n, "launch"), "hs", "hes", 1)
 		}
 		if c.Reference {

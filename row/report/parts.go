@@ -15,8 +15,8 @@ import (
 func speedPart(a *compare.Answer, all []contender) part {
 	about := join(", ", "tok/s", a.Work, "higher is better")
 	return part{"Speed", []string{present.SpeedsNote + " Bars are medians. Whiskers are intervals of about 95%: across launches if there are several, and else within the one. A whisker without an end runs off the chart."}, []*chart{
-		barsOf("Decode speed (tg)", about, all, true, func(c contender) compare.Measure { return c.Generation }),
-		barsOf("Prefill speed (pp)", about, all, true, func(c contender) compare.Measure { return c.Prompt }),
+		barsOf("Decode speed (tg)", about, all, true, func(c contender) compare.Measure { return c.Decode }),
+		barsOf("Prefill speed (pp)", about, all, true, func(c contender) compare.Measure { return c.Prefill }),
 	}}
 }
 
@@ -40,8 +40,8 @@ func depthPart(all []contender) part {
 		})
 	}
 	return part{Title: "As the context fills", Charts: []*chart{
-		against("Decode speed (tg) against prompt length", func(s compare.Speeds) compare.Measure { return s.Generation }),
-		against("Prefill speed (pp) against prompt length", func(s compare.Speeds) compare.Measure { return s.Prompt }),
+		against("Decode speed (tg) against prompt length", func(s compare.Speeds) compare.Measure { return s.Decode }),
+		against("Prefill speed (pp) against prompt length", func(s compare.Speeds) compare.Measure { return s.Prefill }),
 	}}
 }
 
@@ -57,7 +57,7 @@ func qualityPart(a *compare.Answer, all []contender) part {
 			})
 		}
 		p.Charts = append(p.Charts,
-			against("speed", "decode speed, tok/s", true, func(c contender) compare.Measure { return c.Generation }),
+			against("speed", "decode speed, tok/s", true, func(c contender) compare.Measure { return c.Decode }),
 			against("size", "model size, MiB", false, func(c contender) compare.Measure { return c.Size }))
 	}
 	if a.Reference != nil {
@@ -182,8 +182,8 @@ func effectsPart(a *compare.Answer, all []contender) part {
 		return barChart(title, join(", ", "change", a.Work, "grey where unproven"), bars)
 	}
 	return part{"What each choice does", each.Map(a.Effects, func(e compare.Effect) string { return e.Sentence }), []*chart{
-		changes("Effect on decode speed (tg)", func(e compare.Effect) compare.Change { return e.Generation }),
-		changes("Effect on prefill speed (pp)", func(e compare.Effect) compare.Change { return e.Prompt }),
+		changes("Effect on decode speed (tg)", func(e compare.Effect) compare.Change { return e.Decode }),
+		changes("Effect on prefill speed (pp)", func(e compare.Effect) compare.Change { return e.Prefill }),
 	}}
 }
 
