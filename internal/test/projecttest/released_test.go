@@ -111,7 +111,8 @@ func TestReleasedRowsAlonePassTheirOwnChecks(t *testing.T) {
 }
 
 func TestReleasedBundlesOpenEverywhere(t *testing.T) {
-	for _, path := range releasedBundles(t) {
+	second, _ := filepath.Glob(released(secondRelease + "/bundles/*.zip"))
+	for _, path := range append(releasedBundles(t), second...) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
 			entries, err := report.Load(t.Context(), path) //nolint:staticcheck // Released programs call it.
