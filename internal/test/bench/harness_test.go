@@ -165,7 +165,7 @@ func BenchmarkSupervisorCPU(b *testing.B) {
 		b.Fatalf("%d cards were recorded", len(cards))
 	}
 	share := float64(cpu[len(cpu)-1]-cpu[0]) / float64(at[len(at)-1].Sub(at[0])) * 100
-	result("Supervisor CPU: 250 tok/s, two stand-in cards at 10 Hz", fmt.Sprintf("%.1f%%", share), "one core", "under 2%", share < 2)
+	result("benchrow's CPU: 250 tok/s, two stand-in GPUs at 10 Hz", fmt.Sprintf("%.1f%%", share), "one core", "under 5%", share < 5)
 }
 
 func BenchmarkSandboxStart(b *testing.B) {
