@@ -148,7 +148,7 @@ func TestReasoningIsToldFromTheAnswer(t *testing.T) {
 		`{% if m.reasoning_content %}{{ '<think>\n' + m.reasoning_content + '\n</think>\n\n' }}{% endif %}{{ m.content + '<|im_end|>\n' }}{% endfor %}`+
 		`{% if add_generation_prompt %}{{ '<|im_start|>assistant\n<think>\n' }}{% endif %}`)
 	r, detail := measure(t, row.VerdictValid, "--demo", "--engine-arg", "--chat-template-file "+template)
-	if run := r.Runs[0]; detail.Native || run.TTFT.Value == nil || run.FirstAnswer.Value != nil {
+	if run := r.Counted()[0]; detail.Native || run.TTFT.Value == nil || run.FirstAnswer.Value != nil {
 		t.Errorf("native: %t, first token %+v, first answer %+v", detail.Native, run.TTFT, run.FirstAnswer)
 	}
 }

@@ -62,8 +62,8 @@ func TestURL(t *testing.T) {
 	if !pinned(r, row.RoleModel, "model.gguf") || !pinned(r, row.RoleEngine, "llama-server") || len(r.FencesHeld) > 0 || detail.Log != nil {
 		t.Errorf("pins %+v, fences %v, log %+v", r.Identity.Pins, r.FencesHeld, detail.Log)
 	}
-	if r.Residency.Verdict == residency.Whole || r.Runs[1].Prefill.Value == nil {
-		t.Errorf("residency %+v, prefill %+v", r.Residency, r.Runs[1].Prefill)
+	if r.Residency.Verdict == residency.Whole || r.Counted()[1].Prefill.Value == nil {
+		t.Errorf("residency %+v, prefill %+v", r.Residency, r.Counted()[1].Prefill)
 	}
 
 	// Behind a proxy, no process is the engine's, and its relative path leads nowhere.

@@ -66,7 +66,7 @@ func (m *Machine) Add(sample string) *Card {
 	if from, found := testenv.FindSample("hardware/sysfs/" + sample); found {
 		testenv.Check(m.t, os.CopyFS(c.Dir, os.DirFS(first(from, "card*/device"))))
 	} else if !m.WriteCard(sample, c.Dir) {
-		m.t.Fatal(sample, "has no stand-in")
+		testenv.Missing(m.t, "the sample hardware/sysfs/"+sample+" is not there, and has no stand-in; BENCHROW_SAMPLES names the samples' folder")
 	}
 	uevent, err := os.ReadFile(filepath.Join(c.Dir, "uevent"))
 	testenv.Check(m.t, err)
