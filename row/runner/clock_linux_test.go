@@ -45,14 +45,16 @@ func (c *clock) after(limit time.Duration, f func()) (stop func()) {
 // pass waits until the row is under a limit of up to d, and of more than half that, and lets it pass.
 func (r *rig) pass(d time.Duration) {
 	r.Helper()
-	fakeengine.Eventually(r, "the limit has begun", func() (found bool) {
-		r.clock.mu.Lock()
-		defer r.clock.mu.Unlock()
-		for timer, limit := range r.clock.pending {
-			if limit > d/2 && limit <= d {
-				found = timer.Reset(0) || found
-			}
+	fakeengine.Eventually(r, "the limit has begun", func() bool { return r.clock.pass(d) })
+}
+
+func (c *clock) pass(d time.Duration) (found bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for timer, limit := range c.pending {
+		if limit > d/2 && limit <= d {
+			found = timer.Reset(0) || found
 		}
-		return found
-	})
+	}
+	return found
 }

@@ -131,6 +131,13 @@ func TestEngineHangs(t *testing.T) {
 			switch c.at {
 			case fakeengine.Starting, fakeengine.Loading:
 				r.pass(15 * time.Minute)
+			case fakeengine.Asked(0):
+				// The limit on writing the request may be the only one yet, so the later one on reading must pass too.
+				go func() {
+					for ; t.Context().Err() == nil; time.Sleep(time.Second) {
+						r.clock.pass(6 * time.Minute)
+					}
+				}()
 			case fakeengine.Streaming(2):
 				fakeengine.Eventually(t, "half the reply is read", func() bool { return chunks.Load() == 8 })
 				fallthrough
